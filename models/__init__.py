@@ -1,0 +1,1 @@
+"""The bundled models, installed as ``verixrl.models``."""

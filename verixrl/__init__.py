@@ -1,0 +1,52 @@
+"""Explain reinforcement-learning agents, and prove the explanation.
+
+Names are imported on first use, so that importing verixrl, and `verixrl --help`, stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from verixrl.api.exporting import ExportResult as ExportResult
+    from verixrl.api.exporting import export as export
+    from verixrl.api.models import load as load
+    from verixrl.api.options import OptionsResult as OptionsResult
+    from verixrl.api.options import VerifyResult as VerifyResult
+    from verixrl.api.options import find_options as find_options
+    from verixrl.api.options import verify_corridor as verify_corridor
+    from verixrl.core.enclosure import Enclosure as Enclosure
+    from verixrl.core.enclosure import Verdict as Verdict
+    from verixrl.core.errors import DisagreementError as DisagreementError
+    from verixrl.core.errors import InputError as InputError
+    from verixrl.core.errors import StormError as StormError
+    from verixrl.core.errors import VerixrlError as VerixrlError
+    from verixrl.core.mdp import Mdp as Mdp
+    from verixrl.core.policy import Policy as Policy
+    from verixrl.corridors.findings import Situation as Situation
+    from verixrl.corridors.options import Option as Option
+    from verixrl.views.progress import show_progress as show_progress
+
+_EXPORTS = {
+    "api.exporting": ("ExportResult", "export"),
+    "api.models": ("load",),
+    "api.options": ("OptionsResult", "VerifyResult", "find_options", "verify_corridor"),
+    "core.enclosure": ("Enclosure", "Verdict"),
+    "core.errors": ("DisagreementError", "InputError", "StormError", "VerixrlError"),
+    "core.mdp": ("Mdp",),
+    "core.policy": ("Policy",),
+    "corridors.findings": ("Situation",),
+    "corridors.options": ("Option",),
+    "views.progress": ("show_progress",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'verixrl' has no attribute {name!r}")
+        return getattr(import_module(f"verixrl.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

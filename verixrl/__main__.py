@@ -1,0 +1,5 @@
+"""`python -m verixrl`."""
+
+from verixrl.cli import main
+
+main()

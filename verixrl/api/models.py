@@ -1,0 +1,11 @@
+"""Opening models."""
+
+from typing import Unpack
+
+from verixrl.core.mdp import Mdp
+from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+
+
+def load(model: ModelSource, **flags: Unpack[ModelFlags]) -> Mdp:
+    """Open a bundled model by name, or a model file, with the model flags applied."""
+    return open_model(model, flags)

@@ -1,0 +1,41 @@
+"""The command line. It only parses, calls the API and prints."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from verixrl.cli.common import command
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_COMMANDS = "options verify explain check export train sample falsify audit models"
+for name in _COMMANDS.split():
+    if find_spec(f"{__name__}.{name}"):
+        app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"verixrl {version('verixrl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _verixrl(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Explain reinforcement-learning agents, and prove the explanation."""
+
+
+def main() -> None:
+    app(prog_name="verixrl")

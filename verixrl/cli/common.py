@@ -1,0 +1,86 @@
+"""What all commands share: the model flags, printing, and turning errors into exit statuses."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any, Protocol
+
+import typer
+
+from verixrl.core.errors import InputError, VerixrlError
+
+Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL", help="A bundled name, a text map (.txt) or a Moving AI map (.map)."
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+Exact = Annotated[bool, typer.Option("--exact", help="Use fractions, however large the model.")]
+CellSize = Annotated[int, typer.Option(help="The side of a cell, in tiles.")]
+
+_MODEL_FLAGS = {
+    "gamma": ("NUMBER", "The discount, from 0 to below 1. Default: 0.95."),
+    "slip": ("NUMBER", "The chance of moving sideways on a map. Default: 0.1."),
+    "start": ("PLACE", "ROW,COL or an expression."),
+    "goal": ("PLACE", "ROW,COL or an expression. Default: the label goal."),
+}
+
+
+class Result(Protocol):
+    def to_json(self) -> str: ...
+
+    def __rich__(self) -> Any: ...
+
+
+def show(result: Result, as_json: bool, *, passed: bool = True) -> None:
+    """Print a result. Exit with status 1 unless it `passed`."""
+    if as_json:
+        print(result.to_json())
+    else:
+        from rich.console import Console
+
+        from verixrl.views.tables import plain_text
+
+        console = Console(highlight=False)
+        if console.is_terminal:
+            console.print(result)
+        else:
+            print(plain_text(result))
+    sys.stdout.flush()
+    if not passed:
+        raise typer.Exit(1)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the model flags if the function takes `**flags`, and report errors in one line."""
+
+    @functools.wraps(function)
+    def run(**arguments: Any) -> None:
+        if hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(errors="replace")
+        try:
+            function(**arguments)
+        except BrokenPipeError:
+            raise  # Typer ends quietly on this one.
+        except (VerixrlError, OSError, MemoryError) as error:
+            message = (
+                "out of memory. Try a smaller model." if isinstance(error, MemoryError) else error
+            )
+            print(f"error: {message}", file=sys.stderr)
+            raise typer.Exit(getattr(error, "status", InputError.status)) from None
+
+    parameters = dict(inspect.signature(function).parameters)
+    if parameters.pop("flags", None):
+        for name, (metavar, text) in _MODEL_FLAGS.items():
+            option = typer.Option(f"--{name}", metavar=metavar, help=text, rich_help_panel="Model")
+            parameters[name] = inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=Annotated[str | None, option],
+            )
+    run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+    return run

@@ -1,0 +1,31 @@
+"""`verixrl export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import verixrl
+from verixrl.cli.common import CellSize, Exact, Json, Model, show
+
+
+def export(
+    model: Model,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .prism, .jani or .drn file to write.")
+    ],
+    route: Annotated[str | None, typer.Option(help="Write this route's local problem.")] = None,
+    chain: Annotated[
+        bool, typer.Option("--chain", help="Write the chain of the route's alternative policy.")
+    ] = False,
+    cell_size: CellSize = 4,
+    exact: Exact = False,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Write a model for PRISM or Storm, with properties that re-derive our numbers."""
+    with verixrl.show_progress():
+        result = verixrl.export(
+            model, output, route=route, chain=chain, cell_size=cell_size, exact=exact, **flags
+        )
+    show(result, as_json)

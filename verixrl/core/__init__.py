@@ -1,0 +1,1 @@
+"""The model type and the other values that every package shares."""

@@ -1,0 +1,36 @@
+"""The errors that verixrl raises on purpose."""
+
+from pathlib import Path
+
+
+class VerixrlError(Exception):
+    """A failure with a message meant for the user. The command line exits with `status`."""
+
+    status = 1
+
+
+class InputError(VerixrlError, ValueError):
+    """Bad input. The message gives the place, the cause and the remedy."""
+
+    status = 2
+
+    @classmethod
+    def at(cls, path: Path | str, line: int | None, message: str) -> "InputError":
+        return cls(f"{path}: {message}" if line is None else f"{path}, line {line}: {message}")
+
+
+class StormError(VerixrlError):
+    """Storm refused a job, crashed, or ran out of time."""
+
+    status = 2
+
+
+class DisagreementError(VerixrlError):
+    """Storm and verixrl computed different values. `saved` holds the model for a bug report."""
+
+    def __init__(self, message: str, saved: Path) -> None:
+        super().__init__(message, saved)
+        self.saved = saved
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} This is a bug; please report it with the files in {self.saved}."

@@ -1,0 +1,221 @@
+"""The one model type: a finite, discounted Markov decision process with rational numbers.
+
+States are numbered from 0. State s owns the choices choice_start[s] .. choice_start[s + 1] - 1,
+and choice c owns the transitions transition_start[c] .. transition_start[c + 1] - 1. Once built,
+a model is known to be well formed: every state has a choice, and every choice's probabilities
+are positive and sum to exactly 1.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verixrl.core.arrays import Ints, Mask, owners
+from verixrl.core.errors import InputError
+from verixrl.core.grid import Grid
+from verixrl.core.rationals import Rationals, proportion, written
+
+MAX_STATES = 5_000_000
+DEFAULT_GAMMA = Fraction(19, 20)
+
+State = tuple[int, ...]
+"""A state as users see it: its variables' values, such as (row, col)."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An integer variable and its range. A Boolean one is stored as 0 or 1."""
+
+    name: str
+    low: int
+    high: int
+    boolean: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Mdp:
+    name: str
+    choice_start: Ints
+    transition_start: Ints
+    successors: Ints
+    probabilities: Rationals
+    rewards: Rationals
+    """The expected reward of each choice."""
+    actions: tuple[str, ...]
+    choice_actions: Ints
+    """Each choice's action, as a position in `actions`."""
+    variables: tuple[Variable, ...]
+    valuations: Ints
+    """One row for each state, one column for each variable."""
+    labels: Mapping[str, Mask] = field(default_factory=dict)
+    initial: Mapping[int, Fraction]
+    gamma: Fraction = DEFAULT_GAMMA
+    coordinates: tuple[str, ...] = ()
+    """The variables that place a state in space."""
+    grid: Grid | None = None
+    """The rules that generate the transitions, if the model is a gridworld."""
+    source: Path | None = None
+    """The file that the model came from, which no output may overwrite."""
+
+    def __post_init__(self) -> None:
+        for name, kind in _ARRAYS.items():
+            object.__setattr__(self, name, _frozen(getattr(self, name), kind))
+        labels = {name: _frozen(mask, bool) for name, mask in self.labels.items()}
+        object.__setattr__(self, "labels", labels)
+        object.__setattr__(self, "gamma", proportion(self.gamma, "gamma", below_one=True))
+        self._check_shapes()
+        self._check_probabilities()
+
+    @property
+    def n_states(self) -> int:
+        return len(self.choice_start) - 1
+
+    @property
+    def n_choices(self) -> int:
+        return len(self.transition_start) - 1
+
+    @cached_property
+    def choice_states(self) -> Ints:
+        """The state that owns each choice."""
+        return _frozen(owners(self.choice_start), np.int32)
+
+    @cached_property
+    def absorbing(self) -> Mask:
+        """The states that no action leaves."""
+        starts = self.transition_start[self.choice_start]
+        stays = self.successors == owners(starts)
+        return _frozen(np.logical_and.reduceat(stays, starts[:-1]), bool)
+
+    @cached_property
+    def positions(self) -> Ints:
+        """Each state's coordinates, counted from their lowest values."""
+        lows = [self.variables[column].low for column in self._coordinate_columns]
+        return _frozen(self.valuations[:, self._coordinate_columns] - lows, np.int64)
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        """How many values each coordinate spans."""
+        axes = (self.variables[column] for column in self._coordinate_columns)
+        return tuple(axis.high - axis.low + 1 for axis in axes)
+
+    @property
+    def _coordinate_columns(self) -> list[int]:
+        names = [variable.name for variable in self.variables]
+        return [names.index(name) for name in self.coordinates]
+
+    def labelled(self, label: str) -> Mask:
+        """The states with a label; none if the model does not have it."""
+        return self.labels[label] if label in self.labels else np.zeros(self.n_states, bool)
+
+    def mask(self, states: Ints) -> Mask:
+        marked = np.zeros(self.n_states, bool)
+        marked[states] = True
+        return marked
+
+    def states(self, numbers: Ints) -> tuple[State, ...]:
+        """The variables' values in each of these states."""
+        columns = [
+            column.astype(bool).tolist() if variable.boolean else column.tolist()
+            for variable, column in zip(self.variables, self.valuations[numbers].T, strict=True)
+        ]
+        return tuple(zip(*columns, strict=True))
+
+    def state(self, number: int) -> State:
+        return self.states(np.array([number]))[0]
+
+    def describe(self, number: int) -> str:
+        """A state in the model's own names, for messages."""
+        pairs = zip(self.variables, self.state(number), strict=True)
+        return ", ".join(f"{variable.name}={str(value).lower()}" for variable, value in pairs)
+
+    def action(self, choice: int) -> str:
+        return self.actions[int(self.choice_actions[choice])]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Mdp {self.name!r}: {self.n_states:,} states, {self.n_choices:,} choices, "
+            f"gamma {written(self.gamma)}>"
+        )
+
+    def _require(self, condition: bool | np.bool_, message: str) -> None:
+        if not condition:
+            raise InputError.at(self.name, None, message)
+
+    def _check_shapes(self) -> None:
+        n = self.n_states
+        self._require(0 < n <= MAX_STATES, f"expected 1 to {MAX_STATES:,} states, found {n:,}.")
+        for starts, total, owner, member in (
+            (self.choice_start, self.n_choices, "state", "choice"),
+            (self.transition_start, len(self.successors), "choice", "transition"),
+        ):
+            self._require(
+                starts[0] == 0 and starts[-1] == total and np.all(starts[1:] > starts[:-1]),
+                f"every {owner} needs at least one {member}, and every {member} one {owner}.",
+            )
+        for what, found, expected in (
+            ("probabilities", self.probabilities.index.shape, self.successors.shape),
+            ("rewards", self.rewards.index.shape, (self.n_choices,)),
+            ("choice_actions", self.choice_actions.shape, (self.n_choices,)),
+            ("valuations", self.valuations.shape, (n, len(self.variables))),
+            *((f"label {name!r}", mask.shape, (n,)) for name, mask in self.labels.items()),
+        ):
+            self._require(found == expected, f"expected shape {expected} for {what}, not {found}.")
+        for what, values, low, high in (
+            ("successors", self.successors, 0, n - 1),
+            ("initial states", np.array(list(self.initial) or [-1]), 0, n - 1),
+            ("choice_actions", self.choice_actions, 0, len(self.actions) - 1),
+            ("probability indices", self.probabilities.index, 0, len(self.probabilities.table) - 1),
+            ("reward indices", self.rewards.index, 0, len(self.rewards.table) - 1),
+            *(
+                (variable.name, column, variable.low, variable.high)
+                for variable, column in zip(self.variables, self.valuations.T, strict=True)
+            ),
+        ):
+            inside = low <= values.min() and values.max() <= high
+            self._require(inside, f"{what} must lie between {low} and {high}.")
+        keys = self.choice_states * np.int64(len(self.actions)) + self.choice_actions
+        self._require(
+            np.diff(np.sort(keys, kind="stable")).all(),
+            "the choices of a state need distinct actions.",
+        )
+        names = [variable.name for variable in self.variables]
+        self._require(0 < len(set(names)) == len(names), "variables need distinct names.")
+        for name in self.coordinates:
+            self._require(name in names, f"no variable {name!r}; choose from {', '.join(names)}.")
+
+    def _check_probabilities(self) -> None:
+        if min(self.probabilities.table) <= 0:
+            self._require(self.probabilities.used()[0] > 0, "probabilities must be positive.")
+        sums, one = self.probabilities.sums(self.transition_start)
+        for choice in np.flatnonzero(sums != one)[:1]:
+            self._require(
+                False,
+                f"the probabilities of action {self.action(choice)!r} in state "
+                f"{self.describe(self.choice_states[choice])} sum to "
+                f"{written(Fraction(int(sums[choice]), one))}; they must sum to 1.",
+            )
+        self._require(
+            sum(self.initial.values()) == 1 and min(self.initial.values()) > 0,
+            "the initial probabilities must be positive and sum to 1.",
+        )
+
+
+_ARRAYS = {
+    "choice_start": np.int64,
+    "transition_start": np.int64,
+    "successors": np.int32,
+    "choice_actions": np.int32,
+    "valuations": np.int64,
+}
+
+
+def _frozen(values: Any, kind: type) -> NDArray[Any]:
+    array: NDArray[Any] = np.ascontiguousarray(values, kind)
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,92 @@
+"""Theorems 14 and 15 on one corridor, as inequalities between proven numbers."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import locate, owners
+from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.core.rationals import Rationals
+from verixrl.corridors.local import Local
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """The claim that `left` is at most `right`."""
+
+    name: str
+    statement: str
+    left: Enclosure
+    right: Enclosure
+
+    @property
+    def slack(self) -> Enclosure:
+        return self.right - self.left
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.left.at_most(self.right)
+
+
+def success_bounds(local: Local) -> tuple[Enclosure, Enclosure]:
+    """Theorem 15's lower bound on the success probability, and the tighter one. 0 is vacuous.
+
+    With c = max r_in / (1 - gamma) and M = max V* on the terminal set, they are
+    (V_L - c) / (gamma^tau (M - floor)) and (V_L - c) / (gamma^tau (M - c)).
+    """
+    benchmark, terminal = local.benchmark, local.corridor.terminal
+    gamma, nothing = benchmark.mdp.gamma, Enclosure.of(0)
+    if not local.tau or not gamma:
+        return nothing, nothing
+    step_reward, arrival_reward = _rewards_inside(local)
+    lingering = max(step_reward / (1 - gamma), benchmark.floor)
+    best_end = benchmark.values.take(terminal).maximum()
+    if arrival_reward:
+        arrived = benchmark.values.take(terminal[benchmark.goal[terminal]]).maximum()
+        arrived += arrival_reward / gamma
+        best_end = Enclosure(max(best_end.lower, arrived.lower), max(best_end.upper, arrived.upper))
+    surplus = local.at_start(local.solution) - lingering
+    if best_end.lower <= lingering:
+        return nothing, nothing
+    scaled = surplus / _power(gamma, local.tau, local.exact)
+    return (
+        (scaled / (best_end - benchmark.floor)).clamped(0, 1),
+        (scaled / (best_end - lingering)).clamped(0, 1),
+    )
+
+
+def _rewards_inside(local: Local) -> tuple[Fraction, Fraction]:
+    """The largest reward of a step inside, and a reward for arriving at a goal that it leaves out.
+
+    A model that pays on the step into a goal would make c huge. Any amount r can be moved from
+    those steps to the goal's value, as r / gamma, without changing another value.
+    """
+    problem, benchmark = local.problem, local.benchmark
+    rewards = problem.rewards.used()
+    goals = benchmark.goal[problem.exits] & (locate(local.corridor.terminal, problem.exits) >= 0)
+    into_goal = np.concatenate([np.zeros(len(problem), bool), goals])[problem.targets]
+    arriving = np.unique(owners(problem.transition_start)[into_goal])
+    others = np.delete(np.arange(len(problem.choices)), arriving)
+    ordinary = problem.rewards.take(others).used()[-1] if len(others) else rewards[0]
+    if ordinary == rewards[-1]:
+        return ordinary, Fraction(0)
+    table = problem.probabilities.table
+    chances = Rationals(
+        (*table, Fraction(0)), np.where(into_goal, problem.probabilities.index, len(table))
+    )
+    sums, one = chances.sums(problem.transition_start)
+    return ordinary, max(
+        (problem.rewards[choice] - ordinary) / Fraction(int(sums[choice]), one)
+        for choice in arriving
+    )
+
+
+def _power(base: Fraction, exponent: int, exact: bool) -> Enclosure:
+    """Beside enclosures, a power with a million digits is rounded outwards to 100 bits."""
+    if exact:
+        return Enclosure.of(base**exponent)
+    numerator, denominator = base.numerator**exponent, base.denominator**exponent
+    shift = denominator.bit_length() - numerator.bit_length() + 100
+    below = (numerator << shift) // denominator
+    return Enclosure(Fraction(below, 1 << shift), Fraction(below + 1, 1 << shift))

@@ -1,0 +1,147 @@
+"""A corridor's local problem (Definition 12), and what its policy does in the real model."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, locate
+from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.cells import Corridor
+from verixrl.solvers import Problem, Solution, Values, reach_probability, solve
+from verixrl.solvers.graph import steps_to_exits
+from verixrl.solvers.occupancy import occupancy
+from verixrl.solvers.problem import Payoffs
+
+
+@dataclass(frozen=True, eq=False)
+class Local:
+    """Each quantity is computed when first asked for, and covers the whole interior."""
+
+    benchmark: Benchmark
+    corridor: Corridor
+    exact: bool = False
+
+    def sharpened(self) -> "Local":
+        """The same, in exact arithmetic if the benchmark is exact."""
+        if self.exact == self.benchmark.is_exact:
+            return self
+        return Local(self.benchmark, self.corridor, self.benchmark.is_exact)
+
+    def payoffs(self, exits: Ints) -> Values:
+        """V* on the terminal set, and the floor elsewhere."""
+        ending = locate(self.corridor.terminal, exits) >= 0
+        return self.benchmark.values.take(exits).where(ending, self.benchmark.floor)
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem.on(self.benchmark.mdp, self.corridor.interior, self.payoffs)
+
+    @cached_property
+    def solution(self) -> Solution:
+        """V_L* and the local policy."""
+        return solve(self.problem, self.exact)
+
+    @cached_property
+    def alternative(self) -> Solution:
+        """The alternative policy's value in the augmented states (s, 0) (Definition 13).
+
+        In every state (s, 1) it follows the benchmark, and so has the benchmark's value.
+        """
+        return solve(self.followed(self.benchmark.values.take), self.exact)
+
+    @cached_property
+    def success(self) -> Solution:
+        """The probability that the local policy reaches the terminal set without leaving."""
+        return self.success_within(self.solution.choices)
+
+    def success_within(self, choices: Ints | None, *, maximize: bool = True) -> Solution:
+        mdp, corridor = self.benchmark.mdp, self.corridor
+        return reach_probability(
+            mdp,
+            corridor.interior,
+            mdp.mask(corridor.terminal),
+            choices=choices,
+            maximize=maximize,
+            exact=self.exact,
+        )
+
+    def at_start(self, solution: Solution) -> Enclosure:
+        return solution.values[solution.at(self.benchmark.start)]
+
+    @cached_property
+    def kept(self) -> Enclosure:
+        """The share of the benchmark's value that the option keeps: V_L* / V*.
+
+        With negative rewards the floor makes V_L* too pessimistic, so the true value counts, and
+        both are measured from the baseline.
+        """
+        benchmark = self.benchmark
+        value = self.at_start(self.alternative if benchmark.floor else self.solution)
+        return (value - benchmark.baseline) / (benchmark.value - benchmark.baseline)
+
+    def keeps(self, epsilon: Fraction) -> Verdict:
+        """Whether it is epsilon-optimal (Definition 11); exactly, if enclosures cannot say."""
+        verdict = Enclosure.of(epsilon).at_most(self.kept)
+        if verdict is Verdict.WITHIN_ENCLOSURE and (sharper := self.sharpened()) is not self:
+            return sharper.keeps(epsilon)
+        return verdict
+
+    @cached_property
+    def tau(self) -> int:
+        """The fewest steps inside the corridor to its terminal set; 0 if there is no way."""
+        ending = locate(self.corridor.terminal, self.problem.exits) >= 0
+        start = np.searchsorted(self.problem.states, self.benchmark.start)
+        return int(steps_to_exits(self.problem, ending)[start])
+
+    def followed(self, payoffs: Payoffs, discount: int | None = None) -> Problem:
+        """The interior under the local policy."""
+        return Problem.on(
+            self.benchmark.mdp,
+            self.corridor.interior,
+            payoffs,
+            choices=self.solution.choices,
+            discount=discount,
+        )
+
+    @cached_property
+    def flow(self) -> "Flow":
+        problem = self.followed(self.payoffs, discount=1)
+        visits, leaving = occupancy(problem, (problem.states == self.benchmark.start) * 1.0)
+        return Flow(visits, problem.exits, leaving)
+
+    @cached_property
+    def path(self) -> Ints:
+        """A typical successful run: at each step, the likeliest successor that gains value."""
+        problem, solution = self.problem, self.solution
+        everywhere = solution.values.then(problem.payoffs)
+        worth = (everywhere.estimates() if problem.signed else everywhere.logarithms()).tolist()
+        rows = np.searchsorted(problem.choices, solution.choices).tolist()
+        starts, targets = problem.transition_start.tolist(), problem.targets.tolist()
+        chances = problem.probabilities.ranks().tolist()
+        here = solution.at(self.benchmark.start)
+        visited = {here: None}
+        while here < len(problem):
+            steps = [
+                (worth[target] > worth[here], chances[entry], worth[target], target)
+                for entry in range(starts[rows[here]], starts[rows[here] + 1])
+                if (target := targets[entry]) not in visited
+            ]
+            if not steps:
+                break
+            here = max(steps)[-1]
+            visited[here] = None
+        return np.concatenate([problem.states, problem.exits])[list(visited)]
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """Estimates of where the local policy goes from the start."""
+
+    visits: Floats
+    """Expected visits to each interior state."""
+    exits: Ints
+    leaving: Floats
+    """The chance that the run leaves the interior by each exit."""

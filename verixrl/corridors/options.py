@@ -1,0 +1,148 @@
+"""Options as users get them: plain states and proven numbers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import combinations, count, product
+from string import ascii_uppercase
+
+import numpy as np
+
+from verixrl.core.arrays import locate
+from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.core.mdp import State
+from verixrl.corridors.guarantees import Inequality, success_bounds
+from verixrl.corridors.local import Local
+from verixrl.corridors.wording import describe_path
+from verixrl.solvers import NotProvenError, optimal_choices
+from verixrl.storm.opinion import Agreement
+
+
+@dataclass(frozen=True, kw_only=True)
+class Option:
+    """One corridor with its local policy. Values are those of the start state."""
+
+    name: str
+    route: str = field(repr=False)
+    """The letters of the corridor's spine."""
+    corridor: str = field(repr=False)
+    """The route with any added cells: what `--route` takes to get this very corridor."""
+    description: str
+    interior: tuple[State, ...] = field(repr=False)
+    terminal: tuple[State, ...] = field(repr=False)
+    policy: tuple[tuple[State, str], ...] = field(repr=False)
+    path: tuple[State, ...] = field(repr=False)
+    """A typical successful run."""
+    local_value: Enclosure
+    """V_L*."""
+    value: Enclosure
+    """The true value of the alternative policy (Definition 13)."""
+    kept: Enclosure | None
+    """The share of the best value that it keeps; None if there is no value to keep."""
+    within_epsilon: Verdict | None = field(repr=False)
+    success: Enclosure
+    success_bound: Enclosure
+    """Theorem 15. A bound of 0 is vacuous."""
+    tighter_bound: Enclosure = field(repr=False)
+    tau: int
+    inequalities: tuple[Inequality, ...] = field(repr=False)
+    storm: Agreement = field(repr=False)
+    local: Local = field(repr=False, compare=False)
+    """The arrays behind the option, for views and certificates."""
+
+    @property
+    def verified(self) -> bool:
+        """Storm confirmed the values, and the theorems hold for them."""
+        return all(each.verdict is not Verdict.FAILS for each in self.inequalities)
+
+
+@dataclass(frozen=True)
+class Parting:
+    """The last state that two options' typical runs share before one leaves the other."""
+
+    options: tuple[str, str]
+    state: State
+    actions: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class SuccessRange:
+    """How much the success probability depends on which local policy is taken."""
+
+    worst_optimal: Enclosure
+    """The least, over policies that take only optimal actions."""
+    best: Enclosure
+    """The most, over all policies."""
+
+
+def option_names() -> Iterator[str]:
+    """A to Z, then AA, AB and so on."""
+    for length in count(1):
+        yield from map("".join, product(ascii_uppercase, repeat=length))
+
+
+def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreement) -> Option:
+    benchmark, corridor = local.benchmark, local.corridor
+    mdp = benchmark.mdp
+    local_value, value = local.at_start(local.solution), local.at_start(local.alternative)
+    success, (bound, tighter) = local.at_start(local.success), success_bounds(local)
+    interior = mdp.states(corridor.interior)
+    actions = [mdp.actions[action] for action in mdp.choice_actions[local.solution.choices]]
+    return Option(
+        name=name,
+        route=corridor.route,
+        corridor=corridor.specification,
+        description=describe_path(mdp.positions[local.path], mdp.coordinates),
+        interior=interior,
+        terminal=mdp.states(corridor.terminal),
+        policy=tuple(zip(interior, actions, strict=True)),
+        path=mdp.states(local.path),
+        local_value=local_value,
+        value=value,
+        kept=local.kept if benchmark.has_value else None,
+        within_epsilon=None if epsilon is None else local.keeps(epsilon),
+        success=success,
+        success_bound=bound,
+        tighter_bound=tighter,
+        tau=local.tau,
+        inequalities=(
+            Inequality("Theorem 14", "local value ≤ true value", local_value, value),
+            Inequality("Theorem 15", "bound ≤ success", bound, success),
+            Inequality("Tighter bound", "tighter bound ≤ success", tighter, success),
+        ),
+        storm=storm,
+        local=local,
+    )
+
+
+def partings_of(options: tuple[Option, ...]) -> tuple[Parting, ...]:
+    return tuple(_parting(*pair) for pair in combinations(options, 2))
+
+
+def success_range(local: Local) -> SuccessRange:
+    success = local.at_start(local.success)
+
+    def extreme(maximize: bool) -> Enclosure:
+        choices = None if maximize else optimal_choices(local.problem, local.solution.values)
+        try:
+            return local.at_start(local.success_within(choices, maximize=maximize))
+        except NotProvenError:  # A policy that dawdles for ages defeats floats; this stays true.
+            return (
+                Enclosure(success.lower, Fraction(1))
+                if maximize
+                else Enclosure(Fraction(0), success.upper)
+            )
+
+    return SuccessRange(extreme(False), extreme(True))
+
+
+def _parting(first: Option, second: Option) -> Parting:
+    mdp, path = first.local.benchmark.mdp, second.local.path[:-1]
+    away = np.flatnonzero(locate(first.local.corridor.states, path) < 0)
+    together = path[: away[0]] if len(away) else path
+    state = int(together[np.isin(together, first.local.path[:-1])][-1])
+    one, other = (
+        mdp.action(solution.choices[solution.at(state)])
+        for solution in (first.local.solution, second.local.solution)
+    )
+    return Parting((first.name, second.name), mdp.state(state), (one, other))

@@ -1,0 +1,75 @@
+"""A corridor's problems as PRISM programs: what `export` writes, and what Storm checks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import Ints
+from verixrl.core.enclosure import rounded
+from verixrl.corridors.local import Local
+from verixrl.formats.prism import Program, following, stopping_outside, with_labels
+
+# Not the bare words: a model may have labels of its own with those names.
+INTERIOR, TERMINAL = "in_corridor", "at_terminal"
+
+
+def local_problem(program: Program, local: Local) -> Program:
+    """Definition 12."""
+    benchmark = local.benchmark
+    payoffs = _payoffs(local, local.corridor.terminal)
+    rounding = "" if benchmark.is_exact else " (to 15 digits)"
+    return stopping_outside(
+        _marked(
+            program,
+            local,
+            f"The local problem (Definition 12): a terminal state is worth V*{rounding},\n"
+            f"and any other state outside the interior is worth {benchmark.floor}.",
+        ),
+        INTERIOR,
+        payoffs,
+        benchmark.floor,
+    )
+
+
+def alternative_chain(program: Program, local: Local) -> Program:
+    """Definition 13, on the augmented model."""
+    about = (
+        "The chain of the alternative policy (Definition 13): the local policy until the run\n"
+        "first leaves the interior, and the benchmark policy from then on."
+    )
+    return following(
+        _marked(program, local, about),
+        local.benchmark.solution.choices,
+        (INTERIOR, local.solution.choices),
+    )
+
+
+def chain_until_exit(program: Program, local: Local) -> Program:
+    """The alternative chain, cut where it leaves the interior and paid V* there (Lemma 17)."""
+    marked = _marked(program, local, "The local policy, paid the best value on leaving.")
+    payoffs = _payoffs(local, np.sort(local.problem.exits))
+    return stopping_outside(
+        following(marked, local.solution.choices), INTERIOR, payoffs, Fraction(0)
+    )
+
+
+def success_query(program: Program) -> str:
+    interior, terminal = (program.label_names[label] for label in (INTERIOR, TERMINAL))
+    return program.query("P", f'"{interior}" U "{terminal}"')
+
+
+def _marked(program: Program, local: Local, about: str) -> Program:
+    mdp, corridor = program.mdp, local.corridor
+    labels = {INTERIOR: mdp.mask(corridor.interior), TERMINAL: mdp.mask(corridor.terminal)}
+    route = f"Route {corridor.route}. " if corridor.route else ""
+    return replace(with_labels(program, labels), about=f"{program.about}\n{route}{about}")
+
+
+def _payoffs(local: Local, states: Ints) -> Mapping[int, Fraction]:
+    values = {state: local.benchmark.values[state] for state in states.tolist()}
+    return {
+        state: value.lower if value.is_exact else Fraction(rounded(value.midpoint, 15))
+        for state, value in values.items()
+    }

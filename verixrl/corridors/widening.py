@@ -1,0 +1,113 @@
+"""From a path to a corridor: the cells that hold it, then more cells wherever it leaks."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, first_true, locate, owners
+from verixrl.core.enclosure import Verdict
+from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.cells import Cell, Lattice
+from verixrl.corridors.local import Local
+
+_MAX_ROUNDS = 12
+_TOLERATED_LOSS = 0.01
+_CELLS_FOR_EACH_RING = 100
+_SHARE_PLUGGED_EACH_ROUND = 0.8
+
+
+def corridors_along(
+    benchmark: Benchmark, lattice: Lattice, path: Ints, epsilon: Fraction, steps_to_goal: Ints
+) -> Iterator[Local]:
+    """Ever wider corridors, until one keeps epsilon and hardly leaks, or may grow no more."""
+    steps, spine = lattice.covering(path)
+    route = steps + _last_edge(lattice, spine[-1], path, steps_to_goal)
+    beside, added = set(spine), set[Cell]()
+    for _ in range(min(1 + len(spine) // _CELLS_FOR_EACH_RING, 4)):  # Slips add up on a long way.
+        beside = lattice.around(beside)
+    beside.difference_update(spine)
+    for done in range(1, _MAX_ROUNDS + 1):
+        local = Local(benchmark, lattice.corridor(route, spine, added))
+        yield local
+        leaks, losses = _leaks(local)
+        enough = local.keeps(epsilon) is not Verdict.FAILS
+        if added == beside or (enough and losses.sum() <= _TOLERATED_LOSS):
+            return
+        plugs = _plugs(lattice, leaks, losses, beside - added)
+        if enough and not plugs:
+            return
+        last_chance = done == _MAX_ROUNDS - 1 or not plugs
+        added = beside if last_chance and not enough else added | plugs
+
+
+def _last_edge(lattice: Lattice, cell: Cell, path: Ints, steps_to_goal: Ints) -> str:
+    """An edge that does not end the route early: one along the goal, or one behind it."""
+
+    def earliness(letter: str) -> tuple[int, int]:
+        edge = lattice.edge(cell, letter)
+        if path[0] in edge:
+            return len(path), 0
+        farthest = int(steps_to_goal[edge].max(initial=0))
+        if farthest <= lattice.stride:
+            return 0, 0
+        touches = np.flatnonzero(locate(edge, path) >= 0)
+        return int(len(path) - touches[0]) if len(touches) else 1, farthest
+
+    return min(lattice.directions, key=earliness)
+
+
+def _leaks(local: Local) -> tuple[Ints, Floats]:
+    """The exits outside the terminal set, and an estimate of the share of value each one costs.
+
+    A policy loses value by falling out, and also by detours that keep it from falling out. Both
+    show as the gain of a state's best choice if exits were as safe as the state itself.
+    """
+    problem, gains = local.problem, local.benchmark.log_gains
+    n, floor = len(problem), local.benchmark.floor
+    everywhere = local.solution.values.then(problem.payoffs)
+    numbers = np.concatenate([problem.states, problem.exits])
+    leaking = np.concatenate(
+        [np.zeros(n, bool), locate(local.corridor.terminal, problem.exits) < 0]
+    )
+    choice_of, state_of = owners(problem.transition_start), owners(problem.choice_start)
+    sources, targets = state_of[choice_of], problem.targets
+    with np.errstate(all="ignore"):
+        inside = np.log(everywhere.estimates() - float(floor)) if floor else everywhere.logarithms()
+        ratios = np.where(
+            leaking[targets],
+            gains[numbers[targets]] - gains[numbers[sources]],
+            inside[targets] - inside[sources],
+        )
+        terms = np.nan_to_num(np.exp(ratios), posinf=0) * problem.probabilities.floats()
+        terms *= float(problem.discount)
+        rewards = problem.rewards.floats() - float(floor * (1 - problem.discount))
+        worth = np.nan_to_num(np.exp(np.log(rewards) - inside[state_of]), posinf=0)
+        worth += np.add.reduceat(terms, problem.transition_start[:-1])
+        best = np.maximum.reduceat(worth, problem.choice_start[:-1])
+        taken = first_true(worth >= best[state_of], problem.choice_start)
+        lost = local.flow.visits * np.clip(1 - 1 / best, 0, 1)
+        outflow = terms * leaking[targets] * (taken[sources] == choice_of)
+        shares = np.nan_to_num(outflow / np.bincount(sources, outflow, n)[sources])
+    losses = np.bincount(targets, shares * lost[sources], len(numbers)).astype(float)
+    return numbers[losses > 0], losses[losses > 0]
+
+
+def _plugs(lattice: Lattice, leaks: Ints, losses: Floats, allowed: set[Cell]) -> set[Cell]:
+    """The fewest cells, greedily, that take in most of what leaks."""
+    caught = defaultdict(list)
+    places, cells = lattice.cells_of(leaks)
+    for place, cell in zip(places.tolist(), map(tuple, cells.tolist()), strict=True):
+        if cell in allowed:
+            caught[cell].append(place)
+    remaining = losses.copy()
+    target = (1 - _SHARE_PLUGGED_EACH_ROUND) * losses.sum()
+    left, plugs = losses.sum(), set()
+    for cell in sorted(caught, key=lambda cell: (-losses[caught[cell]].sum(), cell)):
+        gain = remaining[caught[cell]].sum()
+        if left > target and gain > losses[caught[cell]].sum() / 2:
+            plugs.add(cell)
+            remaining[caught[cell]] = 0
+            left -= gain
+    return plugs

@@ -1,0 +1,1 @@
+"""Text formats: PRISM, JSON, and safe reading and writing of files."""

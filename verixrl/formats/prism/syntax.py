@@ -1,0 +1,49 @@
+"""Names, numbers and comments that PRISM and Storm both accept, with the same meaning."""
+
+import re
+from collections.abc import Container
+from fractions import Fraction
+
+from verixrl.core.rationals import digits, written
+
+_KEYWORDS = """
+A C E F G I P R S U W X Pmax Pmin Rmax Rmin Rmaxmax Rmaxmin Rminmax Rminmin Pmaxmax Pmaxmin Pminmax
+Pminmin T Tmax Tmin LRA LRAmax LRAmin Smax Smin atLeastOneOf atMostOneOf bool ceil clock const csg
+ctmc ctmdp deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards
+endsystem exactlyOneOf false filter floor formula func global init int invariant label log lts ma
+max mdp min mod module multi nondeterministic observable observables of player pomdp popta pow prob
+probabilistic pta quantile rate rewards round smg stochastic system true
+"""
+RESERVED = frozenset(_KEYWORDS.split())
+
+
+def identifier(text: str, taken: Container[str] = ()) -> str:
+    """The nearest legal name that is not taken."""
+    name = re.sub(r"\W", "_", text, flags=re.ASCII)
+    if not name[:1].isalpha():
+        name = f"n{name}"
+    while name in RESERVED or name in taken:
+        name += "_"
+    return name
+
+
+def number(value: Fraction) -> str:
+    """An exact literal of any length. Integer literals would overflow at 32 or 64 bits."""
+    if len(text := written(value)) <= 9:
+        return text if value >= 0 and "/" not in text else f"({text})"
+    numerator, denominator = digits(abs(value.numerator)), digits(value.denominator)
+    sign = "-" if value < 0 else ""
+    # Moving both decimal points equally keeps each side within range for a float engine.
+    places = len(denominator) - 1 if len(denominator) > 15 else 0
+    return f"({sign}{_with_point(numerator, places)}/{_with_point(denominator, places)})"
+
+
+def comment(text: str) -> str:
+    """Every line of the text behind `//`, in printable ASCII."""
+    lines = (re.sub(r"[^ -~]", "?", line) for line in text.splitlines())
+    return "".join(f"// {line}".rstrip() + "\n" for line in lines)
+
+
+def _with_point(integer: str, places: int) -> str:
+    padded = integer.rjust(places + 1, "0")
+    return f"{padded[: len(padded) - places]}.{padded[len(padded) - places :] or '0'}"

@@ -1,0 +1,169 @@
+"""Proven enclosures of a problem's values.
+
+Let T be the Bellman operator. If L < TL then L <= V, and if TU <= U then V <= U. With discount 1
+the first needs its strictness, which rules out a policy that loops among the live states for
+free, and the second needs U >= 0. Iteration proposes L and U; one more backup checks them.
+
+That backup is rigorous. A choice with k transitions is a sum of k + 1 terms, each from correctly
+rounded inputs, so its float value is off by less than (k + 3) * 2**-53 times the sum of the
+terms' absolute values (Higham, Accuracy and Stability of Numerical Algorithms, section 3.1).
+The check moves each choice by twice that in the unfavourable direction, and by more than
+underflow can lose.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints
+from verixrl.core.errors import InputError
+from verixrl.core.rationals import split
+from verixrl.solvers import graph, iteration
+from verixrl.solvers.iteration import System
+from verixrl.solvers.problem import Problem
+from verixrl.solvers.values import Values
+
+RELATIVE_WIDTH = 1e-9
+
+_RESCALE_BITS = 400
+_UNDERFLOW_FLOOR = 2.0**-700
+_CANCELLATION_FLOOR = 2.0**-200
+_LARGEST_VALUE = 2.0**200
+_MAX_ROUNDS = 100
+
+
+class NotProvenError(InputError):
+    """Floats are too coarse for this problem. `picks` is the best policy that they found."""
+
+    def __init__(self, picks: Ints) -> None:
+        super().__init__(
+            "this model's runs are too long for floating-point enclosures. "
+            "Lower gamma, or pass --exact."
+        )
+        self.picks = picks
+
+
+def enclose(problem: Problem) -> tuple[Values, Ints]:
+    """Enclose the values, and pick for each state one of its choices, counted from 0."""
+    search = _Search.of(problem)
+    # Each step of a run adds twice the nudge to the width; allow for runs with many detours.
+    nudge = max(RELATIVE_WIDTH / (100 * max(len(search.layers), 20)), 4 * search.rounding)
+    while True:
+        lower, lower_picks = search.bound(-nudge)
+        if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):
+            # An upward nudge never settles where a policy can loop for ever.
+            quotient, merged = graph.without_end_components(problem)
+            upper = _Search.of(quotient).bound(nudge)[0].take(merged)
+            upper_picks = lower_picks
+        else:
+            upper, upper_picks = search.bound(nudge)
+        highs = np.ldexp(upper.upper, upper.exponents - lower.exponents)
+        values = Values(lower.lower, highs, lower.exponents)
+        narrow = np.all(highs - lower.lower <= RELATIVE_WIDTH / 4 * np.abs(highs))
+        if narrow or nudge <= 4 * search.rounding:
+            return values, lower_picks if problem.maximize else upper_picks
+        nudge = 4 * search.rounding
+
+
+def proves_bound(system: System, values: Floats, rounding: float) -> tuple[bool, Ints]:
+    """Whether the values are a lower bound (`rounding` < 0) or an upper one, and the picks."""
+    backed_up, picks = iteration.backups(system, values, rounding)
+    swept = values[: len(picks)]
+    beyond = swept < backed_up if rounding < 0 else swept > backed_up
+    in_range = np.all(np.abs(values) < _LARGEST_VALUE) and np.all(np.isfinite(backed_up))
+    return bool(in_range and beyond.all()), picks
+
+
+@dataclass
+class _Search:
+    """The state of the iteration. The second bound starts from the first."""
+
+    problem: Problem
+    order: Ints
+    layers: Ints
+    exponents: Ints
+    values: Floats
+    rounding: float
+    system: System | None = None
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Search":
+        n, payoffs = len(problem), problem.payoffs
+        paying = (payoffs.lower != 0) | (payoffs.upper != 0)
+        rewarding = problem.rewards.test(lambda reward: reward > 0)
+        if problem.signed:
+            steps = graph.steps_to_exits(problem, payoffs.upper >= 0, rewarding)
+            steps[steps == 0] = steps.max() + 1
+        else:  # A state that cannot reach any gain is worth exactly 0, and is never swept.
+            steps = graph.steps_to_exits(problem, paying, rewarding, surely=not problem.maximize)
+            if problem.discount == 0:
+                gains = np.logical_or if problem.maximize else np.logical_and
+                steps = gains.reduceat(rewarding, problem.choice_start[:-1]).astype(np.int64)
+        swept = np.flatnonzero(steps)
+        swept = swept[np.argsort(steps[swept], kind="stable")]
+        order = np.concatenate([swept, np.flatnonzero(steps == 0), n + np.arange(len(payoffs))])
+
+        rewards = problem.rewards.used()
+        sizes = [split(value.numerator, value.denominator)[1] for value in rewards if value]
+        payoff_sizes = payoffs.exponents + np.frexp(np.maximum(-payoffs.lower, payoffs.upper))[1]
+        unit = max([*sizes, *np.sort(payoff_sizes[paying])[-1:].tolist()], default=0)
+        exponents = np.full(len(order), unit, np.int64)
+        exponents[n:][paying] = payoff_sizes[paying]
+        exponents[len(swept) : n] = exponents[n:][~paying] = -(2**40)  # Zeros get weight 0.
+        values = np.zeros(len(order))
+        if problem.signed:  # Iteration is quick from below, where unvisited states look bad.
+            worst = min(rewards[0], Fraction(0)) / (1 - problem.discount)
+            mantissa, exponent = split(worst.numerator, worst.denominator)
+            values[:n] = min(math.ldexp(mantissa, min(exponent - unit, 100)), -1.0)
+        longest = int(np.diff(problem.transition_start).max())
+        layers = iteration.layers_of(steps[swept])
+        return cls(problem, order, layers, exponents, values, (longest + 4) * 2.0**-52)
+
+    def bound(self, nudge: float) -> tuple[Values, Ints]:
+        """A proven lower bound if `nudge` is negative, else an upper one, for the live states."""
+        problem, n, swept = self.problem, len(self.problem), int(self.layers[-1])
+        ends = problem.payoffs.lower if nudge < 0 else problem.payoffs.upper
+        self.values[n:] = np.ldexp(ends, problem.payoffs.exponents - self.exponents[n:])
+        picks = np.zeros(n, np.int64)
+        proven, picks[self.order[:swept]] = self._iterate(nudge)
+        if not proven:
+            raise NotProvenError(picks)
+        values, exponents = np.empty(n), np.empty(n, np.int64)
+        values[self.order[:n]] = self.values[:n]
+        exponents[self.order[:n]] = self.exponents[:n]
+        exponents[values == 0] = 0
+        return Values(values, values, exponents), picks
+
+    def _iterate(self, nudge: float) -> tuple[bool, Ints]:
+        problem, values, swept = self.problem, self.values, int(self.layers[-1])
+        floor = _CANCELLATION_FLOOR if problem.signed else _UNDERFLOW_FLOOR
+        tolerance = max(abs(nudge) / 8, 2.0**-51)
+        # About what a sparse factorisation costs, in updates for each state.
+        budget = swept * (200 + math.isqrt(swept))
+        rounds = 0
+        while True:
+            if self.system is None:
+                self.system = iteration.system_of(problem, self.order, swept, self.exponents, floor)
+            settled = iteration.sweep(self.system, values, self.layers, nudge, tolerance, budget)
+            if settled and not problem.signed and self._rescale(swept):
+                continue
+            rounding = math.copysign(self.rounding, nudge)
+            proven, picks = proves_bound(self.system, values, rounding)
+            rounds += 1
+            if proven or rounds == _MAX_ROUNDS or not np.all(np.isfinite(values)):
+                return proven and (problem.signed or bool(np.all(values >= 0))), picks
+            if not settled:
+                iteration.newton_step(self.system, values, nudge)
+                if not problem.signed:
+                    np.maximum(values, 0, out=values)
+
+    def _rescale(self, swept: int) -> bool:
+        """Give a smaller unit to values that near the end of float range. All are positive."""
+        tiny = np.flatnonzero(self.values[:swept] < 2.0**-_RESCALE_BITS)
+        if len(tiny):
+            self.values[tiny] = np.ldexp(np.maximum(self.values[tiny], 0), _RESCALE_BITS)
+            self.exponents[tiny] -= _RESCALE_BITS
+            self.system = None
+        return bool(len(tiny))

@@ -1,0 +1,167 @@
+"""What the transition graph alone decides: distances, and end components."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from verixrl.core.arrays import Ints, Mask, kernel, members, offsets, owners
+from verixrl.core.mdp import Mdp
+from verixrl.solvers.problem import Problem
+from verixrl.solvers.values import Values
+
+
+def steps_to_exits(
+    problem: Problem, wanted: Mask, paying: Mask | None = None, *, surely: bool = False
+) -> Ints:
+    """The fewest steps in which each live state can reach a wanted exit; 0 if it cannot.
+
+    Taking a `paying` choice counts as arriving. With `surely`, the choices are an opponent's:
+    a state counts only if every policy leaves some chance of arriving.
+    """
+    return _backward_search(
+        problem.choice_start,
+        problem.transition_start,
+        problem.targets,
+        np.array(wanted),
+        np.zeros(len(problem.choices), bool) if paying is None else np.array(paying),
+        surely,
+    )
+
+
+def steps_to(mdp: Mdp, wanted: Mask) -> Ints:
+    """The fewest steps from each state of a model to a wanted one; -1 if there is no way."""
+    live = np.flatnonzero(~wanted & ~mdp.absorbing)
+    problem = Problem.on(mdp, live, lambda exits: Values.constant(0, len(exits)))
+    found = steps_to_exits(problem, wanted[problem.exits])
+    steps = np.where(wanted, 0, -1)
+    steps[live] = np.where(found > 0, found, -1)
+    return steps
+
+
+def reachable(mdp: Mdp) -> Mask:
+    """The states that some policy can visit from the initial ones."""
+    initial = np.array(list(mdp.initial), np.int64)
+    return _forward_search(mdp.transition_start[mdp.choice_start], mdp.successors, initial)
+
+
+def without_end_components(problem: Problem) -> tuple[Problem, Ints]:
+    """Merge each set of live states that a policy can roam for ever, for free, into one state.
+
+    With discount 1 this keeps the maximal values. Returns the new number of each live state too.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n = len(problem)
+    choice_states, transition_choices = (
+        owners(problem.choice_start),
+        owners(problem.transition_start),
+    )
+    sources, targets = choice_states[transition_choices], problem.targets
+    internal = problem.rewards.test(lambda reward: reward == 0)
+    while True:
+        edges = internal[transition_choices]
+        graph = coo_array(
+            (np.ones(edges.sum(), bool), (sources[edges], targets[edges])),
+            shape=(n + len(problem.exits),) * 2,
+        )
+        components = connected_components(graph, connection="strong")[1]
+        inside = components[sources] == components[targets]
+        staying = internal & np.logical_and.reduceat(inside, problem.transition_start[:-1])
+        if np.array_equal(staying, internal):
+            break
+        internal = staying
+    _, leaders, merged = np.unique(components[:n], return_index=True, return_inverse=True)
+    # A merged state with no way out keeps one choice, which then loops and is worth 0.
+    ways_out = np.bincount(merged[choice_states[~internal]], minlength=len(leaders))
+    internal[problem.choice_start[leaders[ways_out == 0]]] = False
+    kept = np.flatnonzero(~internal)
+    kept = kept[np.argsort(merged[choice_states[kept]], kind="stable")]
+    transitions, transition_start = members(problem.transition_start, kept)
+    renumbered = np.concatenate([merged, len(leaders) + np.arange(len(problem.exits))])
+    quotient = replace(
+        problem,
+        states=problem.states[leaders],
+        choices=problem.choices[kept],
+        choice_start=offsets(np.maximum(ways_out, 1)),
+        transition_start=transition_start,
+        targets=renumbered[targets[transitions]].astype(np.int32),
+        probabilities=problem.probabilities.take(transitions),
+        rewards=problem.rewards.take(kept),
+    )
+    return quotient, merged
+
+
+@kernel
+def _backward_search(
+    choice_start: Ints,
+    transition_start: Ints,
+    targets: Ints,
+    wanted: Mask,
+    paying: Mask,
+    surely: bool,
+) -> Ints:
+    n = len(choice_start) - 1
+    # Counting sort of the choices by target: those into t end up at ends[t] .. ends[t + 1] - 1.
+    ends = np.zeros(n + len(wanted) + 2, np.int64)
+    for target in targets:
+        ends[target + 2] += 1
+    for target in range(2, len(ends)):
+        ends[target] += ends[target - 1]
+    incoming = np.empty(len(targets), np.int32)
+    owner = np.empty(len(paying), np.int32)
+    missing = np.empty(n, np.int32)
+    steps = np.zeros(n + len(wanted), np.int64)
+    queue = np.empty(n + len(wanted), np.int64)
+    tail = 0
+    for number in range(len(wanted)):
+        if wanted[number]:
+            queue[tail] = n + number
+            tail += 1
+    for state in range(n):
+        missing[state] = choice_start[state + 1] - choice_start[state] if surely else 1
+        for choice in range(choice_start[state], choice_start[state + 1]):
+            owner[choice] = state
+            if paying[choice]:
+                missing[state] -= 1
+            for transition in range(transition_start[choice], transition_start[choice + 1]):
+                incoming[ends[targets[transition] + 1]] = choice
+                ends[targets[transition] + 1] += 1
+        if missing[state] <= 0:
+            steps[state] = 1
+            queue[tail] = state
+            tail += 1
+    head = 0
+    while head < tail:
+        target = queue[head]
+        head += 1
+        for entry in range(ends[target], ends[target + 1]):
+            choice = incoming[entry]
+            if not paying[choice]:
+                paying[choice] = True
+                state = owner[choice]
+                missing[state] -= 1
+                if missing[state] == 0:
+                    steps[state] = steps[target] + 1
+                    queue[tail] = state
+                    tail += 1
+    return steps[:n]
+
+
+@kernel
+def _forward_search(starts: Ints, successors: Ints, initial: Ints) -> Mask:
+    seen = np.zeros(len(starts) - 1, np.bool_)
+    stack = np.empty(len(seen), np.int64)
+    for size, state in enumerate(initial):
+        seen[state] = True
+        stack[size] = state
+    size = len(initial)
+    while size:
+        size -= 1
+        state = stack[size]
+        for transition in range(starts[state], starts[state + 1]):
+            if not seen[successors[transition]]:
+                seen[successors[transition]] = True
+                stack[size] = successors[transition]
+                size += 1
+    return seen

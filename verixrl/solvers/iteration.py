@@ -1,0 +1,202 @@
+"""Floating-point Bellman iteration. It proposes; `enclosures` and `exact` decide.
+
+The kernels apply a *nudged* backup: each choice's value moves by `nudge` times its magnitude,
+the sum of its terms' absolute values. A fixed point of that backup lies a little below or above
+the true values, with room to spare for rounding.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, kernel, members, offsets
+from verixrl.core.rationals import Rationals, split
+from verixrl.solvers.problem import Problem
+
+
+class System(NamedTuple):
+    """A problem's equations in floats, for some of its states, in the order of sweeping them.
+
+    A value vector holds the swept states, then the other live states, then the exits. Entry i
+    is in units of 2 ** exponents[i], which the weights and constants allow for.
+    """
+
+    choice_start: Ints
+    transition_start: Ints
+    targets: Ints
+    weights: Floats
+    constants: Floats
+    sense: float
+    """+1 to maximise, -1 to minimise."""
+    floor: float
+    """Added to every magnitude, to cover underflow and values that are exactly 0."""
+
+
+def system_of(problem: Problem, order: Ints, swept: int, exponents: Ints, floor: float) -> System:
+    """`order` lists the live states and exits by their position in a value vector."""
+    position = np.empty(len(order), np.int32)
+    position[order] = np.arange(len(order))
+    arrays = _arrange(
+        problem.choice_start,
+        problem.transition_start,
+        problem.targets,
+        problem.probabilities.index,
+        problem.rewards.index,
+        *_scaled(problem.probabilities.map(lambda value: value * problem.discount)),
+        *_scaled(problem.rewards),
+        order[:swept],
+        position,
+        exponents,
+    )
+    return System(*arrays, 1.0 if problem.maximize else -1.0, floor)
+
+
+def layers_of(steps: Ints) -> Ints:
+    """Where each run of equal distances starts in a sorted array."""
+    return offsets(np.bincount(steps)[1:])
+
+
+def newton_step(system: System, values: Floats, nudge: float) -> None:
+    """Move to the greedy policy's own values by a sparse solve: one round of policy iteration."""
+    from scipy.sparse import csr_array, eye_array
+    from scipy.sparse.linalg import splu
+
+    backed_up, picks = backups(system, values, nudge)
+    n = len(picks)
+    transitions, starts = members(
+        system.transition_start.astype(np.int64), system.choice_start[:-1] + picks
+    )
+    weights = system.weights[transitions] * (1 + min(nudge, 0))
+    step = csr_array((weights, system.targets[transitions], starts), shape=(n, len(values)))
+    try:
+        factors = splu((eye_array(n) - step[:, :n]).tocsc(), diag_pivot_thresh=0)
+    except RuntimeError:  # The policy loops for ever; more sweeps will replace it.
+        return
+    values[:n] += factors.solve(backed_up - values[:n])
+
+
+def _scaled(values: Rationals) -> tuple[Floats, Ints]:
+    parts = [split(value.numerator, value.denominator) for value in values.table]
+    return np.array([part[0] for part in parts]), np.array([part[1] for part in parts])
+
+
+@kernel
+def _times_power(mantissa: float, exponent: int) -> float:
+    if exponent == 0:
+        return mantissa
+    half = max(-1023, min(1023, exponent // 2))
+    return mantissa * 2.0**half * 2.0 ** max(-1023, min(1023, exponent - half))
+
+
+@kernel
+def _arrange(
+    choice_start: Ints,
+    transition_start: Ints,
+    targets: Ints,
+    weight_index: Ints,
+    reward_index: Ints,
+    weight_mantissas: Floats,
+    weight_exponents: Ints,
+    reward_mantissas: Floats,
+    reward_exponents: Ints,
+    order: Ints,
+    position: Ints,
+    exponents: Ints,
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    plain = np.empty(len(weight_mantissas))
+    for entry in range(len(plain)):
+        plain[entry] = _times_power(weight_mantissas[entry], weight_exponents[entry])
+    # Unsigned indices spare the sweeps Numba's test for negative ones.
+    new_choice_start = np.zeros(len(order) + 1, np.uint32)
+    new_transition_start = np.zeros(len(transition_start), np.uint32)
+    new_targets = np.empty(len(targets), np.uint32)
+    weights = np.empty(len(targets))
+    constants = np.zeros(len(reward_index))
+    n_choices = n_transitions = 0
+    for number, state in enumerate(order):
+        for choice in range(choice_start[state], choice_start[state + 1]):
+            entry = reward_index[choice]
+            if reward_mantissas[entry] != 0:
+                constants[n_choices] = _times_power(
+                    reward_mantissas[entry], reward_exponents[entry] - exponents[number]
+                )
+            for transition in range(transition_start[choice], transition_start[choice + 1]):
+                target, entry = position[targets[transition]], weight_index[transition]
+                shift = exponents[target] - exponents[number]
+                new_targets[n_transitions] = target
+                weights[n_transitions] = (
+                    _times_power(weight_mantissas[entry], weight_exponents[entry] + shift)
+                    if shift
+                    else plain[entry]
+                )
+                n_transitions += 1
+            n_choices += 1
+            new_transition_start[n_choices] = n_transitions
+        new_choice_start[number + 1] = n_choices
+    return new_choice_start, new_transition_start, new_targets, weights, constants
+
+
+@kernel
+def _backup(system: System, values: Floats, state: int, nudge: float) -> tuple[float, float, int]:
+    """The best nudged value of a state, with that choice's magnitude and number."""
+    best, best_magnitude, best_choice = -np.inf, np.inf, system.choice_start[state]
+    for choice in range(system.choice_start[state], system.choice_start[state + 1]):
+        total = system.constants[choice]
+        magnitude = abs(total) + system.floor
+        for transition in range(
+            system.transition_start[choice], system.transition_start[choice + 1]
+        ):
+            term = system.weights[transition] * values[system.targets[transition]]
+            total += term
+            magnitude += abs(term)
+        total = system.sense * (total + nudge * magnitude)
+        if total > best:
+            best, best_magnitude, best_choice = total, magnitude, choice
+    return system.sense * best, best_magnitude, best_choice
+
+
+@kernel
+def backups(system: System, values: Floats, nudge: float) -> tuple[Floats, Ints]:
+    """Each swept state's nudged backup, and which of its choices, from 0, attains it."""
+    n = len(system.choice_start) - 1
+    results, picks = np.empty(n), np.empty(n, np.int64)
+    for state in range(n):
+        results[state], _, choice = _backup(system, values, state, nudge)
+        picks[state] = choice - system.choice_start[state]
+    return results, picks
+
+
+@kernel
+def sweep(
+    system: System, values: Floats, layers: Ints, nudge: float, tolerance: float, budget: int
+) -> bool:
+    """Gauss-Seidel in a window that slides away from the payoffs. False if the budget ran out.
+
+    Each round takes in one more layer and drops those that have settled. Plain sweeps need more
+    rounds the longer the routes are; here a state is updated a bounded number of times.
+    """
+    last = len(layers) - 1
+    low = high = 0
+    while low < last:
+        high = min(high + 1, last)
+        unsettled = high + 1
+        for layer in range(low, high):
+            for state in range(layers[layer], layers[layer + 1]):
+                backed_up, magnitude, choice = _backup(system, values, state, nudge)
+                change = backed_up - values[state]
+                if abs(change) > tolerance * magnitude + system.floor * 2.0**-60:
+                    leaving = 1.0
+                    for transition in range(
+                        system.transition_start[choice], system.transition_start[choice + 1]
+                    ):
+                        if system.targets[transition] == state:
+                            leaving -= system.weights[transition]
+                    # Sum a self-loop's geometric series at once.
+                    looping = 1e-9 < leaving < 1
+                    values[state] = values[state] + change / leaving if looping else backed_up
+                    unsettled = min(unsettled, layer)
+        budget -= layers[high] - layers[low]
+        if budget < 0:
+            return False
+        low = max(unsettled - 1, 0)
+    return True

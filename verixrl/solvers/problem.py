@@ -1,0 +1,136 @@
+"""The one problem type: values on a set of live states, given payoffs outside it.
+
+The values are the solution of V(s) = best over the choices c of s of
+reward(c) + discount * sum of probability * V(successor), where V is given on the exits.
+With discount 1, rewards and payoffs must not be negative, the values must be finite, and the
+least solution is meant: a run that stays among the live states for ever collects no payoff.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from verixrl.core.arrays import Ints, kernel, members
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import Rationals
+from verixrl.solvers.values import Values
+
+Payoffs = Callable[[Ints], Values]
+"""Gives the payoffs of the states that it is asked about."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Laid out like a model. Targets number the live states first, then the exits."""
+
+    states: Ints
+    exits: Ints
+    choices: Ints
+    """The model's number for each choice."""
+    choice_start: Ints
+    transition_start: Ints
+    targets: Ints
+    probabilities: Rationals
+    rewards: Rationals
+    discount: Fraction
+    payoffs: Values
+    maximize: bool = True
+
+    @classmethod
+    def on(
+        cls,
+        mdp: Mdp,
+        live: Ints,
+        payoffs: Payoffs,
+        *,
+        choices: Ints | None = None,
+        rewards: Rationals | None = None,
+        discount: Fraction | int | None = None,
+        maximize: bool = True,
+    ) -> "Problem":
+        """Cut a problem out of a model, in time proportional to the problem's own size.
+
+        `live` is sorted. `choices`, also sorted, allows only some choices, at least one for each
+        live state; one for each is a policy. `rewards` has one entry for each allowed choice.
+        """
+        live = np.array(live, np.int64)
+        if choices is None:
+            choices, choice_start = members(mdp.choice_start, live)
+        else:
+            choices = np.array(choices, np.int64)
+            choice_start = np.append(np.searchsorted(choices, mdp.choice_start[live]), len(choices))
+        transition_start, targets, index, exits = _cut(
+            mdp.transition_start,
+            mdp.successors,
+            mdp.probabilities.index,
+            live,
+            choices,
+            np.zeros(mdp.n_states, np.int32),  # The system only maps the pages that get touched.
+        )
+        return cls(
+            live,
+            exits,
+            choices,
+            choice_start,
+            transition_start,
+            targets,
+            Rationals(mdp.probabilities.table, index),
+            mdp.rewards.take(choices) if rewards is None else rewards,
+            mdp.gamma if discount is None else Fraction(discount),
+            payoffs(exits),
+            maximize,
+        )
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    @cached_property
+    def signed(self) -> bool:
+        """Whether a reward or a payoff may be negative."""
+        negative = self.rewards.test(lambda reward: reward < 0)
+        return bool(negative.any() or (self.payoffs.lower < 0).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The value of each live state, and a policy whose own values lie in the same enclosures."""
+
+    states: Ints
+    values: Values
+    choices: Ints
+    """The model's number for the choice to take in each state."""
+
+    def at(self, state: int) -> int:
+        """A live state's position."""
+        return int(np.searchsorted(self.states, state))
+
+
+@kernel
+def _cut(
+    transition_start: Ints, successors: Ints, index: Ints, live: Ints, choices: Ints, place: Ints
+) -> tuple[Ints, Ints, Ints, Ints]:
+    starts = np.zeros(len(choices) + 1, np.int64)
+    for number, choice in enumerate(choices):
+        starts[number + 1] = (
+            starts[number] + transition_start[choice + 1] - transition_start[choice]
+        )
+    for number, state in enumerate(live):
+        place[state] = number + 1
+    targets = np.empty(starts[-1], np.int32)
+    indices = np.empty(starts[-1], np.int32)
+    exits = np.empty(min(starts[-1], len(place)), np.int64)
+    n_exits = written = 0
+    for choice in choices:
+        for transition in range(transition_start[choice], transition_start[choice + 1]):
+            successor = successors[transition]
+            if place[successor] == 0:
+                exits[n_exits] = successor
+                n_exits += 1
+                place[successor] = len(live) + n_exits
+            targets[written] = place[successor] - 1
+            indices[written] = index[transition]
+            written += 1
+    return starts, targets, indices, exits[:n_exits]

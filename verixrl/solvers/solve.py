@@ -1,0 +1,119 @@
+"""Solving a problem, and the two questions about a whole model that are asked everywhere."""
+
+import numpy as np
+
+from verixrl.core.arrays import Ints, Mask, first_true, members, owners
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import Rationals
+from verixrl.solvers import graph
+from verixrl.solvers.enclosures import NotProvenError, enclose
+from verixrl.solvers.exact import attaining, solve_exactly
+from verixrl.solvers.problem import Problem, Solution
+from verixrl.solvers.values import Values
+
+EXACT_LIMIT = 1024
+"""Results are exact up to this many live states, and enclosed above."""
+
+FORCED_EXACT_LIMIT = 20_000
+"""Exact values take memory quadratic in the live states: gigabytes beyond this."""
+
+
+def solve(problem: Problem, exact: bool | None = None) -> Solution:
+    """Solve exactly or with enclosures; by default, exactly if that is small and possible."""
+    if not len(problem):
+        return Solution(problem.states, Values.constant(0, 0), problem.choices)
+    if exact is None:
+        exact = len(problem) <= EXACT_LIMIT and problem.payoffs.is_exact
+    if exact and len(problem) > FORCED_EXACT_LIMIT:
+        raise InputError(
+            f"exact fractions are limited to {FORCED_EXACT_LIMIT:,} live states, and this model "
+            f"has {len(problem):,}. Leave out --exact to get proven enclosures."
+        )
+    picks: Ints = np.zeros(len(problem), np.int64)
+    if not exact or len(problem.choices) > len(problem):
+        try:
+            values, picks = enclose(problem)
+        except NotProvenError as failure:
+            if not exact and (len(problem) > EXACT_LIMIT or not problem.payoffs.is_exact):
+                raise
+            picks, exact = failure.picks, True
+    if exact:
+        values, picks = solve_exactly(problem, picks)
+    return Solution(problem.states, values, problem.choices[problem.choice_start[:-1] + picks])
+
+
+def optimum(mdp: Mdp, exact: bool | None = None) -> Solution:
+    """V* and an optimal policy on every state (Definitions 4 and 5)."""
+    live, ends = np.flatnonzero(~mdp.absorbing), np.flatnonzero(mdp.absorbing)
+    choices = np.empty(mdp.n_states, np.int64)
+    # An absorbing state collects its best reward for ever.
+    loops, starts = members(mdp.choice_start, ends)
+    ranks = mdp.rewards.take(loops).ranks()
+    best = ranks == np.maximum.reduceat(ranks, starts[:-1])[owners(starts)]
+    choices[ends] = loops[first_true(best, starts)]
+    forever = Values.of(mdp.rewards.take(choices[ends]).map(lambda value: value / (1 - mdp.gamma)))
+    problem = Problem.on(mdp, live, lambda exits: forever.take(np.searchsorted(ends, exits)))
+    solution = solve(problem, exact)
+    choices[live] = solution.choices
+    return Solution(np.arange(mdp.n_states), _merged(live, solution.values, ends, forever), choices)
+
+
+def reach_probability(
+    mdp: Mdp,
+    live: Ints,
+    wanted: Mask,
+    *,
+    choices: Ints | None = None,
+    maximize: bool = True,
+    exact: bool | None = None,
+) -> Solution:
+    """For each live state, the probability that the first state outside them is a wanted one."""
+    if choices is None:
+        choices = members(mdp.choice_start, live)[0]
+    problem = Problem.on(
+        mdp,
+        live,
+        lambda exits: Values.of(Rationals.where(wanted[exits], 1)),
+        choices=choices,
+        rewards=Rationals.constant(0, len(choices)),
+        discount=1,
+        maximize=maximize,
+    )
+    solution = solve(problem, exact)
+    if solution.values.is_exact:
+        return solution
+    # Where no choice can ever lead to failure, the graph shows that the probability is exactly 1.
+    hopeless = graph.steps_to_exits(problem, wanted[problem.exits], surely=True) == 0
+    doubtful = graph.steps_to_exits(
+        problem, ~wanted[problem.exits], hopeless[owners(problem.choice_start)]
+    )
+    values = solution.values
+    with np.errstate(over="ignore"):
+        upper = np.minimum(values.upper, np.ldexp(1.0, -values.exponents))
+    values = Values(
+        np.where(doubtful, values.lower, 1.0),
+        np.where(doubtful, upper, 1.0),
+        np.where(doubtful, values.exponents, 0),
+    )
+    return Solution(solution.states, values, solution.choices)
+
+
+def optimal_choices(problem: Problem, values: Values) -> Ints:
+    """The choices that attain the values or, given enclosures, come within 1e-8 of them."""
+    if values.is_exact:
+        return problem.choices[attaining(problem, values)]
+    everywhere = values.then(problem.payoffs)
+    units = values.exponents[owners(problem.choice_start)]
+    ahead = everywhere.take(problem.targets).estimates(units[owners(problem.transition_start)])
+    terms = problem.probabilities.floats() * float(problem.discount) * ahead
+    worth = Values.of(problem.rewards).estimates(units)
+    worth += np.add.reduceat(terms, problem.transition_start[:-1])
+    best = np.maximum.reduceat(worth, problem.choice_start[:-1])[owners(problem.choice_start)]
+    return problem.choices[worth >= best - 1e-8 * np.abs(best)]
+
+
+def _merged(first: Ints, first_values: Values, second: Ints, second_values: Values) -> Values:
+    position = np.empty(len(first) + len(second), np.int64)
+    position[np.concatenate([first, second])] = np.arange(len(position))
+    return first_values.then(second_values).take(position)

@@ -1,0 +1,81 @@
+"""The JSON documents of `options` and `verify`."""
+
+from functools import partial
+from typing import Any
+
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import fraction_text
+from verixrl.corridors.findings import Findings, Inspection, Survey
+from verixrl.corridors.options import Option
+from verixrl.formats.documents import document, number
+
+
+def survey_json(survey: Survey, in_full: bool) -> str:
+    content = {
+        "epsilon": fraction_text(survey.epsilon),
+        "cells": survey.cells,
+        "situation": survey.situation.value,
+        "flexible": survey.flexible,
+        "admitting_cell_size": survey.admitting_cell_size,
+        "partings": [vars(parting) for parting in survey.partings],
+    }
+    return document("options", content | _findings(survey, in_full))
+
+
+def inspection_json(inspection: Inspection, in_full: bool) -> str:
+    spread = {
+        name: number(value, in_full) for name, value in vars(inspection.success_range).items()
+    }
+    return document("verify", {"success_range": spread} | _findings(inspection, in_full))
+
+
+def model_summary(model: Mdp) -> dict[str, Any]:
+    return {
+        "name": model.name,
+        "states": model.n_states,
+        "variables": [variable.name for variable in model.variables],
+        "gamma": fraction_text(model.gamma),
+    }
+
+
+def _findings(findings: Findings, in_full: bool) -> dict[str, Any]:
+    return {
+        "model": model_summary(findings.model),
+        "cell_size": findings.cell_size,
+        "storm": findings.storm.value,
+        "optimal_value": number(findings.optimal_value, in_full),
+        "options": [_option(option, in_full) for option in findings.options],
+    }
+
+
+def _option(option: Option, in_full: bool) -> dict[str, Any]:
+    written = partial(number, in_full=in_full)
+    return {
+        "name": option.name,
+        "route": option.route,
+        "corridor": option.corridor,
+        "description": option.description,
+        "local_value": written(option.local_value),
+        "value": written(option.value),
+        "kept": option.kept and written(option.kept),
+        "within_epsilon": option.within_epsilon and option.within_epsilon.value,
+        "success": written(option.success),
+        "success_bound": written(option.success_bound),
+        "tighter_bound": written(option.tighter_bound),
+        "tau": option.tau,
+        "verified": option.verified,
+        "inequalities": [
+            {
+                "name": each.name,
+                "left": written(each.left),
+                "right": written(each.right),
+                "slack": written(each.slack),
+                "verdict": each.verdict.value,
+            }
+            for each in option.inequalities
+        ],
+        "interior": option.interior,
+        "terminal": option.terminal,
+        "policy": option.policy,
+        "path": option.path,
+    }

@@ -1,0 +1,191 @@
+"""What `options` and `verify` say: the answer first, in plain words, then the evidence."""
+
+import decimal
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from verixrl.core.enclosure import Enclosure, Verdict, rounded
+from verixrl.core.rationals import written
+from verixrl.corridors.findings import Findings, Inspection, Situation, Survey
+from verixrl.corridors.options import Option, Parting
+from verixrl.storm.opinion import Agreement
+from verixrl.views.map_picture import MapPicture, colour
+from verixrl.views.numbers import counted, percent, state_text
+from verixrl.views.tables import paragraphs, table
+
+_MAX_PICTURED = 6
+
+
+def survey_headline(survey: Survey) -> str:
+    share, count = f"{written(survey.epsilon * 100)}%", len(survey.options)
+    keep = f"{'keeps' if count == 1 else 'keep'} at least {share} of it."
+    within = "" if survey.cells is None else f" of at most {counted(survey.cells, 'cell')}"
+    match survey.situation:
+        case Situation.AT_GOAL:
+            answer = "The start is a goal, so there is no route to choose."
+        case Situation.NO_GOAL_REACHABLE:
+            answer = "No goal can be reached from the start."
+        case Situation.NO_VALUE:
+            answer = "A goal can be reached, but that gains nothing at this gamma."
+        case Situation.BELOW_EPSILON:
+            answer = f"No corridor{within} that was found keeps {share} of it."
+        case _ if survey.lists_all:
+            answer = f"{counted(count, 'route')}{within} {keep}"
+        case _:
+            answer = f"{counted(count, 'distinct option')}{within} {keep}"
+    return f"{_model_line(survey)} {answer}"
+
+
+def survey_view(survey: Survey) -> RenderableType:
+    names = {name for parting in survey.partings for name in parting.options}
+    shown = [
+        (place, option)
+        for place, option in enumerate(survey.options)
+        if option.name in names or (not names and place == 0)
+    ][:_MAX_PICTURED]
+    parts: list[RenderableType] = [
+        Text(survey_headline(survey)),
+        Padding.indent(MapPicture(survey.model, shown), 2),
+    ]
+    if survey.options:
+        parts += [*_tables(survey), Text("\n".join([*situation_lines(survey), *_notes(survey)]))]
+    return paragraphs(parts)
+
+
+def situation_lines(survey: Survey) -> list[str]:
+    if survey.situation is Situation.FLEXIBLE:
+        return ["The situation is flexible.", *_parting_lines(survey.partings)]
+    if survey.situation is Situation.INFLEXIBLE:
+        return ["The situation is not flexible: no second, distinct option was found."]
+    if survey.situation is not Situation.BELOW_EPSILON:
+        return []
+    kept = survey.options[0].kept
+    assert kept is not None
+    remedies = [f"--epsilon {rounded(kept.lower, 3, decimal.ROUND_FLOOR):g}"] * (kept.lower > 0)
+    if survey.admitting_cell_size:
+        remedies.append(f"--cell-size {survey.admitting_cell_size}")
+    remedy = " or ".join(remedies) + " would admit one" if remedies else "try a larger --cell-size"
+    return [f"A is the best corridor found, and it is below epsilon; {remedy}."]
+
+
+def inspection_headline(inspection: Inspection) -> str:
+    option = inspection.option
+    subject = f"Route {_shortened(option.route)}" if option.route else "The corridor"
+    keeps = f"keeps {percent(option.kept)} of it and " if option.kept else ""
+    theorems = "Theorems 14 and 15 hold" if option.verified else "A theorem FAILS"
+    return (
+        f"{_model_line(inspection)} {subject} {keeps}succeeds with probability "
+        f"{percent(option.success)}. {theorems}."
+    )
+
+
+def inspection_view(inspection: Inspection) -> RenderableType:
+    option, spread = inspection.option, inspection.success_range
+    rows = [
+        [
+            each.name,
+            each.statement,
+            *map(str, (each.left, each.right, each.slack)),
+            each.verdict.value,
+        ]
+        for each in option.inequalities
+    ]
+    lines = [
+        f"τ = {option.tau}, the fewest steps to the terminal set."
+        if option.tau
+        else "The terminal set cannot be reached inside the corridor.",
+        f"Success is {option.success} under this policy, at worst {spread.worst_optimal} under "
+        f"optimal actions, and at best {spread.best} under any policy.",
+        *_notes(inspection),
+    ]
+    picture = [Padding.indent(MapPicture(inspection.model, [(0, option)]), 2)]
+    return paragraphs(
+        [
+            Text(inspection_headline(inspection)),
+            *(picture if inspection.model.coordinates else []),
+            table(["", "claim", ">left", ">right", ">slack", "verdict"], rows),
+            Text("\n".join(lines)),
+        ]
+    )
+
+
+def _model_line(findings: Findings) -> str:
+    model = findings.model
+    return (
+        f"{model.name}: {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
+        f"best value {findings.optimal_value}."
+    )
+
+
+def _tables(survey: Survey) -> list[RenderableType]:
+    summary, detail = [], []
+    for place, option in enumerate(survey.options):
+        assert option.kept is not None
+        name = Text(option.name, f"bold {colour(place)}")
+        below = " (below ε)" if option.within_epsilon is Verdict.FAILS else ""
+        summary.append(
+            [
+                name,
+                option.route if survey.lists_all else option.description,
+                percent(option.kept) + below,
+                percent(option.success),
+                _bound(option.success_bound),
+                option.storm.value,
+            ]
+        )
+        detail.append(
+            [name, _cells(option), str(option.local_value), str(option.value), str(option.tau)]
+        )
+    return [
+        table(
+            ["option", "route", ">value kept", ">success", ">Theorem 15 bound", "Storm"], summary
+        ),
+        table(["option", "cells", ">local value", ">true value", ">τ"], detail),
+    ]
+
+
+def _cells(option: Option) -> str:
+    added = len(option.local.corridor.added)
+    return _shortened(option.route) + (f" and {added} beside" if added else "")
+
+
+def _shortened(route: str) -> str:
+    return route if len(route) <= 24 else f"{route[:12]}… ({len(route)} cells)"
+
+
+def _bound(bound: Enclosure) -> str:
+    return percent(bound, bound=True) if bound.upper > 0 else "vacuous"
+
+
+def _parting_lines(partings: tuple[Parting, ...]) -> list[str]:
+    lines = []
+    for parting in partings:
+        (one, other), (its, theirs) = parting.options, parting.actions
+        moves = f": {one} takes {its}, {other} {theirs}" if its != theirs else ""
+        lines.append(f"{one} and {other} part ways at {state_text(parting.state)}{moves}.")
+    return lines[: _MAX_PICTURED * 2]
+
+
+def _notes(findings: Findings) -> list[str]:
+    exact = findings.optimal_value.is_exact and findings.options[0].success.is_exact
+    notes = [
+        "Figures are exact values, rounded" if exact else "Figures come from proven enclosures",
+    ]
+    notes[0] += (
+        "; Storm's exact engine confirms them."
+        if findings.storm is Agreement.EXACT
+        else "; Storm's sound method agrees within 1e-6."
+    )
+    for option in findings.options:
+        if option.within_epsilon is Verdict.WITHIN_ENCLOSURE:
+            notes.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")
+        notes += [
+            f"{each.name} FAILS for {option.name}: {each.left} > {each.right}. Please report this."
+            for each in option.inequalities
+            if each.verdict is Verdict.FAILS
+        ]
+    if isinstance(findings, Inspection) and findings.option.success_bound.upper == 0:
+        notes.append("The bound of Theorem 15 is vacuous here.")
+    return notes

@@ -1,0 +1,139 @@
+"""A terminal picture of a map with its options. Colour only repeats what the characters say."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich.columns import Columns
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from verixrl.core.arrays import Ints, Mask, distinct
+from verixrl.core.mdp import Mdp
+from verixrl.corridors.options import Option
+
+# From Okabe and Ito's palette for colour-blind readers.
+COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
+
+_ARROWS = {(-1, 0): "↑", (1, 0): "↓", (0, -1): "←", (0, 1): "→"}
+_DIAGONALS = {(-1, -1): "↖", (-1, 1): "↗", (1, -1): "↙", (1, 1): "↘"}
+_PANEL_LIMIT = 36
+_MAX_COLUMNS, _MAX_LINES = 96, 48
+
+
+def colour(place: int) -> str:
+    return COLOURS[place % len(COLOURS)]
+
+
+class MapPicture:
+    """A small map gets a panel for each option; a large one is scaled down, with all on it."""
+
+    def __init__(self, mdp: Mdp, options: Sequence[tuple[int, Option]]) -> None:
+        """Each option comes with its place in the table, which sets its colour."""
+        self.mdp, self.options = mdp, options
+        self.height, self.width = (
+            (1, *mdp.extents)[-2:] if len(mdp.extents) < 2 else mdp.extents[:2]
+        )
+        flat = mdp.positions[:, :2]
+        self.tiles = np.pad(flat, ((0, 0), (2 - flat.shape[1], 0)))
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if max(self.height, self.width) <= _PANEL_LIMIT and 2 * self.width <= options.max_width:
+            panels = [self._panel(*entry) for entry in self.options] or [self._panel(0, None)]
+            yield Columns(panels, padding=(1, 4))
+            key = "arrows: the local policy   * terminal   · outside   " if self.options else ""
+            yield Text(f"{key}S start   G goal   H hole   # wall", style="dim")
+        else:
+            columns = min(options.max_width, _MAX_COLUMNS)
+            scale = max(math.ceil(self.width / columns), math.ceil(self.height / (2 * _MAX_LINES)))
+            yield self._overview(2 * scale, scale)
+            key = "arrows: a typical run   a, b: that option's corridor   + shared   "
+            yield Text(
+                f"{key if self.options else ''}S start   G goal   # : mostly or partly walls and "
+                f"holes   one character is {2 * scale}×{scale} tiles",
+                style="dim",
+            )
+
+    def _panel(self, place: int, option: Option | None) -> Text:
+        canvas = _Canvas((self.height, self.width), "#", (1, 1))
+        canvas.put(self.tiles, "·", "dim")
+        if option is not None:
+            local = option.local
+            # Where several states share a tile, show the one that the agent visits most.
+            order = np.argsort(local.flow.visits, kind="stable")
+            arrows = [self._arrow(choice) for choice in local.solution.choices[order].tolist()]
+            canvas.put(self.tiles[local.corridor.interior[order]], arrows, colour(place))
+            canvas.put(self.tiles[local.corridor.terminal], "*", f"bold {colour(place)}")
+        canvas.put(self.tiles[self.mdp.labelled("hole")], "H", "")
+        self._landmarks(canvas)
+        title = Text(f"{option.name}\n", f"bold {colour(place)}") if option else Text()
+        return title + canvas.text(" ")
+
+    def _overview(self, rows: int, columns: int) -> Text:
+        shape = math.ceil(self.height / rows), math.ceil(self.width / columns)
+        canvas = _Canvas(shape, " ", (rows, columns))
+        heights = np.minimum(self.height - rows * np.arange(shape[0]), rows)
+        widths = np.minimum(self.width - columns * np.arange(shape[1]), columns)
+        free = np.zeros(shape)
+        open_tiles = distinct(self.tiles[~self.mdp.labelled("hole")] @ np.array([self.width, 1]))
+        np.add.at(free, (open_tiles // self.width // rows, open_tiles % self.width // columns), 1)
+        blocked = 1 - free / np.outer(heights, widths)
+        canvas.characters[blocked >= 0.25], canvas.characters[blocked >= 0.5] = ":", "#"
+        canvas.styles[:] = "dim"
+        covered = np.zeros(shape, bool)
+        for place, option in self.options:
+            mine = canvas.mask(self.tiles[option.local.corridor.states]) & (blocked < 0.5)
+            canvas.characters[mine], canvas.styles[mine] = option.name[0].lower(), colour(place)
+            canvas.characters[mine & covered], canvas.styles[mine & covered] = "+", ""
+            covered |= mine
+        for place, option in reversed(self.options):
+            run = self.tiles[option.local.path]
+            ahead = run[np.minimum(np.arange(len(run)) + rows, len(run) - 1)] - run
+            arrows = [_heading(step) for step in ahead]
+            canvas.put(run, arrows, f"bold {colour(place)}")
+        self._landmarks(canvas)
+        return canvas.text("")
+
+    def _landmarks(self, canvas: "_Canvas") -> None:
+        canvas.put(self.tiles[self.mdp.labelled("goal")], "G", "bold")
+        canvas.put(self.tiles[list(self.mdp.initial)], "S", "bold")
+
+    def _arrow(self, choice: int) -> str:
+        mdp = self.mdp
+        if mdp.grid is not None and len(mdp.extents) == mdp.grid.walls.ndim == 2:
+            move = mdp.grid.moves[mdp.choice_actions[choice]]
+            axis = mdp.coordinates.index(mdp.variables[move.axis].name)
+            return _ARROWS[(0, move.step) if axis else (move.step, 0)]
+        transitions = np.arange(mdp.transition_start[choice], mdp.transition_start[choice + 1])
+        steps = self.tiles[mdp.successors[transitions]] - self.tiles[mdp.choice_states[choice]]
+        return _heading(mdp.probabilities.take(transitions).floats() @ np.sign(steps))
+
+
+class _Canvas:
+    def __init__(self, shape: tuple[int, int], background: str, scale: tuple[int, int]) -> None:
+        self.characters = np.full(shape, background)
+        self.styles = np.full(shape, "dim", object)
+        self.scale = scale
+
+    def put(self, tiles: Ints, characters: str | list[str], style: str) -> None:
+        places = tuple((tiles // self.scale).T)
+        self.characters[places], self.styles[places] = characters, style
+
+    def mask(self, tiles: Ints) -> Mask:
+        marked = np.zeros(self.characters.shape, bool)
+        marked[tuple((tiles // self.scale).T)] = True
+        return marked
+
+    def text(self, gap: str) -> Text:
+        lines = (
+            Text(gap).join(map(Text, characters, styles))
+            for characters, styles in zip(self.characters.tolist(), self.styles, strict=True)
+        )
+        return Text("\n", no_wrap=True).join(lines)
+
+
+def _heading(step: ArrayLike) -> str:
+    vector = np.asarray(step)
+    down, right = (np.sign(vector) * (2 * np.abs(vector) > np.abs(vector).max())).astype(int)
+    return {**_ARROWS, **_DIAGONALS}.get((down, right), "o")

@@ -1,0 +1,1 @@
+"""Sources of models: each turns a file or a name into an `Mdp`."""

@@ -1,0 +1,168 @@
+"""From tiles to a model: the dynamics that `Grid` describes, with goals worth exactly 1."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from verixrl.core.arrays import Ints, Mask, kernel
+from verixrl.core.errors import InputError
+from verixrl.core.expressions import evaluate
+from verixrl.core.grid import Grid, Move
+from verixrl.core.mdp import MAX_STATES, Mdp, Variable
+from verixrl.core.rationals import Rationals
+
+DEFAULT_SLIP = Fraction(1, 10)
+AXES = ("row", "col")
+MOVES = (Move("north", 0, -1), Move("south", 0, 1), Move("east", 1, 1), Move("west", 1, -1))
+
+Place = str | tuple[int, ...]
+"""`ROW,COL`, the same as a tuple, or an EXPR."""
+
+_POSITION = re.compile(r"\s*[(\[]?\s*-?\d{1,9}(\s*,\s*-?\d{1,9})+\s*[)\]]?\s*")
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """A map as read: where its walls are, and which tiles carry each label."""
+
+    name: str
+    source: Path | None
+    walls: Mask
+    labels: Mapping[str, Mask]
+
+
+def gridworld(
+    tiles: Tiles, *, gamma: Fraction, slip: Fraction, start: Place | None, goal: Place | None
+) -> Mdp:
+    """`start` and `goal` replace the map's own. Holes and goals absorb."""
+    where = tiles.source or tiles.name
+    free = ~tiles.walls
+    if not 0 < (n := int(free.sum())) <= MAX_STATES:
+        raise InputError.at(where, None, f"expected 1 to {MAX_STATES:,} free tiles, found {n:,}.")
+    variables = tuple(
+        Variable(name, 0, size - 1) for name, size in zip(AXES, free.shape, strict=True)
+    )
+    valuations = np.argwhere(free)
+    labels = {name: mask[free] for name, mask in tiles.labels.items()}
+    for label, place in (("start", start), ("goal", goal)):
+        if place is not None:
+            labels[label] = _tiles_at(place, f"--{label}", tiles, variables, valuations)
+    labels["goal"] = labels["goal"] & ~labels["hole"]
+    if goal is not None and not labels["goal"].any():
+        raise InputError.at(where, None, f"--goal {goal} is a hole. Choose a free tile.")
+    if not labels["start"].any():
+        raise InputError.at(
+            where, None, "the map has no start. Mark one S, or pass --start ROW,COL."
+        )
+    grid = Grid(tiles.walls, MOVES, Rationals.constant(slip, n), labels["goal"] | labels["hole"])
+    transition_start, successors, probabilities = _transitions(grid)
+    starts = np.flatnonzero(labels["start"]).tolist()
+    return Mdp(
+        name=tiles.name,
+        choice_start=np.arange(n + 1) * len(grid.moves),
+        transition_start=transition_start,
+        successors=successors,
+        probabilities=probabilities,
+        rewards=Rationals.where(np.repeat(labels["goal"], len(grid.moves)), 1 - gamma),
+        actions=tuple(move.name for move in grid.moves),
+        choice_actions=np.tile(np.arange(len(grid.moves), dtype=np.int32), n),
+        variables=variables,
+        valuations=valuations,
+        labels=labels,
+        initial=dict.fromkeys(starts, Fraction(1, len(starts))),
+        gamma=gamma,
+        coordinates=tuple(variable.name for variable in variables),
+        grid=grid,
+        source=tiles.source,
+    )
+
+
+def _tiles_at(
+    place: Place, flag: str, tiles: Tiles, variables: tuple[Variable, ...], valuations: Ints
+) -> Mask:
+    where = tiles.source or tiles.name
+    if isinstance(place, str) and not _POSITION.fullmatch(place):
+        labels = {name: mask[~tiles.walls] for name, mask in tiles.labels.items()}
+        found = evaluate(place, variables, valuations, labels)
+        if not found.any():
+            raise InputError.at(where, None, f"{flag} {place!r} is true on no free tile.")
+        return found
+    position = tuple(map(int, re.findall(r"-?\d+", place) if isinstance(place, str) else place))
+    named = f"{flag} {','.join(map(str, position))}"
+    shape = tiles.walls.shape
+    if len(position) != len(shape) or not all(map(range.__contains__, map(range, shape), position)):
+        limits = " and ".join(f"{each.name} from 0 to {each.high}" for each in variables)
+        raise InputError.at(where, None, f"{named} is off the map. Give {limits}.")
+    if tiles.walls[position]:
+        nearest = valuations[np.abs(valuations - position).sum(axis=1).argmin()]
+        raise InputError.at(
+            where,
+            None,
+            f"{named} is a wall. The nearest free tile is {','.join(map(str, nearest))}.",
+        )
+    marked = np.zeros(shape, bool)
+    marked[position] = True
+    return marked[~tiles.walls]
+
+
+def _transitions(grid: Grid) -> tuple[Ints, Ints, Rationals]:
+    free = np.pad(~grid.walls, 1)
+    places = np.flatnonzero(free)
+    numbers = np.full(free.size, -1, np.int32)
+    numbers[places] = np.arange(len(places))
+    strides = np.array([free.strides[move.axis] * move.step for move in grid.moves])
+    outcomes = np.array(
+        [[grid.moves.index(each) for each in (move, *grid.sideways(move))] for move in grid.moves]
+    )
+    # Outcomes that are blocked merge into one self-loop, so the table lists every such sum:
+    # for each slip, the intended outcome or not, with any number of the sideways ones.
+    sides = outcomes.shape[1] - 1
+    table = tuple(
+        intended * (1 - slip) + slip * Fraction(sideways, sides)
+        for slip in grid.slip.table
+        for intended in (0, 1)
+        for sideways in range(sides + 1)
+    )
+    possible = np.array([value > 0 for value in table])
+    starts, successors, index = _enumerate(
+        places, numbers, strides, outcomes, np.array(grid.stops), grid.slip.index, possible
+    )
+    return starts, successors, Rationals(table, index)
+
+
+@kernel
+def _enumerate(
+    places: Ints,
+    numbers: Ints,
+    strides: Ints,
+    outcomes: Ints,
+    stops: Mask,
+    slips: Ints,
+    possible: Mask,
+) -> tuple[Ints, Ints, Ints]:
+    n_moves, width = outcomes.shape
+    starts = np.zeros(len(places) * n_moves + 1, np.int64)
+    successors = np.empty(len(places) * n_moves * width, np.int32)
+    index = np.empty(len(successors), np.int32)
+    count = 0
+    for state, place in enumerate(places):
+        base = slips[state] * 2 * width
+        for move in range(n_moves):
+            staying = base
+            for outcome in range(width):
+                share = width if outcome == 0 else 1
+                successor = numbers[place + strides[outcomes[move, outcome]]]
+                if successor < 0 or stops[state]:
+                    staying += share
+                elif possible[base + share]:
+                    successors[count], index[count] = successor, base + share
+                    count += 1
+            if possible[staying]:
+                successors[count], index[count] = state, staying
+                count += 1
+            starts[state * n_moves + move + 1] = count
+    return starts, successors[:count], index[:count]
