@@ -1,0 +1,109 @@
+"""What every result can do: print itself, draw itself, and become a web page."""
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from rich.console import RenderableType
+
+from verixrl.core.mdp import Mdp
+from verixrl.formats.files import write_files
+from verixrl.views.tables import plain_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from verixrl.views.report.page import Page
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The Python call that gave a result, and the files that it read."""
+
+    call: str = ""
+    inputs: tuple[Path, ...] = ()
+
+
+class Result:
+    """Matplotlib and Jinja are imported only when a figure or a page is asked for."""
+
+    origin = Origin()
+
+    def to_json(self) -> str:
+        raise NotImplementedError
+
+    def __rich__(self) -> RenderableType:
+        raise NotImplementedError
+
+    def plot(self) -> "Figure":
+        """A Matplotlib figure, sized for a paper. Save it with its `savefig`."""
+        raise NotImplementedError
+
+    def _page(self) -> "Page":
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return plain_text(self)
+
+    def to_html(self, command: str | None = None) -> str:
+        """The report as text. It gives `command`, or else the Python call, as its recipe."""
+        return self._page().html(command or self.origin.call)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write an interactive report: one HTML file that works offline."""
+        write_files({Path(path): self.to_html()}, self.origin.inputs)
+
+    def _repr_html_(self) -> str:
+        return self._page().framed(self.origin.call)
+
+
+_Arguments = ParamSpec("_Arguments")
+_Found = TypeVar("_Found", bound=Result)
+
+
+def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Found]:
+    """Make an API function's results remember their origin."""
+
+    @functools.wraps(function)
+    def call(*positional: _Arguments.args, **named: _Arguments.kwargs) -> _Found:
+        result = function(*positional, **named)
+        arguments = [
+            *map(_spelled, positional),
+            *(f"{name}={_spelled(value)}" for name, value in named.items()),
+        ]
+        sources = (
+            each.source if isinstance(each, Mdp) else each
+            for each in (*positional, *named.values())
+        )
+        origin = Origin(
+            f"verixrl.{function.__name__}({', '.join(arguments)})",
+            tuple(
+                Path(each).absolute()
+                for each in sources
+                if isinstance(each, str | os.PathLike) and os.path.isfile(each)  # noqa: PTH113
+            ),
+        )
+        object.__setattr__(result, "origin", origin)
+        return result
+
+    return call
+
+
+def _spelled(value: object) -> str:
+    """An argument as Python. A live object, such as a network, has no spelling: name its type."""
+    if isinstance(value, os.PathLike):
+        return repr(os.fspath(value))
+    if isinstance(value, str | int | float | None):
+        return repr(value)
+    if isinstance(value, Fraction):
+        return repr(str(value))
+    if isinstance(value, list | tuple) and len(value) <= 50:
+        return f"[{', '.join(map(_spelled, value))}]"
+    if isinstance(value, dict) and len(value) <= 50:
+        pairs = (f"{_spelled(key)}: {_spelled(each)}" for key, each in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    return f"<your {type(value).__name__}>"

@@ -1,0 +1,52 @@
+"""`--report` and `--plot`."""
+
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from verixrl.core.errors import InputError
+from verixrl.formats.files import write_files
+
+if TYPE_CHECKING:
+    from verixrl.api.results import Result
+
+Report = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Write an interactive report.")
+]
+Plot = Annotated[
+    Path | None, typer.Option("--plot", metavar="FILE", help="Save a figure as PNG, SVG or PDF.")
+]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Make it before the work begins, so that a bad name costs no waiting."""
+
+    report: Path | None
+    plot: Path | None
+
+    def __post_init__(self) -> None:
+        for path, suffixes, remedy in (
+            (self.report, (".html", ".htm"), "End a report's name in .html."),
+            (self.plot, (".png", ".svg", ".pdf"), "End a figure's name in .png, .svg or .pdf."),
+        ):
+            if path and path.suffix.lower() not in suffixes:
+                raise InputError.at(path, None, f"unknown format. {remedy}")
+            if path and not path.parent.is_dir():
+                raise InputError.at(path, None, "its folder does not exist. Create it first.")
+
+    def save(self, result: "Result") -> None:
+        files: dict[Path, str | bytes] = {}
+        if self.report:
+            files[self.report] = result.to_html(shlex.join(["verixrl", *sys.argv[1:]]))
+        if self.plot:
+            from verixrl.views.figures.sheet import image_bytes
+
+            files[self.plot] = image_bytes(result.plot(), self.plot.suffix[1:].lower())
+        write_files(files, result.origin.inputs)
+        for path in files:
+            print(f"Wrote {path}", file=sys.stderr)
