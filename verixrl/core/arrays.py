@@ -14,11 +14,17 @@ BigInts = NDArray[np.object_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, inline: str = "never") -> Function:
     """Compile with Numba on first call, and keep the machine code on disk."""
     import numba
 
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compile_lazily = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)
+    return cast(Function, compile_lazily(function))
+
+
+def inlined_kernel(function: Function) -> Function:
+    """A part of other kernels in the same file, too small to pay for a call."""
+    return kernel(function, "always")
 
 
 def offsets(counts: Ints) -> Ints:

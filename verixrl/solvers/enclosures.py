@@ -17,7 +17,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, first_true, owners
 from verixrl.core.errors import InputError
 from verixrl.core.rationals import split
 from verixrl.solvers import graph, iteration
@@ -74,6 +74,15 @@ def proves_bound(system: System, values: Floats, rounding: float) -> tuple[bool,
     beyond = swept < backed_up if rounding < 0 else swept > backed_up
     in_range = np.all(np.abs(values) < _LARGEST_VALUE) and np.all(np.isfinite(backed_up))
     return bool(in_range and beyond.all()), picks
+
+
+def _gainless_picks(problem: Problem, values: Floats) -> Ints:
+    """For each state that is worth 0, a choice that keeps it so."""
+    gaining = (np.concatenate([values, problem.payoffs.upper]) > 0)[problem.targets]
+    gains = np.logical_or.reduceat(gaining, problem.transition_start[:-1]) & bool(problem.discount)
+    gains |= problem.rewards.test(lambda reward: reward > 0)
+    harmless = ~gains | (values != 0)[owners(problem.choice_start)]
+    return first_true(harmless, problem.choice_start) - problem.choice_start[:-1]
 
 
 @dataclass
@@ -134,6 +143,8 @@ class _Search:
         values[self.order[:n]] = self.values[:n]
         exponents[self.order[:n]] = self.exponents[:n]
         exponents[values == 0] = 0
+        if not problem.maximize and not problem.signed:
+            picks = np.where(values == 0, _gainless_picks(problem, values), picks)
         return Values(values, values, exponents), picks
 
     def _iterate(self, nudge: float) -> tuple[bool, Ints]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, kernel, members, offsets
+from verixrl.core.arrays import Floats, Ints, inlined_kernel, kernel, members, offsets
 from verixrl.core.rationals import Rationals, split
 from verixrl.solvers.problem import Problem
 
@@ -26,6 +26,10 @@ class System(NamedTuple):
     targets: Ints
     weights: Floats
     constants: Floats
+    source_start: Ints
+    sources: Ints
+    """For each swept state, the swept states that can step to it."""
+    signed: bool
     sense: float
     """+1 to maximise, -1 to minimise."""
     floor: float
@@ -48,7 +52,8 @@ def system_of(problem: Problem, order: Ints, swept: int, exponents: Ints, floor:
         position,
         exponents,
     )
-    return System(*arrays, 1.0 if problem.maximize else -1.0, floor)
+    sense = 1.0 if problem.maximize else -1.0
+    return System(*arrays, *_predecessors(*arrays[:3]), problem.signed, sense, floor)
 
 
 def layers_of(steps: Ints) -> Ints:
@@ -137,22 +142,51 @@ def _arrange(
 
 
 @kernel
-def _backup(system: System, values: Floats, state: int, nudge: float) -> tuple[float, float, int]:
-    """The best nudged value of a state, with that choice's magnitude and number."""
-    best, best_magnitude, best_choice = -np.inf, np.inf, system.choice_start[state]
-    for choice in range(system.choice_start[state], system.choice_start[state + 1]):
+def _predecessors(choice_start: Ints, transition_start: Ints, targets: Ints) -> tuple[Ints, Ints]:
+    n = len(choice_start) - 1
+    # A counting sort, after which the sources of state t are at starts[t] .. starts[t + 1] - 1.
+    starts = np.zeros(n + 2, np.uint32)
+    latest = np.full(n, -1, np.int32)
+    edge_sources, edge_targets = np.empty((2, len(targets)), np.uint32)
+    count = 0
+    for state in range(n):
+        first, last = (
+            transition_start[choice_start[state]],
+            transition_start[choice_start[state + 1]],
+        )
+        for target in targets[first:last]:
+            if target < n and latest[target] != state:
+                latest[target] = state
+                starts[target + 2] += 1
+                edge_sources[count], edge_targets[count] = state, target
+                count += 1
+    for target in range(2, n + 2):
+        starts[target] += starts[target - 1]
+    sources = np.empty(count, np.uint32)
+    for edge in range(count):
+        sources[starts[edge_targets[edge] + 1]] = edge_sources[edge]
+        starts[edge_targets[edge] + 1] += 1
+    return starts, sources
+
+
+@inlined_kernel
+def _backup(
+    system: System, values: Floats, first: int, last: int, nudge: float
+) -> tuple[float, float, int, float]:
+    """The best nudged value among some choices, its magnitude, its choice, and its lead."""
+    best, second, best_magnitude, best_choice = -np.inf, -np.inf, np.inf, first
+    for choice in range(first, last):
         total = system.constants[choice]
         magnitude = abs(total) + system.floor
-        for transition in range(
-            system.transition_start[choice], system.transition_start[choice + 1]
-        ):
-            term = system.weights[transition] * values[system.targets[transition]]
+        for entry in range(system.transition_start[choice], system.transition_start[choice + 1]):
+            term = system.weights[entry] * values[system.targets[entry]]
             total += term
             magnitude += abs(term)
         total = system.sense * (total + nudge * magnitude)
+        second = max(second, min(total, best))
         if total > best:
             best, best_magnitude, best_choice = total, magnitude, choice
-    return system.sense * best, best_magnitude, best_choice
+    return system.sense * best, best_magnitude, best_choice, best - second
 
 
 @kernel
@@ -161,8 +195,9 @@ def backups(system: System, values: Floats, nudge: float) -> tuple[Floats, Ints]
     n = len(system.choice_start) - 1
     results, picks = np.empty(n), np.empty(n, np.int64)
     for state in range(n):
-        results[state], _, choice = _backup(system, values, state, nudge)
-        picks[state] = choice - system.choice_start[state]
+        first, last = system.choice_start[state], system.choice_start[state + 1]
+        results[state], _, choice, _ = _backup(system, values, first, last, nudge)
+        picks[state] = choice - first
     return results, picks
 
 
@@ -170,33 +205,51 @@ def backups(system: System, values: Floats, nudge: float) -> tuple[Floats, Ints]
 def sweep(
     system: System, values: Floats, layers: Ints, nudge: float, tolerance: float, budget: int
 ) -> bool:
-    """Gauss-Seidel in a window that slides away from the payoffs. False if the budget ran out.
+    """Gauss-Seidel until every state is within the tolerance. False if the budget ran out.
 
-    Each round takes in one more layer and drops those that have settled. Plain sweeps need more
-    rounds the longer the routes are; here a state is updated a bounded number of times.
+    Each round takes in one more layer, farther from the payoffs, and backs up only the states
+    with a successor that has moved. Plain sweeps need more rounds the longer the routes are;
+    here the number of backups for each state does not grow with them.
     """
-    last = len(layers) - 1
-    low = high = 0
-    while low < last:
-        high = min(high + 1, last)
-        unsettled = high + 1
-        for layer in range(low, high):
-            for state in range(layers[layer], layers[layer + 1]):
-                backed_up, magnitude, choice = _backup(system, values, state, nudge)
-                change = backed_up - values[state]
-                if abs(change) > tolerance * magnitude + system.floor * 2.0**-60:
-                    leaving = 1.0
-                    for transition in range(
-                        system.transition_start[choice], system.transition_start[choice + 1]
-                    ):
-                        if system.targets[transition] == state:
-                            leaving -= system.weights[transition]
-                    # Sum a self-loop's geometric series at once.
-                    looping = 1e-9 < leaving < 1
-                    values[state] = values[state] + change / leaving if looping else backed_up
-                    unsettled = min(unsettled, layer)
-        budget -= layers[high] - layers[low]
+    n, layer, low = layers[-1], 0, 0
+    drift = np.full(n, np.inf)  # How far the successors have moved, relatively, since a backup.
+    lead = np.zeros(n)  # How far they may move before another choice can be the best.
+    picks = np.zeros(n, np.uint32)
+    while low < n:
+        layer = min(layer + 1, len(layers) - 1)
+        high = earliest = layers[layer]
+        budget -= (high - low) // 8
+        for state in range(np.uint32(low), np.uint32(high)):
+            if drift[state] == 0:
+                continue
+            budget -= 1
+            lead[state] -= drift[state]
+            drift[state] = 0
+            if lead[state] > 0:
+                first, last = picks[state], np.uint32(picks[state] + 1)
+            else:
+                first, last = system.choice_start[state], system.choice_start[state + 1]
+            backed_up, magnitude, choice, margin = _backup(system, values, first, last, nudge)
+            if last - first > 1 and not system.signed:
+                picks[state], lead[state] = choice, margin / (magnitude + margin) / 2
+            change = backed_up - values[state]
+            if abs(change) <= tolerance * magnitude:
+                continue
+            leaving = 1.0
+            for entry in range(
+                system.transition_start[choice], system.transition_start[choice + 1]
+            ):
+                if system.targets[entry] == state:
+                    leaving -= system.weights[entry]
+            if 1e-9 < leaving < 1:  # Sum a self-loop's geometric series at once.
+                change /= leaving
+                backed_up = values[state] + change
+            moved = abs(change) / (min(abs(values[state]), abs(backed_up)) + system.floor)
+            values[state] = backed_up
+            for entry in range(system.source_start[state], system.source_start[state + 1]):
+                drift[system.sources[entry]] += moved
+                earliest = min(earliest, system.sources[entry])
         if budget < 0:
             return False
-        low = max(unsettled - 1, 0)
+        low = earliest
     return True
