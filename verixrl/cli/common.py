@@ -13,7 +13,9 @@ from verixrl.core.errors import InputError, VerixrlError
 Model = Annotated[
     str,
     typer.Argument(
-        metavar="MODEL", help="A bundled name, a text map (.txt) or a Moving AI map (.map)."
+        metavar="MODEL",
+        help="A bundled name, gym:ID, or a file: a map (.txt, .map), a scenario (.toml), "
+        "PRISM, JANI, or a sampled model (.json).",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
@@ -25,6 +27,9 @@ _MODEL_FLAGS = {
     "slip": ("NUMBER", "The chance of moving sideways on a map. Default: 0.1."),
     "start": ("PLACE", "ROW,COL or an expression."),
     "goal": ("PLACE", "ROW,COL or an expression. Default: the label goal."),
+    "const": ("N=2,K=4", "Constants of a PRISM or JANI file, or keyword arguments of gym:ID."),
+    "reward": ("NAME", "The reward structure of a PRISM or JANI file."),
+    "coordinates": ("X,Y", "The variables that place a state in space."),
 }
 
 

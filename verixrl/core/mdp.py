@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from verixrl.core.arrays import Ints, Mask, owners
 from verixrl.core.errors import InputError
+from verixrl.core.estimate import Estimate
 from verixrl.core.grid import Grid
 from verixrl.core.rationals import Rationals, proportion, written
 
@@ -62,6 +63,14 @@ class Mdp:
     """The rules that generate the transitions, if the model is a gridworld."""
     source: Path | None = None
     """The file that the model came from, which no output may overwrite."""
+    observations: Ints | None = None
+    """Each state's number in Gymnasium, or -1 for a state that was added to its table."""
+    observation_count: int = 0
+    """The size of the Gymnasium observation space; 0 without `observations`."""
+    rewards_goal_only: bool = False
+    """Whether the model has no rewards of its own, so that a goal pays 1 - gamma a step."""
+    estimate: Estimate | None = None
+    """How the model was estimated, if its numbers are counts from a simulator."""
 
     def __post_init__(self) -> None:
         for name, kind in _ARRAYS.items():
@@ -70,6 +79,7 @@ class Mdp:
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "gamma", proportion(self.gamma, "gamma", below_one=True))
         self._check_shapes()
+        self._check_valuations()
         self._check_probabilities()
 
     @property
@@ -164,6 +174,11 @@ class Mdp:
             ("choice_actions", self.choice_actions.shape, (self.n_choices,)),
             ("valuations", self.valuations.shape, (n, len(self.variables))),
             *((f"label {name!r}", mask.shape, (n,)) for name, mask in self.labels.items()),
+            *(
+                []
+                if self.observations is None
+                else [("observations", self.observations.shape, (n,))]
+            ),
         ):
             self._require(found == expected, f"expected shape {expected} for {what}, not {found}.")
         for what, values, low, high in (
@@ -189,6 +204,19 @@ class Mdp:
         for name in self.coordinates:
             self._require(name in names, f"no variable {name!r}; choose from {', '.join(names)}.")
 
+    def _check_valuations(self) -> None:
+        keys = row_keys(self.valuations)
+        if np.all(keys[1:] > keys[:-1]):
+            return
+        ordered = np.sort(keys)
+        for key in ordered[1:][ordered[1:] == ordered[:-1]][:1]:
+            first, second = np.flatnonzero(keys == key)[:2]
+            self._require(
+                False,
+                f"states {first} and {second} are both {self.describe(first)}. "
+                "Add a variable that tells them apart.",
+            )
+
     def _check_probabilities(self) -> None:
         if min(self.probabilities.table) <= 0:
             self._require(self.probabilities.used()[0] > 0, "probabilities must be positive.")
@@ -204,6 +232,21 @@ class Mdp:
             sum(self.initial.values()) == 1 and min(self.initial.values()) > 0,
             "the initial probabilities must be positive and sum to 1.",
         )
+
+
+def row_keys(rows: Ints) -> Ints:
+    """One integer for each row, which compare as the rows do, first column first."""
+    keys, span = np.zeros(len(rows), np.int64), 1
+    for column in rows.T:
+        low = int(column.min())
+        width = int(column.max()) - low + 1
+        if span * width >= 2**63:  # Ranks compare alike, and are small.
+            keys, column = (np.unique(each, return_inverse=True)[1] for each in (keys, column))
+            low, span, width = 0, len(rows), len(rows)
+        keys *= width
+        keys += column - low
+        span *= width
+    return keys
 
 
 _ARRAYS = {

@@ -5,3 +5,10 @@ BUNDLED = {
     "three-doors": "two rooms, and three doors in the wall between them",
     "one-passage": "a single winding passage: no choice of route",
 }
+
+BUILT_IN_CODE = {
+    "capture-the-flag": "two teams on a 10×10 field; blue is the agent, and red patrols",
+}
+"""Each is built by the function of its name, in the module of its name."""
+
+BUNDLED |= BUILT_IN_CODE

@@ -1,6 +1,5 @@
 """From tiles to a model: the dynamics that `Grid` describes, with goals worth exactly 1."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,15 +13,11 @@ from verixrl.core.expressions import evaluate
 from verixrl.core.grid import Grid, Move
 from verixrl.core.mdp import MAX_STATES, Mdp, Variable
 from verixrl.core.rationals import Rationals
+from verixrl.worlds.flags import Place, position_of
 
 DEFAULT_SLIP = Fraction(1, 10)
 AXES = ("row", "col")
 MOVES = (Move("north", 0, -1), Move("south", 0, 1), Move("east", 1, 1), Move("west", 1, -1))
-
-Place = str | tuple[int, ...]
-"""`ROW,COL`, the same as a tuple, or an EXPR."""
-
-_POSITION = re.compile(r"\s*[(\[]?\s*-?\d{1,9}(\s*,\s*-?\d{1,9})+\s*[)\]]?\s*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +80,13 @@ def _tiles_at(
     place: Place, flag: str, tiles: Tiles, variables: tuple[Variable, ...], valuations: Ints
 ) -> Mask:
     where = tiles.source or tiles.name
-    if isinstance(place, str) and not _POSITION.fullmatch(place):
+    position = position_of(place)
+    if position is None:
         labels = {name: mask[~tiles.walls] for name, mask in tiles.labels.items()}
-        found = evaluate(place, variables, valuations, labels)
+        found = evaluate(str(place), variables, valuations, labels)
         if not found.any():
             raise InputError.at(where, None, f"{flag} {place!r} is true on no free tile.")
         return found
-    position = tuple(map(int, re.findall(r"-?\d+", place) if isinstance(place, str) else place))
     named = f"{flag} {','.join(map(str, position))}"
     shape = tiles.walls.shape
     if len(position) != len(shape) or not all(map(range.__contains__, map(range, shape), position)):

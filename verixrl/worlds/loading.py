@@ -1,48 +1,74 @@
-"""Opening a MODEL: a bundled name or a file, with the model flags applied."""
+"""Opening a MODEL: a bundled name, a file or an environment, with the model flags applied."""
 
 import os
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, Protocol, runtime_checkable
 
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import DEFAULT_GAMMA, Mdp
-from verixrl.core.rationals import Number, proportion
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
-from verixrl.worlds.bundled import BUNDLED
-from verixrl.worlds.gridworld import DEFAULT_SLIP, Place, Tiles, gridworld
+from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
+from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse
+from verixrl.worlds.gridworld import DEFAULT_SLIP, Tiles, gridworld
 from verixrl.worlds.maps import moving_ai_map, text_map
 
-ModelSource = Mdp | str | os.PathLike[str]
+__all__ = ["Environment", "ModelFlags", "ModelSource", "open_model"]
+
+PRISM_SUFFIXES = (".prism", ".pm", ".nm", ".jani")
 
 
-class ModelFlags(TypedDict, total=False):
-    """The model flags, which every command takes. None is the same as leaving one out."""
+@runtime_checkable
+class Environment(Protocol):
+    """A Gymnasium environment, named without importing Gymnasium."""
 
-    gamma: Number | None
-    slip: Number | None
-    start: Place | None
-    goal: Place | None
+    @property
+    def unwrapped(self) -> Any: ...
+
+
+ModelSource = Mdp | str | os.PathLike[str] | Environment
 
 
 def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
-    given = [name for name, value in flags.items() if value is not None]
     for name in flags.keys() - ModelFlags.__annotations__.keys():
         known = ", ".join(ModelFlags.__annotations__)
         raise TypeError(f"unexpected keyword argument {name!r}; the model flags are {known}")
     if isinstance(model, Mdp):
-        if given:
-            raise InputError(
-                f"{given[0]} cannot apply to a model that is built. Pass it to load()."
-            )
-        return model
+        fixed = "slip const reward" + (" gamma goal" if model.grid else "")
+        refuse(flags, fixed, "a model that is built", "Pass it to load().")
+        return adjusted(model, flags)
+    if isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:")):
+        from verixrl.worlds.gym_tables import table_model
+
+        refuse(flags, "slip reward", "an environment", "Its own settings go in --const.")
+        return adjusted(table_model(model, flags), flags)
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            "a model is a name, a path, an Mdp or a single Gymnasium environment, "
+            f"not a {type(model).__name__}."
+        )
     if isinstance(model, str) and model in BUNDLED:
-        text = files("verixrl.models").joinpath(f"{model}.txt").read_text()
-        return _from_tiles(text_map(text, model, None), flags)
-    path = Path(model)
+        return _bundled(model, flags)
+    return _from_file(Path(model), flags)
+
+
+def _bundled(name: str, flags: ModelFlags) -> Mdp:
+    if name not in BUILT_IN_CODE:
+        text = files("verixrl.models").joinpath(f"{name}.txt").read_text()
+        return _from_tiles(text_map(text, name, None), flags)
+    refuse(flags, "slip const reward", name)
+    builder = name.replace("-", "_")
+    return adjusted(getattr(import_module(f"verixrl.worlds.{builder}"), builder)(), flags)
+
+
+def _from_file(path: Path, flags: ModelFlags) -> Mdp:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise InputError.at(
-            path, None, f"no such file. Check the path, or name one of {', '.join(BUNDLED)}."
+            path,
+            None,
+            f"no such file. Check the path, write gym:ID, or name one of {', '.join(BUNDLED)}.",
         )
     match path.suffix.lower():
         case ".txt":
@@ -56,17 +82,28 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
                     "this format has no start or goal. Pass --start ROW,COL and --goal ROW,COL.",
                 )
             return _from_tiles(tiles, flags)
+        case suffix if suffix in PRISM_SUFFIXES:
+            from verixrl.worlds.prism_files import prism_model
+
+            refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with --const.")
+            return adjusted(prism_model(path, flags.get("const"), flags.get("reward")), flags)
     raise InputError.at(
-        path, None, "unknown kind of model. Use .txt for a text map or .map for a Moving AI map."
+        path,
+        None,
+        "unknown kind of model. Use .txt for a text map, .map for a Moving AI map, .toml for a "
+        f"scenario, .json for a sampled model, or one of {', '.join(PRISM_SUFFIXES)}.",
     )
 
 
 def _from_tiles(tiles: Tiles, flags: ModelFlags) -> Mdp:
-    gamma, slip = flags.get("gamma"), flags.get("slip")
-    return gridworld(
+    refuse(flags, "const reward", "a map")
+    slip = flags.get("slip")
+    mdp = gridworld(
         tiles,
-        gamma=DEFAULT_GAMMA if gamma is None else proportion(gamma, "gamma", below_one=True),
+        gamma=gamma_of(flags),
         slip=DEFAULT_SLIP if slip is None else proportion(slip, "slip"),
         start=flags.get("start"),
         goal=flags.get("goal"),
     )
+    names = flags.get("coordinates")
+    return mdp if names is None else adjusted(mdp, {"coordinates": names})

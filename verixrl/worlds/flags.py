@@ -1,0 +1,102 @@
+"""The model flags, and the four that can be applied to a model once it is built."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any, TypedDict
+
+import numpy as np
+
+from verixrl.core.arrays import Mask
+from verixrl.core.errors import InputError
+from verixrl.core.expressions import states_where
+from verixrl.core.mdp import DEFAULT_GAMMA, Mdp
+from verixrl.core.rationals import Number, Rationals, proportion
+
+Place = str | tuple[int, ...]
+"""`ROW,COL`, the same as a tuple, or an EXPR."""
+
+_POSITION = re.compile(r"\s*[(\[]?\s*-?\d{1,9}(\s*,\s*-?\d{1,9})*\s*[)\]]?\s*")
+
+
+class ModelFlags(TypedDict, total=False):
+    """The model flags, which every command takes. None is the same as leaving one out."""
+
+    gamma: Number | None
+    slip: Number | None
+    start: Place | None
+    goal: Place | None
+    const: str | Mapping[str, Any] | None
+    reward: str | None
+    coordinates: str | Sequence[str] | None
+
+
+def refuse(flags: ModelFlags, names: str, kind: str, remedy: str = "Leave it out.") -> None:
+    """Raise if any of the flags `names` is given."""
+    for name in names.split():
+        if flags.get(name) is not None:
+            raise InputError(f"--{name} cannot apply to {kind}. {remedy}")
+
+
+def gamma_of(flags: ModelFlags, default: Fraction = DEFAULT_GAMMA) -> Fraction:
+    gamma = flags.get("gamma")
+    return default if gamma is None else proportion(gamma, "gamma", below_one=True)
+
+
+def position_of(place: Place) -> tuple[int, ...] | None:
+    """The coordinates that a place gives, or None if it is an expression."""
+    if not isinstance(place, str):
+        return tuple(map(int, np.atleast_1d(place)))
+    return tuple(map(int, re.findall(r"-?\d+", place))) if _POSITION.fullmatch(place) else None
+
+
+def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
+    """Apply gamma, start, goal and coordinates. The transitions stay as they are."""
+    changes: dict[str, Any] = {}
+    if (names := flags.get("coordinates")) is not None:
+        listed = re.findall(r"[^\s,]+", names) if isinstance(names, str) else names
+        if not 0 < len(set(listed)) == len(listed):
+            raise InputError(f"--coordinates needs distinct variables, such as x,y, not {names!r}.")
+        mdp = replace(mdp, coordinates=tuple(listed))
+    labels = dict(mdp.labels)
+    if (start := flags.get("start")) is not None:
+        marked = _states_at(mdp, start, "--start")
+        starts = np.flatnonzero(marked).tolist()
+        changes["initial"] = dict.fromkeys(starts, Fraction(1, len(starts)))
+        if "start" in labels:
+            labels["start"] = marked
+    if (goal := flags.get("goal")) is not None:
+        labels["goal"] = _states_at(mdp, goal, "--goal")
+    if (gamma := gamma_of(flags, mdp.gamma)) != mdp.gamma:
+        changes["gamma"] = gamma
+    own_rewards = flags.get("reward") is not None or (
+        not mdp.rewards_goal_only and mdp.rewards.test(bool).any()
+    )
+    outdated = not mdp.rewards_goal_only or goal is not None or gamma != mdp.gamma
+    if not own_rewards and "goal" in labels and outdated:
+        paying = labels["goal"][mdp.choice_states]
+        changes |= {"rewards": Rationals.where(paying, 1 - gamma), "rewards_goal_only": True}
+    return replace(mdp, labels=labels, **changes) if changes or goal is not None else mdp
+
+
+def _states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
+    """A position gives every variable, or only the coordinates."""
+    names = [variable.name for variable in mdp.variables]
+    position = position_of(place)
+    if position is None:
+        found = states_where(mdp, str(place))
+    else:
+        meant = mdp.coordinates if len(position) == len(mdp.coordinates) else names
+        if len(position) != len(meant):
+            forms = dict.fromkeys(",".join(each) for each in (mdp.coordinates, names) if each)
+            raise InputError.at(
+                mdp.name, None, f"{flag} {place} must give {' or '.join(forms)}, or an expression."
+            )
+        found = np.all(mdp.valuations[:, list(map(names.index, meant))] == position, axis=1)
+    if not found.any():
+        ranges = ", ".join(f"{each.name} from {each.low} to {each.high}" for each in mdp.variables)
+        raise InputError.at(
+            mdp.name, None, f"{flag} {place!r} matches no state. The variables are {ranges}."
+        )
+    return found
