@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, members, offsets, owners
+from verixrl.core.arrays import Floats, Ints, first_true, members, offsets, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals, written
@@ -80,6 +80,11 @@ class Policy:
     def __repr__(self) -> str:
         kind = "deterministic" if self.is_deterministic else "stochastic"
         return f"<Policy for {self.mdp.name!r}: {kind}>"
+
+
+def first_best(scores: Floats | Ints, starts: Ints) -> Ints:
+    """The first member of each group with the group's highest score, as `argmax` chooses."""
+    return first_true(scores == np.maximum.reduceat(scores, starts[:-1])[owners(starts)], starts)
 
 
 def _weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:

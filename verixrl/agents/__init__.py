@@ -1,0 +1,1 @@
+"""Q-learning, and agents trained elsewhere: tables, networks and callables become a `Policy`."""

@@ -1,0 +1,43 @@
+"""From a Q-value for each choice to a way of acting."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy, first_best
+from verixrl.core.rationals import Rationals
+
+_UNIT = 10**6
+
+
+def greedy(mdp: Mdp, q_values: Floats) -> Policy:
+    """Always the best action; the first of them on a tie."""
+    return Policy.taking(mdp, first_best(q_values, mdp.choice_start), q_values)
+
+
+def noisy(policy: Policy, noise: Fraction) -> Policy:
+    """With probability `noise` a uniformly random action, and otherwise the policy's."""
+    mdp, own = policy.mdp, policy.probabilities
+    counts = np.diff(mdp.choice_start)[mdp.choice_states]
+    pairs, index = np.unique(counts * len(own.table) + own.index, return_inverse=True)
+    table = tuple(
+        (1 - noise) * own.table[place] + noise / count
+        for count, place in (divmod(pair, len(own.table)) for pair in pairs.tolist())
+    )
+    return Policy(mdp, Rationals(table, index), policy.q_values)
+
+
+def softmax(mdp: Mdp, q_values: Floats, temperature: float) -> Policy:
+    """Probabilities in proportion to exp(Q / temperature), rounded to six decimals."""
+    shares = boltzmann(q_values / temperature, mdp.choice_start, mdp.choice_states)
+    millionths = np.floor(shares * _UNIT).astype(np.int64)
+    remainders = _UNIT - np.add.reduceat(millionths, mdp.choice_start[:-1])
+    millionths[first_best(q_values, mdp.choice_start)] += remainders
+    return Policy(mdp, Rationals.over(millionths, _UNIT), q_values)
+
+
+def boltzmann(logits: Floats, starts: Ints, groups: Ints) -> Floats:
+    weights = np.exp(logits - np.maximum.reduceat(logits, starts[:-1])[groups])
+    return np.asarray(weights / np.add.reduceat(weights, starts[:-1])[groups])
