@@ -1,0 +1,1 @@
+"""Temporal-logic explanations: formulas, automata, products, scores, search and English."""

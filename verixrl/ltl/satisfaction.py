@@ -1,0 +1,58 @@
+"""How often a formula is fulfilled: exact or enclosed, with a claim for Storm to confirm."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import Mask
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.rationals import Rationals
+from verixrl.formats.prism import program_of
+from verixrl.ltl.product import Product
+from verixrl.solvers import Problem, Solution, Values, graph, reach_probability
+from verixrl.storm.opinion import Claim
+
+
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """The best probability of fulfilling a formula. On a policy's chain it is the policy's."""
+
+    product: Product
+    certain: Mask
+    """The states that count as success: fulfilled or, with no task, able to stay safe for ever."""
+    solution: Solution
+    """The probability of reaching them, on the other states that can."""
+    value: Enclosure
+
+    def claim(self, what: str) -> Claim:
+        mdp = self.product.mdp
+        unpaid = Rationals.constant(0, mdp.n_choices)
+        return Claim(
+            what=what,
+            mdp=mdp,
+            solution=self.solution,
+            program=lambda: program_of(replace(mdp, rewards=unpaid, labels={"won": self.certain})),
+            query=lambda program: program.query("P", 'F "won"'),
+            payoffs=lambda states: Values.of(Rationals.where(self.certain[states], 1)),
+            optimal=True,
+            discounted=False,
+        )
+
+
+def chance(product: Product, exact: bool | None = None) -> Chance:
+    mdp = product.mdp
+    certain = product.won if product.automaton.has_task else _safe_for_ever(product)
+    live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)
+    solution = reach_probability(mdp, live, certain, exact=exact)
+    undecided = mdp.mask(live)
+    at_once = sum((p for state, p in mdp.initial.items() if certain[state]), Fraction(0))
+    later = {solution.at(state): p for state, p in mdp.initial.items() if undecided[state]}
+    return Chance(product, certain, solution, (solution.values.mean(later) + at_once).clamped(0, 1))
+
+
+def _safe_for_ever(product: Product) -> Mask:
+    live, safe = product.live, ~product.lost
+    problem = Problem.on(product.mdp, live, lambda exits: Values.constant(0, len(exits)))
+    safe[live] = graph.steps_to_exits(problem, product.lost[problem.exits], surely=True) == 0
+    return safe
