@@ -1,14 +1,17 @@
 """A memoryless policy, and the Markov chain that it induces."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, first_true, members, offsets, owners
+from verixrl.core.arrays import Floats, Ints, Mask, first_true, members, offsets, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals, written
+
+_LONGEST_DENOMINATOR = 2**512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +43,27 @@ class Policy:
         taken = np.zeros(mdp.n_choices, bool)
         taken[choices] = True
         return cls(mdp, Rationals.where(taken, 1), q_values)
+
+    @classmethod
+    def weighted(cls, mdp: Mdp, weights: Rationals, q_values: Floats | None = None) -> "Policy":
+        """Probabilities in proportion to the weights. With none, a state takes its first choice.
+
+        The division is exact unless so many states have different sums that the fractions would
+        grow without end. Each share then keeps 12 digits, and the largest makes up the rest.
+        """
+        index = weights.index.copy()
+        used = np.logical_or.reduceat(weights.test(bool), mdp.choice_start[:-1])
+        index[mdp.choice_start[:-1][~used]] = len(weights.table)
+        weights = Rationals((*weights.table, Fraction(1)), index)
+        sums, one = weights.sums(mdp.choice_start)
+        totals, total_of = np.unique(sums, return_inverse=True)
+        common = 1
+        for total in totals.tolist():
+            common = math.lcm(common, Fraction(total, one).numerator)
+            if common > _LONGEST_DENOMINATOR:
+                return cls(mdp, _rounded_shares(mdp, weights.floats()), q_values)
+        inverses = Rationals(tuple(Fraction(one, total) for total in totals.tolist()), total_of)
+        return cls(mdp, _products(weights, inverses.take(mdp.choice_states)), q_values)
 
     @property
     def support(self) -> Ints:
@@ -87,9 +111,32 @@ def first_best(scores: Floats | Ints, starts: Ints) -> Ints:
     return first_true(scores == np.maximum.reduceat(scores, starts[:-1])[owners(starts)], starts)
 
 
+def deciding(mdp: Mdp) -> Mask:
+    """The states where an agent has a choice: several actions, unless they all just stay alike."""
+    starts, ranks = mdp.choice_start[:-1], mdp.rewards.ranks()
+    alike = np.maximum.reduceat(ranks, starts) == np.minimum.reduceat(ranks, starts)
+    return np.asarray((np.diff(mdp.choice_start) > 1) & ~(mdp.absorbing & alike))
+
+
+def _products(left: Rationals, right: Rationals) -> Rationals:
+    """Entry by entry, multiplying each distinct pair once."""
+    width = len(right.table)
+    pairs, index = np.unique(left.index * np.int64(width) + right.index, return_inverse=True)
+    table = tuple(left.table[pair // width] * right.table[pair % width] for pair in pairs.tolist())
+    return Rationals(table, index)
+
+
 def _weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:
-    """The sum of weight times value in each group, multiplying each distinct pair once."""
-    width = len(values.table)
-    pairs, index = np.unique(weights.index * np.int64(width) + values.index, return_inverse=True)
-    table = tuple(weights.table[pair // width] * values.table[pair % width] for pair in pairs)
-    return Rationals.over(*Rationals(table, index).sums(starts))
+    return Rationals.over(*_products(weights, values).sums(starts))
+
+
+def _rounded_shares(mdp: Mdp, weights: Floats) -> Rationals:
+    starts = mdp.choice_start[:-1]
+    floats = weights / np.add.reduceat(weights, starts)[mdp.choice_states]
+    # Significant digits, not decimals: a tiny chance of a mistake must not become none.
+    values, index = np.unique(floats, return_inverse=True)
+    shares = Rationals(tuple(Fraction(f"{value:.11e}") for value in values.tolist()), index)
+    numerators = shares.numerators()
+    remainders = shares.denominator - np.add.reduceat(numerators, starts)
+    numerators[first_best(floats, mdp.choice_start)] += remainders
+    return Rationals.over(numerators, shares.denominator)

@@ -1,0 +1,176 @@
+"""Opening an agent: a file, an array, a function or a live model becomes a `Policy`."""
+
+import io
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verixrl.agents.answers import from_array
+from verixrl.agents.checkpoints import checkpoint_network
+from verixrl.agents.functions import from_function
+from verixrl.agents.networks import (
+    Network,
+    from_network,
+    live_network,
+    onnx_network,
+    torch_network,
+)
+from verixrl.core.arrays import Mask
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy, deciding
+from verixrl.formats.files import read_bytes
+from verixrl.formats.policy_tables import read_policy
+from verixrl.solvers.graph import reachable
+
+SAMPLED = "sampled:"
+"""Before a network's path: draw actions from its distribution, instead of taking the likeliest."""
+
+
+class LiveModel(Protocol):
+    """A Stable-Baselines3 model, or one like it."""
+
+    def predict(self, observation: Any, *, deterministic: bool = ...) -> Any: ...
+
+
+class Trained(Protocol):
+    """What `train` returns."""
+
+    @property
+    def policy(self) -> Policy: ...
+
+
+PolicySource = (
+    Policy
+    | str
+    | os.PathLike[str]
+    | NDArray[Any]
+    | Mapping[Any, Any]
+    | Callable[[Any], Any]
+    | LiveModel
+    | Trained
+)
+
+
+def open_policy(
+    mdp: Mdp, source: PolicySource, *, everywhere: bool = False, sampled: bool = False
+) -> Policy:
+    """The agent's policy on this model.
+
+    The agent must say what it does wherever it can arrive and has a choice or, with `everywhere`,
+    wherever any policy can arrive. In the remaining states it takes the first action.
+    """
+    if isinstance(own := getattr(source, "policy", source), Policy):
+        return _moved(own, mdp)
+    path = policy_path(source)
+    name = str(path) if path else getattr(source, "__name__", "the agent")
+    sampled = sampled or (isinstance(source, str) and source.startswith(SAMPLED))
+    if network := open_network(source):
+        policy, given = from_network(mdp, network, sampled=sampled)
+    elif sampled:
+        raise InputError.at(name, None, "only a network's actions can be sampled.")
+    elif path:
+        policy, given = _from_file(mdp, path)
+    elif isinstance(source, np.ndarray):
+        policy, given = from_array(mdp, source, name)
+    elif isinstance(source, Mapping):
+        policy, given = from_function(mdp, source.get, name)
+    elif callable(source):
+        policy, given = from_function(mdp, source, name)
+    else:
+        raise InputError(
+            f"an agent is a path, an array, a function or a model, not a {type(source).__name__}."
+        )
+    silent = deciding(mdp) & ~given
+    if silent.any():
+        _require_unreached(mdp if everywhere else _moves(policy, silent), silent, name)
+    return policy
+
+
+def policy_path(source: PolicySource | None) -> Path | None:
+    """The file that an agent comes from, which no output may overwrite."""
+    if isinstance(source, str):
+        return Path(source.removeprefix(SAMPLED))
+    return Path(source) if isinstance(source, os.PathLike) else None
+
+
+def open_network(source: PolicySource) -> Network | None:
+    """The agent as a function of raw observations, if it is a network."""
+    if path := policy_path(source):
+        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a very long name)
+            raise InputError.at(path, None, "no such file. Check the path.")
+        opener = {".onnx": onnx_network, ".zip": checkpoint_network}.get(path.suffix.lower())
+        return opener(path) if opener else None
+    if hasattr(source, "predict") and hasattr(source, "observation_space"):
+        return live_network(source)
+    return torch_network(source) if hasattr(source, "state_dict") else None
+
+
+def _from_file(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".txt":
+            return read_policy(mdp, path)
+        case ".npy":
+            data = io.BytesIO(read_bytes(path))
+            try:
+                array = np.lib.format.read_array(data, allow_pickle=False)
+            except Exception:  # A damaged header can raise nearly anything.
+                raise InputError.at(
+                    path,
+                    None,
+                    "this is not a whole NumPy array of numbers (pickled objects are never "
+                    "loaded). Save it with np.save(path, np.asarray(table, float)).",
+                ) from None
+            return from_array(mdp, array, str(path))
+    raise InputError.at(
+        path,
+        None,
+        "unknown kind of agent. Use a table (.csv), a Q-table (.npy), an ONNX network (.onnx) "
+        "or a Stable-Baselines3 checkpoint (.zip).",
+    )
+
+
+def _moved(policy: Policy, mdp: Mdp) -> Policy:
+    """The same agent in a model with the same states and actions, such as one with more slip."""
+    theirs = policy.mdp
+    if theirs is mdp:
+        return policy
+    if theirs.actions != mdp.actions or not all(
+        np.array_equal(getattr(theirs, part), getattr(mdp, part))
+        for part in ("valuations", "choice_start", "choice_actions")
+    ):
+        raise InputError(
+            f"this policy is for {theirs.name} ({theirs.n_states:,} states), whose states or "
+            f"actions differ from those of {mdp.name} ({mdp.n_states:,} states)."
+        )
+    return replace(policy, mdp=mdp)
+
+
+def _moves(policy: Policy, silent: Mask) -> Mdp:
+    """A model in which only the agent's own steps lead anywhere."""
+    mdp = policy.mdp
+    taken = policy.probabilities.test(bool) & ~silent[mdp.choice_states]
+    counts = np.diff(mdp.transition_start)
+    successors = np.where(
+        np.repeat(taken, counts), mdp.successors, np.repeat(mdp.choice_states, counts)
+    )
+    return replace(mdp, successors=successors, grid=None)
+
+
+def _require_unreached(mdp: Mdp, silent: Mask, name: str) -> None:
+    missing = np.flatnonzero(reachable(mdp) & silent)
+    if len(missing):
+        state = missing[0]
+        number = "" if mdp.observations is None else f" (number {mdp.observations[state]})"
+        others = f", nor for {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        raise InputError.at(
+            name,
+            None,
+            f"there is no action for state {mdp.describe(state)}{number}{others}. "
+            "Give one for each reachable state that has a choice.",
+        )

@@ -1,0 +1,357 @@
+"""Policies as CSV.
+
+The header has a column for each state variable (for a Gymnasium model, `state` may stand for
+them), then `action`, or a probability column for each action, or a `q_ACTION` column for each.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.policy import Policy, deciding, first_best
+from verixrl.core.rationals import Rationals, rational, written
+from verixrl.formats.files import read_text
+
+_SEPARATORS = ",;\t"
+_HEADER_LINES = 20
+_ROW_NAMES = re.compile(r"|index|state|unnamed: \d+")
+_TRUTH = {"true": "1", "false": "0"}
+
+Cell = TypeVar("Cell")
+
+
+def policy_csv(policy: Policy) -> str:
+    """Exactly this policy: as Q-values if it is greedy in them, else as actions or chances."""
+    mdp, q_values = policy.mdp, policy.q_values
+    names = [variable.name for variable in mdp.variables]
+    if not policy.is_deterministic:
+        texts = np.array([written(value) for value in policy.probabilities.table], object)
+        headings, cells = list(mdp.actions), _spread(mdp, texts[policy.probabilities.index], "0")
+    elif (
+        q_values is not None
+        and np.isfinite(q_values).all()
+        and np.array_equal(policy.support, first_best(q_values, mdp.choice_start))
+    ):
+        headings, cells = [f"q_{action}" for action in mdp.actions], _spread(mdp, q_values, "")
+    else:
+        headings = ["action"]
+        cells = np.array(mdp.actions, object)[mdp.choice_actions[policy.support], None]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(names + headings)
+    writer.writerows(np.hstack([mdp.valuations.astype(object), cells]).tolist())
+    return text.getvalue()
+
+
+def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
+    """The policy, and the states that the table covers. The others take their first action."""
+    sheet = _Sheet.of(path, mdp)
+    keys, key_columns = _keys(sheet, mdp)
+    free = [column for column in range(len(sheet.header)) if column not in key_columns]
+    q_columns = [sheet.find(f"q_{action}", free) for action in mdp.actions]
+    action_column = sheet.find("action", free)
+    has_q = any(column is not None for column in q_columns)
+    if action_column is not None:
+        columns = [action_column]
+        entries = _actions(sheet, action_column, mdp)[:, None]
+    elif has_q:
+        columns = _one_for_each_action(sheet, mdp, "q_", free)
+        entries = _q_values(sheet, q_columns)
+    else:
+        columns = _one_for_each_action(sheet, mdp, "", free)
+        chances = _chances(sheet, [sheet.find(action, free) for action in mdp.actions])
+        entries = chances.index.reshape(-1, len(mdp.actions))
+    rows = _row_of_each_state(sheet, keys, entries, columns)
+    given = (rows >= 0) & deciding(mdp)
+    places = rows[mdp.choice_states], mdp.choice_actions
+    listed = places[0] >= 0
+    q_values = np.where(listed, _q_values(sheet, q_columns)[places], np.nan) if has_q else None
+    if columns == [action_column]:
+        weights = Rationals.where(
+            given[mdp.choice_states] & (entries[places[0], 0] == places[1]), 1
+        )
+        wanted = entries == np.arange(len(mdp.actions))
+    elif q_values is not None:
+        for state in np.flatnonzero(given)[_any_of(mdp, np.isnan(q_values))[given]][:1]:
+            raise sheet.error(rows[state], "a Q-value is missing. Give one for each action.")
+        choices = first_best(np.nan_to_num(q_values, nan=0, neginf=-np.inf), mdp.choice_start)
+        return Policy.taking(mdp, choices, q_values), given
+    else:
+        _check_sums(sheet, chances, rows[given], len(mdp.actions))
+        weights = Rationals(chances.table, np.where(given[mdp.choice_states], entries[places], 0))
+        wanted = entries != 0
+    for state, action in unavailable(mdp, wanted[rows] & given[:, None]):
+        raise sheet.error(rows[state], not_available(mdp, state, action))
+    return Policy.weighted(mdp, weights, q_values), given
+
+
+def unavailable(mdp: Mdp, wanted: Mask) -> list[list[int]]:
+    """The first (state, action), if any, that is wanted but that the model does not offer."""
+    wanted = wanted.copy()
+    wanted[mdp.choice_states, mdp.choice_actions] = False
+    return list(np.argwhere(wanted)[:1].tolist())
+
+
+def not_available(mdp: Mdp, state: int, action: int) -> str:
+    offered = ", ".join(map(mdp.action, range(*mdp.choice_start[state : state + 2])))
+    return (
+        f"action {mdp.actions[action]!r} is not available in state {mdp.describe(state)}. "
+        f"Choose from {offered}."
+    )
+
+
+def action_number(mdp: Mdp, name: str) -> int:
+    """An action by its name in any letter case or, on a Gymnasium model, by its number."""
+    found = _position(name, mdp.actions)
+    number = re.fullmatch(r"(\d{1,9})([.,]0*)?", name)
+    if found is None and number:
+        found = _position(number[1], mdp.actions)
+        if found is None and mdp.observations is not None and int(number[1]) < len(mdp.actions):
+            found = int(number[1])
+    if found is None:
+        raise InputError(f"unknown action {name[:40]!r}. Choose from {_listed(mdp.actions)}.")
+    return found
+
+
+def rounding_tolerance(actions: int) -> float:
+    """How far from 1 probabilities may sum: each may have been rounded to two decimals."""
+    return 0.005 * max(actions, 4) + 1e-9
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """The cells below the header, column by column, and the line of each row."""
+
+    path: Path
+    header_line: int
+    header: list[str]
+    columns: list[tuple[str, ...]]
+    lines: list[int]
+
+    @classmethod
+    def of(cls, path: Path, mdp: Mdp) -> "_Sheet":
+        text = read_text(path)
+        separator, header_line = _header_place(path, text, mdp)
+        reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+        try:
+            records = [
+                (reader.line_num, row)
+                for row in reader
+                if reader.line_num >= header_line and "".join(row).strip()
+            ]
+        except csv.Error as error:
+            raise InputError.at(path, reader.line_num, f"this is not CSV ({error}).") from None
+        if len(records) < 2:
+            raise InputError.at(path, header_line, "the table has a header but no rows.")
+        header = [name.strip() for name in records[0][1]]
+        lines, rows = map(list, zip(*records[1:], strict=True))
+        for line, row in records[1:]:
+            if len(row) != len(header):
+                if "".join(row[len(header) :]).strip() or any(header[len(row) :]):
+                    raise InputError.at(
+                        path, line, f"expected {len(header)} cells, found {len(row)}."
+                    )
+                row += [""] * (len(header) - len(row))
+        return cls(path, header_line, header, list(zip(*rows, strict=False)), lines)
+
+    def error(self, row: int | None, message: str) -> InputError:
+        return InputError.at(
+            self.path, self.header_line if row is None else self.lines[row], message
+        )
+
+    def find(self, name: str, among: Sequence[int]) -> int | None:
+        found = _position(name, [self.header[column] for column in among])
+        return None if found is None else among[found]
+
+    def read(self, column: int, parse: Callable[[str], Cell]) -> tuple[list[Cell], Ints]:
+        """Each distinct cell parsed once, and each row's position among them."""
+        cells = self.columns[column]
+        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+        values = []
+        for cell in places:
+            try:
+                values.append(parse(cell.strip()))
+            except InputError as error:
+                raise self.error(cells.index(cell), str(error)) from None
+        return values, np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
+
+
+def _header_place(path: Path, text: str, mdp: Mdp) -> tuple[str, int]:
+    """The header is the first line that names the state's columns; a title may stand above it."""
+    names = {variable.name.lower() for variable in mdp.variables}
+    closest, closest_line = names, None
+    for number, line in zip(range(1, _HEADER_LINES + 1), io.StringIO(text, None), strict=False):
+        for separator in _SEPARATORS:
+            cells = {cell.strip().strip('"').lower() for cell in line.split(separator)}
+            if len(cells) > 1 and (
+                names <= cells or ("state" in cells and mdp.observations is not None)
+            ):
+                return separator, number
+            if len(names - cells) < len(closest):
+                closest, closest_line = names - cells, number
+    every = _listed(variable.name for variable in mdp.variables)
+    missing = _listed(each.name for each in mdp.variables if each.name.lower() in closest)
+    raise InputError.at(
+        path,
+        closest_line,
+        f"the header has no column for {missing}. A policy for {mdp.name} needs {every}"
+        f"{'' if mdp.observations is None else ' (or state)'}, then action, or a probability "
+        "or q_ACTION column for each action.",
+    )
+
+
+def _keys(sheet: _Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
+    """What identifies each row and then each state, and the columns that say so."""
+    remaining = list(range(len(sheet.header)))
+    variables, of_states = mdp.variables, mdp.valuations
+    if mdp.observations is not None and None in (sheet.find(v.name, remaining) for v in variables):
+        variables = (Variable("state", 0, mdp.observation_count - 1),)
+        of_states = mdp.observations[:, None]
+    columns, of_rows = [], []
+    for variable in variables:
+        column = sheet.find(variable.name, remaining)
+        if column is None:
+            raise sheet.error(None, f"the header has no column for {variable.name}.")
+        remaining.remove(column)
+        values, index = sheet.read(column, partial(_integer, variable=variable))
+        columns.append(column)
+        of_rows.append(np.array(values, np.int64)[index])
+    names = [sheet.header[column] for column in remaining]
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise sheet.error(None, f"there are two columns {name!r}. Remove one.")
+    return np.vstack([np.column_stack(of_rows), of_states]), columns
+
+
+def _row_of_each_state(
+    sheet: _Sheet, keys: Ints, entries: Ints | Floats, filled: list[int]
+) -> Ints:
+    """-1 where there is none. A row for a state that the model lacks, such as a wall, is unused."""
+    order = np.lexsort(keys.T)
+    groups = np.empty(len(keys), np.int64)
+    groups[order] = np.cumsum(np.append(False, (keys[order[1:]] != keys[order[:-1]]).any(axis=1)))
+    cells = zip(*(sheet.columns[column] for column in filled), strict=True)
+    rows = np.flatnonzero([bool("".join(row).strip()) for row in cells])
+    first = np.full(len(keys), -1)
+    first[groups[rows[::-1]]] = rows[::-1]
+    ours, theirs = entries[rows], entries[first[groups[rows]]]
+    differs = ((ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))).any(axis=1)
+    for row in rows[differs][:1]:
+        raise sheet.error(
+            row,
+            f"line {sheet.lines[first[groups[row]]]} gives this state another entry. "
+            "Keep one row for each state.",
+        )
+    return first[groups[len(entries) :]]
+
+
+def _one_for_each_action(sheet: _Sheet, mdp: Mdp, prefix: str, free: list[int]) -> list[int]:
+    """The actions' columns. Any other might be a misspelt action, so it is refused."""
+    names = [prefix + action for action in mdp.actions]
+    found = [column for name in names if (column := sheet.find(name, free)) is not None]
+    for column in free:
+        heading = sheet.header[column].lower()
+        if column not in found and heading.startswith(prefix) and not _ROW_NAMES.fullmatch(heading):
+            raise sheet.error(
+                None,
+                f"column {sheet.header[column][:40]!r} is neither a variable nor an action. "
+                f"Use action, or {_listed(names)}.",
+            )
+    if not found:
+        raise sheet.error(None, f"the header needs the column action, or {_listed(names)}.")
+    return found
+
+
+def _actions(sheet: _Sheet, column: int, mdp: Mdp) -> Ints:
+    numbers, index = sheet.read(column, lambda cell: action_number(mdp, cell) if cell else -1)
+    return np.array(numbers)[index]
+
+
+def _q_values(sheet: _Sheet, columns: list[int | None]) -> Floats:
+    table = np.full((len(sheet.lines), len(columns)), np.nan)
+    for action, column in enumerate(columns):
+        if column is not None:
+            values, index = sheet.read(column, _q_value)
+            table[:, action] = np.array(values)[index]
+    return table
+
+
+def _chances(sheet: _Sheet, columns: list[int | None]) -> Rationals:
+    """Row after row. Equal values share an index, and 0 is for 0."""
+    places = {Fraction(0): 0}
+    table = np.zeros((len(sheet.lines), len(columns)), np.int32)
+    for action, column in enumerate(columns):
+        if column is not None:
+            values, index = sheet.read(column, _chance)
+            table[:, action] = np.array([places.setdefault(p, len(places)) for p in values])[index]
+    return Rationals(tuple(places), table.ravel())
+
+
+def _check_sums(sheet: _Sheet, chances: Rationals, rows: Ints, actions: int) -> None:
+    sums = chances.floats().reshape(-1, actions).sum(axis=1)
+    for row in np.sort(rows[np.abs(sums[rows] - 1) > rounding_tolerance(actions)])[:1]:
+        raise sheet.error(row, f"the probabilities sum to {sums[row]:.6g}; they must sum to 1.")
+
+
+def _integer(cell: str, variable: Variable) -> int:
+    value = rational(_TRUTH.get(cell.lower(), cell).replace(",", ".") or "nothing", variable.name)
+    if value.denominator != 1 or not variable.low <= value <= variable.high:
+        raise InputError(
+            f"{variable.name} must be a whole number from {variable.low} to {variable.high}, "
+            f"not {cell[:40]}."
+        )
+    return int(value)
+
+
+def _q_value(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-") or "nan")
+    except ValueError:
+        raise InputError(f"a Q-value must be a number, not {cell[:40]!r}.") from None
+
+
+def _chance(cell: str) -> Fraction:
+    value = rational(cell.removesuffix("%").replace(",", ".") or "0", "a probability")
+    if cell.endswith("%"):
+        value /= 100
+    if not 0 <= value.numerator <= value.denominator:
+        raise InputError(
+            f"a probability must be between 0 and 1, not {cell[:40]}. "
+            "For Q-values, name the columns q_ACTION."
+        )
+    return value
+
+
+def _position(name: str, names: Sequence[str]) -> int | None:
+    """Letter case matters only where it tells two names apart."""
+    if name in names:
+        return names.index(name)
+    alike = [place for place, each in enumerate(names) if each.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _listed(names: Iterable[str]) -> str:
+    every = list(names)
+    return ", ".join(every[:12]) + (", …" if len(every) > 12 else "")
+
+
+def _any_of(mdp: Mdp, marked: Mask) -> Mask:
+    return np.logical_or.reduceat(marked, mdp.choice_start[:-1])
+
+
+def _spread(mdp: Mdp, of_choices: NDArray[Any], otherwise: str) -> NDArray[np.object_]:
+    cells = np.full((mdp.n_states, len(mdp.actions)), otherwise, object)
+    cells[mdp.choice_states, mdp.choice_actions] = of_choices
+    return cells
