@@ -37,6 +37,14 @@ def state_numbers(mdp: Mdp, count: int | None = None) -> tuple[Ints, int]:
     return np.flatnonzero(~mdp.grid.walls), mdp.grid.walls.size
 
 
+def q_table(mdp: Mdp, q_values: Floats) -> Floats:
+    """A row for each state number, as `from_array` reads it; NaN where there is no such choice."""
+    numbers, count = state_numbers(mdp)
+    rows, table = numbers[mdp.choice_states], np.full((count, len(mdp.actions)), np.nan)
+    table[rows[rows >= 0], mdp.choice_actions[rows >= 0]] = q_values[rows >= 0]
+    return table
+
+
 def from_array(mdp: Mdp, array: NDArray[Any], name: str) -> tuple[Policy, Mask]:
     """An action or a row of scores for each state number, or for each value of the variables."""
     actions = len(mdp.actions)

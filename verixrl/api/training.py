@@ -1,0 +1,146 @@
+"""`train` and `load_policy`."""
+
+import io
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from rich.console import RenderableType
+
+from verixrl.agents.answers import q_table
+from verixrl.agents.behaviours import greedy, noisy, softmax
+from verixrl.agents.loading import PolicySource, open_policy
+from verixrl.agents.q_learning import default_sweeps, learn, whole
+from verixrl.agents.training import Training
+from verixrl.core.arrays import Floats
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.progress import stage
+from verixrl.core.rationals import Number, proportion, rational
+from verixrl.formats.files import write_files
+from verixrl.formats.policy_tables import policy_csv
+from verixrl.formats.prism import program_of
+from verixrl.solvers import NotProvenError, optimum
+from verixrl.views.tables import plain_text
+from verixrl.views.training import training_headline, training_json, training_view
+from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+
+if TYPE_CHECKING:
+    from verixrl.ltl.predicates import PredicateSource
+    from verixrl.ltl.product import Product
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class TrainResult(Training):
+    """A learned agent. Pass it wherever a policy is wanted."""
+
+    def to_json(self) -> str:
+        return training_json(self)
+
+    def __rich__(self) -> RenderableType:
+        return training_view(self)
+
+    def __str__(self) -> str:
+        return plain_text(self)
+
+    def __repr__(self) -> str:
+        return f"<TrainResult {training_headline(self)}>"
+
+
+def load_policy(
+    model: ModelSource, source: PolicySource, *, sampled: bool = False, **flags: Unpack[ModelFlags]
+) -> Policy:
+    """An agent's exact policy on a model. `sampled` draws from a network's action distribution."""
+    return open_policy(open_model(model, flags), source, sampled=sampled)
+
+
+def train(
+    model: ModelSource,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    formula: str | None = None,
+    predicates: "PredicateSource" = None,
+    seed: int = 0,
+    sweeps: int | None = None,
+    temperature: Number = 0,
+    noise: Number = 0,
+    **flags: Unpack[ModelFlags],
+) -> TrainResult:
+    """Learn an agent for the model's rewards, or for a formula, and prove how good it is.
+
+    It is greedy, or at a positive `temperature` softmax; with probability `noise` it acts at
+    random. `output` names a table (.csv) or a Q-table (.npy). An agent that needs memory is a
+    policy of the product, which is saved beside it.
+    """
+    path = None if output is None else Path(output)
+    warmth, randomness = rational(temperature, "temperature"), proportion(noise, "noise")
+    if not (warmth == 0 or 1e-100 <= warmth <= 1e100):
+        raise InputError(f"temperature must be 0, or from 1e-100 to 1e100, not {temperature}.")
+    if path and path.suffix.lower() not in (".csv", ".npy"):
+        raise InputError.at(path, None, "unknown format. End the name in .csv or .npy.")
+    if predicates and formula is None:
+        raise InputError("--predicates needs --formula: they are the names that it uses.")
+    mdp, product = open_model(model, flags), None
+    if formula is not None:
+        from verixrl.api.formulas import formula_product
+
+        product = formula_product(mdp, formula, predicates)
+    elif mdp.rewards.used() == [0]:
+        raise InputError(
+            f"{mdp.name} has no rewards, so there is nothing to learn. Pass --goal or --formula."
+        )
+    remembers = product is not None and product.needs_memory
+    if path and path.suffix.lower() == ".npy" and (warmth or randomness or remembers):
+        raise InputError.at(
+            path, None, "a Q-table holds only a greedy agent without memory. End the name in .csv."
+        )
+    task = mdp if product is None else product.mdp
+    problem = whole(task)
+    sweeps = default_sweeps(problem) if sweeps is None else sweeps
+    q_values = learn(problem, seed=seed, sweeps=sweeps)
+    agent = softmax(task, q_values, float(warmth)) if warmth else greedy(task, q_values)
+    agent = noisy(agent, randomness) if randomness else agent
+    policy = agent if remembers else replace(agent, mdp=mdp)
+    files: dict[Path, str | bytes] = {}
+    if path:
+        files[path] = policy_csv(policy) if path.suffix.lower() == ".csv" else _npy(mdp, q_values)
+        if remembers:
+            files[path.with_suffix(".product.prism")] = program_of(task).text()
+        write_files(files, [mdp.source])
+    estimates = np.maximum.reduceat(q_values, task.choice_start[:-1])
+    with stage("Evaluating the agent"):
+        chain = agent.chain()
+        return TrainResult(
+            model=mdp,
+            policy=policy,
+            formula=product and str(product.automaton.formula),
+            seed=seed,
+            sweeps=sweeps,
+            samples=sweeps * task.n_choices,
+            temperature=warmth,
+            noise=randomness,
+            estimate=float(sum(estimates[state] * float(p) for state, p in task.initial.items())),
+            value=optimum(chain, False).mean(task.initial),
+            optimal_value=optimum(task, False).mean(task.initial),
+            satisfaction=product and _satisfaction(replace(product, mdp=chain)),
+            files=tuple(files),
+        )
+
+
+def _npy(mdp: Mdp, q_values: Floats) -> bytes:
+    file = io.BytesIO()
+    np.save(file, q_table(mdp, q_values))
+    return file.getvalue()
+
+
+def _satisfaction(followed: "Product") -> Enclosure | None:
+    from verixrl.ltl.satisfaction import chance
+
+    with suppress(NotProvenError):  # An agent that dawdles for ages defeats floats.
+        return chance(followed, False).value
+    return None
