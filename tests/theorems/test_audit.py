@@ -1,0 +1,290 @@
+"""True certificates pass, and every way of lying in one is rejected."""
+
+import ast
+import copy
+import json
+import random
+import shutil
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import verixrl
+from tests.generate import mdp_of, random_rows
+from verixrl.api.auditing import audit, save_certificate
+from verixrl.core.policy import Policy
+from verixrl.core.rationals import Rationals
+from verixrl.theorems import auditor
+
+STORED = Path(__file__).parent / "stored"
+HALF, TINY = Fraction(1, 2), Fraction(1, 10**30)
+
+
+def saved(result, folder):
+    save_certificate(result, folder / "saved.json")
+    return json.loads((folder / "saved.json").read_text())
+
+
+def claimed(certificate):
+    return {fact.name: (fact.lower, fact.upper) for fact in auditor.audit(certificate)}
+
+
+def rejection(certificate):
+    with pytest.raises(auditor.UnprovenError) as caught:
+        auditor.audit(certificate)
+    return str(caught.value)
+
+
+def vector(*values, denominator=1):
+    numerators = [f"{int(value * denominator):x}" for value in values]
+    exponents = [0] * len(values)
+    return {"numerators": numerators, "exponents": exponents, "denominator": f"{denominator:x}"}
+
+
+def claiming(certificate, name, value):
+    return certificate | {"claims": [{"name": name, "lower": str(value), "upper": str(value)}]}
+
+
+def uniform(mdp):
+    return Policy(mdp, Rationals.constant(Fraction(1, 4), mdp.n_choices))
+
+
+def costly():
+    """Every step costs. The agent can wander in state 1 for ever, or go on to the goal, 3."""
+    model = {
+        0: {"a": (-1, {1: HALF, 2: HALF})},
+        1: {"a": (-1, {1: 1}), "b": (-1, {3: HALF, 4: HALF})},
+        2: {"a": (-3, {3: 1}), "b": (-1, {1: 1})},
+        3: {"a": (0, {3: 1})},
+        4: {"a": (-2, {0: 1})},
+    }
+    return mdp_of(model, labels={"goal": np.arange(5) == 3})
+
+
+def far(folder):
+    """Too large for fractions, and worth less than the smallest float."""
+    path = folder / "far.txt"
+    path.write_text("\n".join(random_rows(random.Random(1), 34, 34, holes=0.02, walls=0.02)))
+    return verixrl.load(path, gamma="1e-6")
+
+
+RESULTS = {
+    "exact": lambda _: verixrl.find_options("two-ways"),
+    "enclosed": lambda folder: verixrl.find_options(far(folder), epsilon="0.5", top=1),
+    "negative": lambda _: verixrl.verify_corridor(costly(), interior="s<3", terminal="s=3"),
+    "stochastic": lambda _: verixrl.verify_corridor(
+        mdp := verixrl.load("two-ways"), "EE", policy=uniform(mdp)
+    ),
+    "learned": lambda _: verixrl.find_options("two-ways", learn=True, seed=1, top=1),
+    "several starts": lambda _: verixrl.verify_corridor(
+        "two-ways", interior="row<2 & col<3", terminal="row<2 & col=3", start="row<2 & col=0"
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def certificates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("certificates")
+    results = {name: make(folder) for name, make in RESULTS.items()}
+    return {name: (result, saved(result, folder)) for name, result in results.items()}
+
+
+@pytest.fixture
+def two_ways(certificates):
+    return copy.deepcopy(certificates["exact"][1])
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_the_reported_numbers_are_the_ones_proved(certificates, kind):
+    result, certificate = certificates[kind]
+    proved, option = claimed(certificate), result.options[0]
+    for name, value in {
+        "optimal value": result.optimal_value,
+        "A: local value": option.local_value,
+        "A: value": option.value,
+        "A: kept": option.kept,
+        "A: success": option.success,
+    }.items():
+        assert proved[name] == (value.lower, value.upper)
+    assert ("A: optimal local value" in proved) == (kind != "learned")
+    assert ("agent's value" in proved) == (kind == "stochastic")
+
+
+def test_known_values(certificates):
+    assert float(claimed(certificates["exact"][1])["optimal value"][0]) == 0.35979186575148964
+    assert claimed(certificates["negative"][1])["baseline"] == (-10, -10)  # -1 / (1 - 0.9)
+    lower, upper = claimed(certificates["enclosed"][1])["optimal value"]
+    assert 0 < lower < upper < Fraction(1, 10**390)
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_every_false_claim_is_rejected(certificates, kind):
+    certificate = certificates[kind][1]
+    proved = claimed(certificate)
+    for name, (lower, upper) in proved.items():
+        nudge = TINY * (abs(lower) or 1)
+        for value in (lower - nudge, upper + nudge):
+            assert "is claimed to be" in rejection(claiming(certificate, name, value))
+
+
+@pytest.mark.parametrize("kind", ["exact", "enclosed", "negative", "stochastic"])
+@pytest.mark.parametrize("side", ["lower", "upper"])
+def test_a_witness_moved_past_the_truth_is_rejected(certificates, kind, side):
+    certificate = copy.deepcopy(certificates[kind][1])
+    witnesses = certificate["witnesses"]
+    found = [witnesses[name] for name in ("optimum", "agent", "baseline") if name in witnesses]
+    found += [witnesses["options"][0][name] for name in ("local value", "value", "success")]
+    for witness in found:
+        witness.setdefault("upper", copy.deepcopy(witness["lower"]))
+        numerators = witness[side]["numerators"]
+        honest = numerators[0]
+        change = abs(int(honest, 16)) // 10**6 + 1
+        numerators[0] = f"{int(honest, 16) + (change if side == 'lower' else -change):x}"
+        assert f"the {side} witness" in rejection(certificate)
+        numerators[0] = honest
+
+
+def test_a_fixed_point_that_is_not_the_least_is_rejected(tmp_path):
+    trap = {0: {"a": (0, {1: HALF, 2: HALF})}, 1: {"a": (0, {1: 1})}, 2: {"a": (1, {2: 1})}}
+    result = verixrl.verify_corridor(mdp_of(trap), interior="s<2", terminal="s=2")
+    certificate = saved(result, tmp_path)
+    assert claimed(certificate)["A: success"] == (HALF, HALF)
+    option = certificate["witnesses"]["options"][0]
+    for value, fixed_point in ((1, (1, 1)), (0, (0, -1))):
+        option["success"] = {"lower": vector(*fixed_point)}
+        assert "least fixed point" in rejection(claiming(certificate, "A: success", value))
+
+
+def test_a_witness_for_another_corridor_is_rejected(two_ways):
+    first, second = two_ways["witnesses"]["options"]
+    for parts in (["success"], ["local value"], ["policy", "local value", "value", "success"]):
+        forged = copy.deepcopy(two_ways)
+        forged["witnesses"]["options"][1].update({part: first[part] for part in parts})
+        assert rejection(forged)
+    second.update(first | {"name": "B", "route": second["route"]})
+    value = claimed(
+        two_ways
+        | {
+            "witnesses": two_ways["witnesses"] | {"options": [first]},
+            "claims": two_ways["claims"][:9],
+        }
+    )
+    assert "is not that of route SSEES" in rejection(
+        claiming(two_ways, "B: success", value["A: success"][0])
+    )
+
+
+def test_a_policy_cannot_be_passed_off_as_optimal(certificates, tmp_path):
+    certificate = copy.deepcopy(certificates["stochastic"][1])
+    witnesses = certificate["witnesses"]
+    witnesses["optimum"] = witnesses["agent"]
+    assert "upper witness of the optimal value" in rejection(certificate)
+    learned = certificates["learned"][1]
+    value = claimed(learned)["A: local value"][0]
+    assert "has no witness" in rejection(claiming(learned, "A: optimal local value", value))
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "cause"),
+    [
+        ("gamma", "1", "gamma"),
+        ("gamma", "0.94", "witness"),
+        ("initial", [[0, "2"]], "sum to 1"),
+        ("initial", [[1, "1"]], "claimed"),
+    ],
+)
+def test_a_changed_model_is_rejected(two_ways, part, value, cause):
+    two_ways["model"][part] = value
+    assert cause in rejection(two_ways)
+
+
+def test_probabilities_must_sum_to_one(two_ways):
+    forged = copy.deepcopy(two_ways)
+    forged["model"]["probabilities"]["table"][0] = "1/19"
+    assert "sum to 1" in rejection(forged)
+    two_ways["witnesses"]["optimum"]["policy"]["table"][-1] = "2"
+    assert "sum to 1" in rejection(two_ways)
+
+
+def test_an_empty_or_unknown_claim_proves_nothing(two_ways):
+    assert "nothing" in rejection(two_ways | {"claims": []})
+    assert "no witness" in rejection(claiming(two_ways, "C: success", 1))
+
+
+def test_damage_gives_a_clear_verdict_and_never_a_false_claim(certificates):
+    certificate, rng = certificates["negative"][1], random.Random(0)
+    truth = claimed(certificate)
+    junk = [None, -1, 0, 1, 10**30, True, "", "1/0", "x", "1e999999999", [], {}, [[]], "0.5"]
+    outcomes = set()
+    for _ in range(1500):
+        forged = parent = copy.deepcopy(certificate)
+        while True:
+            key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+            if not (parent[key] and isinstance(parent[key], dict | list)) or rng.random() < 0.1:
+                break
+            parent = parent[key]
+        parent[key] = rng.choice(junk)
+        try:
+            found = claimed(forged)
+        except (auditor.UnprovenError, auditor.UnreadableError) as error:
+            outcomes.add(type(error))
+            continue
+        for name, (lower, upper) in found.items():
+            assert lower <= truth[name][1] and truth[name][0] <= upper
+    assert len(outcomes) == 2
+
+
+def test_exit_statuses(cli, two_ways, write):
+    good = write("good.json", json.dumps(two_ways))
+    bad = write("bad.json", json.dumps(claiming(two_ways, "A: success", "0.99")))
+    assert "route EESSS" in " ".join(cli("audit", good).stdout.split())
+    assert json.loads(cli("audit", good, "--model", "two-ways", "--json").stdout)["passed"]
+    for status, cause, arguments in (
+        (1, "REJECTED", [bad]),
+        (1, "transitions", [good, "--model", "two-ways", "--slip", "0.2"]),
+        (1, "labels", [good, "--model", "three-doors"]),
+        (2, "--model", [good, "--slip", "0.2"]),
+        (2, "not JSON", [write("cut.json", good.read_text()[:500])]),
+        (2, "format 1", [write("new.json", json.dumps(two_ways | {"format": 2}))]),
+        (2, "lacks the entry 'model'", [write("other.json", '{"format": 1}')]),
+    ):
+        outcome = cli("audit", *arguments)
+        assert (outcome.exit_code, cause in " ".join(outcome.output.split())) == (status, True)
+
+
+def test_the_agent_is_compared(certificates, write):
+    result, certificate = certificates["stochastic"]
+    path, mdp = write("agent.json", json.dumps(certificate)), result.model
+    assert audit(path, mdp, policy=uniform(mdp)).agent_confirmed
+    assert "agent" in audit(path, mdp, policy=Policy.taking(mdp, mdp.choice_start[:-1])).rejection
+
+
+def test_the_checker_runs_alone(two_ways, write, tmp_path):
+    imports = [
+        getattr(node, "module", None) or node.names[0].name
+        for node in ast.walk(ast.parse(Path(auditor.__file__).read_text()))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+    assert {name.partition(".")[0] for name in imports} <= sys.stdlib_module_names
+    lone = shutil.copy(auditor.__file__, tmp_path)
+    texts = json.dumps(two_ways), json.dumps(claiming(two_ways, "A: tau", 17)), "[]"
+    for status, text in enumerate(texts):
+        command = [sys.executable, "-I", "-S", lone, write("file.json", text)]
+        outcome = subprocess.run(command, capture_output=True, text=True)
+        assert (outcome.returncode, "Traceback" in outcome.stderr) == (status, False)
+
+
+def test_a_certificate_never_replaces_the_model(write):
+    path = write("map.txt", "S.\n.G\n")
+    with pytest.raises(verixrl.InputError, match="input"):
+        save_certificate(verixrl.find_options(path), path)
+    assert path.read_text() == "S.\n.G\n"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
+def test_stored_certificates_still_pass(path):
+    assert audit(path).passed

@@ -1,0 +1,81 @@
+"""`save_certificate` and `audit`."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from rich.console import RenderableType
+
+from verixrl.api.options import policy_of
+from verixrl.api.results import Result
+from verixrl.core.errors import InputError
+from verixrl.core.progress import stage
+from verixrl.corridors.findings import Findings
+from verixrl.formats.files import MAX_FILE_BYTES, write_files
+from verixrl.theorems.audits import Audit, audit_file
+from verixrl.theorems.certificates import corridor_certificate
+from verixrl.views.tables import plain_text
+from verixrl.views.theorem_audit import audit_headline, audit_json, audit_view
+from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+
+if TYPE_CHECKING:
+    from verixrl.agents.loading import PolicySource
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class AuditResult(Audit):
+    """The statements that a certificate proves, or why it was rejected."""
+
+    def to_json(self) -> str:
+        return audit_json(self)
+
+    def __rich__(self) -> RenderableType:
+        return audit_view(self)
+
+    def __str__(self) -> str:
+        return plain_text(self)
+
+    def __repr__(self) -> str:
+        return f"<AuditResult {audit_headline(self)}>"
+
+
+def save_certificate(
+    result: object, path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()
+) -> None:
+    """Save the model, a result's values and their witnesses, for `audit` to re-check."""
+    with stage("Writing the certificate"):
+        if isinstance(result, Findings):
+            text = corridor_certificate(result.benchmark, result.options, result.cell_size)
+        else:
+            raise TypeError(
+                "expected a result of find_options, verify_corridor or explain, "
+                f"not {type(result).__name__}"
+            )
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError.at(
+            Path(path),
+            None,
+            f"this certificate would take {len(text) >> 20} MiB, and the limit is "
+            f"{MAX_FILE_BYTES >> 20} MiB. Use a smaller model, fewer options, or no --exact.",
+        )
+    read = result.origin.inputs if isinstance(result, Result) else ()
+    write_files({Path(path): text}, [result.model.source, *read, *inputs])
+
+
+def audit(
+    certificate: str | os.PathLike[str],
+    model: ModelSource | None = None,
+    *,
+    policy: "PolicySource | None" = None,
+    **flags: Unpack[ModelFlags],
+) -> AuditResult:
+    """Re-check a certificate with no solver. With `model` and `policy`, confirm its subject."""
+    for name, value in {"policy": policy, **flags}.items():
+        if model is None and value is not None:
+            raise InputError(f"--{name} applies only to a model. Pass --model too.")
+    mdp = None if model is None else open_model(model, flags)
+    agent = None if mdp is None else policy_of(mdp, policy)
+    with stage("Checking the witnesses"):
+        return AuditResult(**vars(audit_file(Path(certificate), mdp, agent)))

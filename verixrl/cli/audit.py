@@ -1,0 +1,36 @@
+"""`verixrl audit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import verixrl
+from verixrl.cli.common import Json, show
+
+Certificate = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.json", help="Save a certificate, which `verixrl audit` re-checks."),
+]
+
+
+def audit(
+    certificate: Annotated[
+        Path, typer.Argument(metavar="CERTIFICATE", help="A file saved with --certificate.")
+    ],
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="Confirm that it is about this model."),
+    ] = None,
+    policy: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Confirm that it is about this agent.")
+    ] = None,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Re-check a saved result in exact arithmetic, without any solver."""
+    from verixrl.api import auditing
+
+    with verixrl.show_progress():
+        result = auditing.audit(certificate, model, policy=policy, **flags)
+    show(result, as_json, passed=result.passed)

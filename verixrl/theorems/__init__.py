@@ -1,0 +1,1 @@
+"""The theorems as executable claims, the falsifier, closed forms, certificates and the auditor."""

@@ -1,0 +1,489 @@
+"""Check a verixrl certificate in exact arithmetic:  python auditor.py CERTIFICATE
+
+This file stands alone and solves nothing. A witness gives vectors L and U, and one Bellman backup
+T checks each: with a discount below 1, L <= TL implies L <= V, and TU <= U implies V <= U. For
+the probability of reaching a set, U must also be at least 0, and L must be 0 wherever the policy
+cannot reach the set. Corridors, local problems and products are rebuilt here from the model.
+
+Exit status: 0 if every claim is proved, 1 if one is not, 2 if the file is no certificate.
+"""
+
+import decimal
+import json
+import math
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from fractions import Fraction
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+FORMAT = 1
+MAX_WITNESS_BITS = 2**33
+NUMBER = re.compile(r"-?\d{1,4300}(/[1-9]\d{0,4299}|(\.\d{1,4300})?([eE][+-]?\d{1,6})?)")
+AXIS_LETTERS = ("NS", "WE", "UD", "IO", "PQ", "XY")
+
+Choice = tuple[int, int, list[tuple[int, int]]]
+"""A denominator, and over it the reward and each (successor, probability)."""
+Rows = dict[int, list[Choice]]
+"""The choices allowed in each live state."""
+Interval = tuple[Fraction, Fraction]
+Values = Callable[[int], Interval]
+Formula = str | tuple[Any, ...]
+"""A predicate's name, or an operator followed by its operands."""
+Duty = frozenset[frozenset[Formula]]
+"""The ways to finish a task: each is a set of formulas that must hold from the next state."""
+DONE: Duty = frozenset({frozenset()})
+FAILED: Duty = frozenset()
+WON, LOST = -1, -2
+
+
+class UnprovenError(Exception):
+    """The certificate does not prove what it claims."""
+
+
+class UnreadableError(Exception):
+    """The file is not a certificate that this checker can read."""
+
+
+class Fact(NamedTuple):
+    name: str
+    meaning: str
+    lower: Fraction
+    upper: Fraction
+
+
+def require(condition: object, failure: str) -> None:
+    if not condition:
+        raise UnprovenError(failure)
+
+
+def number(text: str | int) -> Fraction:
+    if not NUMBER.fullmatch(str(text)):
+        raise ValueError(f"{str(text)[:40]!r} is not a number")
+    return Fraction(text)
+
+
+def indices(values: list[int], limit: int) -> list[int]:
+    if not all(type(value) is int and 0 <= value < limit for value in values):
+        raise ValueError(f"a list needs whole numbers below {limit}")
+    return values
+
+
+def integers(column: dict[str, Any], scale: int = 1) -> tuple[list[int], int]:
+    """A column of rationals, over a common denominator that is a multiple of `scale`."""
+    table = [number(text) for text in column["table"]]
+    scale = math.lcm(scale, *(value.denominator for value in table))
+    scaled = [int(value * scale) for value in table]
+    return [scaled[place] for place in indices(column["index"], len(table))], scale
+
+
+def spans(starts: list[int], total: int) -> list[range]:
+    found = [range(*ends) for ends in pairwise(indices(starts, total + 1))]
+    if not all(found) or (starts[0], starts[-1]) != (0, total):
+        raise ValueError("every state needs a choice, and every choice a transition")
+    return found
+
+
+class Model:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data, self.gamma = data, number(data["gamma"])
+        chances, partial_scale = integers(data["probabilities"])
+        rewards, scale = integers(data["rewards"], partial_scale)
+        self.owned = spans(data["choice_start"], len(rewards))
+        self.states = range(len(self.owned))
+        successors = indices(data["successors"], len(self.states))
+        steps = list(zip(successors, (p * (scale // partial_scale) for p in chances), strict=True))
+        self.choices: list[Choice] = [
+            (scale, reward, steps[span.start : span.stop])
+            for reward, span in zip(
+                rewards, spans(data["transition_start"], len(steps)), strict=True
+            )
+        ]
+        self.labels = {name: self.subset(states) for name, states in data["labels"].items()}
+        starts = indices([state for state, _ in data["initial"]], len(self.states))
+        self.initial = dict(zip(starts, (number(p) for _, p in data["initial"]), strict=True))
+        require(0 <= self.gamma < 1, "gamma is not at least 0 and below 1")
+        require(len(data["valuations"]) == len(self.states), "each state needs one valuation")
+        require(
+            min(chances) > 0
+            and min(self.initial.values()) > 0
+            and sum(self.initial.values()) == 1
+            and all(sum(p for _, p in to) == scale for _, _, to in self.choices),
+            "the model's probabilities are not positive, or do not sum to 1",
+        )
+        self.floor = Fraction(min(0, min(rewards)), scale) / (1 - self.gamma)
+
+    def subset(self, states: list[int]) -> set[int]:
+        return set(indices(states, len(self.states)))
+
+    def rows(self, live: Collection[int]) -> Rows:
+        return {state: [self.choices[choice] for choice in self.owned[state]] for state in live}
+
+
+def following(rows: Rows, policy: dict[str, Any]) -> Rows:
+    """Each state's choices, mixed into one. A policy lists the probability of every choice."""
+    weights, one = integers(policy)
+    require(len(weights) == sum(map(len, rows.values())), "a policy is for other states")
+    remaining, mixed = iter(weights), {}
+    for state, choices in rows.items():
+        taken = [(weight, choice) for choice in choices if (weight := next(remaining)) > 0]
+        require(sum(weight for weight, _ in taken) == one, "a policy does not sum to 1")
+        reward = sum(weight * choice[1] for weight, choice in taken)
+        steps = [(to, weight * p) for weight, choice in taken for to, p in choice[2]]
+        mixed[state] = [(one * choices[0][0], reward, steps)]
+    return mixed
+
+
+def steps_to(wanted: Collection[int], rows: Rows, *, forced: bool = False) -> dict[int, int]:
+    """The fewest steps from each state that can reach the set (`forced`: whatever is chosen)."""
+    incoming = defaultdict(list)
+    for state, choices in rows.items():
+        for place, (_, _, steps) in enumerate(choices):
+            for successor, _ in steps:
+                incoming[successor].append((state, place))
+    found, queue, used, count = dict.fromkeys(wanted, 0), list(wanted), set(), Counter[int]()
+    for successor in queue:
+        for state, place in incoming[successor]:
+            if state not in found and (state, place) not in used:
+                used.add((state, place))
+                count[state] += 1
+                if not forced or count[state] == len(rows[state]):
+                    found[state] = found[successor] + 1
+                    queue.append(state)
+    return found
+
+
+def bound(
+    vector: dict[str, Any], rows: Rows, payoff: Values, discount: Fraction, side: int, what: str
+) -> tuple[dict[int, int], int]:
+    """Check L <= TL (`side` 0) or TU <= U (1) for every choice. Gives numerators, denominator."""
+    exponents = vector["exponents"]
+    require(len(exponents) == len(rows), f"the witness of {what} is for other states")
+    least = min([0, *exponents])
+    if sum(exponent - least for exponent in exponents) - 64 * least > MAX_WITNESS_BITS:
+        raise ValueError(f"a witness is larger than the limit of {MAX_WITNESS_BITS >> 33} GiB")
+    exits = {to for choices in rows.values() for c in choices for to, _ in c[2] if to not in rows}
+    payoffs = {state: payoff(state)[side] for state in exits}
+    own = int(vector["denominator"], 16) << -least
+    require(own > 0, f"the witness of {what} needs a positive denominator")
+    scale = math.lcm(own, *{value.denominator for value in payoffs.values()})
+    values = {state: v.numerator * (scale // v.denominator) for state, v in payoffs.items()}
+    factor = scale // own
+    for state, text, exponent in zip(rows, vector["numerators"], exponents, strict=True):
+        values[state] = int(text, 16) * factor << (exponent - least)
+    ahead, now = discount.as_integer_ratio()
+    for state, choices in rows.items():
+        for one, reward, steps in choices:
+            backup = ahead * sum([p * values[to] for to, p in steps])
+            gap = backup + now * (reward * scale * (ahead < now) - one * values[state])
+            if gap > 0 if side else gap < 0:
+                end = "upper" if side else "lower"
+                raise UnprovenError(f"the {end} witness of {what} fails in state number {state}")
+    return values, scale
+
+
+def enclose(
+    witness: dict[str, Any], low: Rows, high: Rows, payoff: Values, discount: Fraction, what: str
+) -> Values:
+    """Enclose every value from that of the policy `low` to the best over the choices `high`."""
+    lower, lower_scale = bound(witness["lower"], low, payoff, discount, 0, what)
+    upper, upper_scale = bound(
+        witness.get("upper", witness["lower"]), high, payoff, discount, 1, what
+    )
+    if discount == 1:  # No reward counts, and a run that never leaves collects nothing.
+        hopeful = steps_to([s for s in lower if s not in low and lower[s] > 0], low)
+        require(
+            all(upper[s] >= 0 and (lower[s] <= 0 or s in hopeful) for s in low),
+            f"the witness of {what} does not enclose the least fixed point",
+        )
+    return lambda s: (
+        (Fraction(lower[s], lower_scale), Fraction(upper[s], upper_scale))
+        if s in low
+        else payoff(s)
+    )
+
+
+def exactly(value: Fraction | int) -> Interval:
+    return Fraction(value), Fraction(value)
+
+
+def mean(values: Values, start: dict[int, Fraction]) -> Interval:
+    terms = [[chance * end for end in values(state)] for state, chance in start.items()]
+    lower, upper = map(sum, zip(*terms, strict=True))
+    return Fraction(lower), Fraction(upper)
+
+
+def no_exit(state: int) -> Interval:
+    raise UnprovenError(f"a policy goes to state number {state}, which it must avoid")
+
+
+def route_states(model: Model, route: str, size: int) -> tuple[set[int], set[int]]:
+    """The interior and terminal set of a route such as EESSS or EESSS+1:1."""
+    variables = {each["name"]: (at, each) for at, each in enumerate(model.data["variables"])}
+    axes = [variables[name] for name in model.data["coordinates"]]
+    places = [[row[at] - axis["low"] for at, axis in axes] for row in model.data["valuations"]]
+    ends, stride = [axis["high"] - axis["low"] for _, axis in axes], size - 1
+    letters = "".join(AXIS_LETTERS[1:2] if len(axes) == 1 else AXIS_LETTERS[: len(axes)])
+    (start,), (word, *added) = model.initial, route.split("+")
+    cell = [
+        min(x // stride, max(0, (end - 1) // stride))
+        for x, end in zip(places[start], ends, strict=True)
+    ]
+    cells = {tuple(cell), *(tuple(map(int, text.split(":"))) for text in added)}
+    for letter in word[:-1]:
+        axis, forwards = divmod(letters.index(letter), 2)
+        cell[axis] += 1 if forwards else -1
+        cells.add(tuple(cell))
+    axis, forwards = divmod(letters.index(word[-1]), 2)
+    edge = min((cell[axis] + forwards) * stride, ends[axis])
+    interior, terminal = set[int](), set[int]()
+    for state, place in enumerate(places):
+        homes: set[tuple[int, ...]] = {()}
+        for x in place:  # A state on a shared edge lies in the cells on both sides of it.
+            homes = {(*home, i) for home in homes for i in (x // stride, (x - 1) // stride)}
+        if homes & cells:
+            on_edge = tuple(cell) in homes and place[axis] == edge
+            (terminal if on_edge or state in model.labels.get("goal", ()) else interior).add(state)
+    return interior, terminal
+
+
+def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
+    everywhere, gamma = model.rows(model.states), model.gamma
+    policy = following(everywhere, data["optimum"]["policy"])
+    benchmark = enclose(data["optimum"], policy, everywhere, no_exit, gamma, "the optimal value")
+    yield Fact("optimal value", "the best value of any policy", *mean(benchmark, model.initial))
+    if witness := data.get("agent"):
+        policy = following(everywhere, witness["policy"])
+        benchmark = enclose(witness, policy, policy, no_exit, gamma, "the agent's value")
+        yield Fact("agent's value", "the listed agent's value", *mean(benchmark, model.initial))
+    baseline = exactly(model.floor)
+    if witness := data.get("baseline"):
+        doomed = steps_to(model.labels.get("goal", set()), everywhere, forced=True)
+        safe = {
+            state: [c for c in choices if not any(to in doomed for to, _ in c[2])]
+            for state, choices in everywhere.items()
+            if state not in doomed
+        }
+        policy = following(model.rows(safe), witness["policy"])
+        wandering = enclose(witness, policy, safe, no_exit, gamma, "the baseline")
+        baseline = mean(wandering, model.initial)
+        yield Fact("baseline", "the best value of never reaching a goal", *baseline)
+    after = "the agent" if data.get("agent") else "an optimal policy"
+    for option in data["options"]:
+        for fact in option_facts(model, option, benchmark, after, baseline):
+            yield fact._replace(name=f"{option['name']}: {fact.name}")
+
+
+def option_facts(
+    model: Model, option: dict[str, Any], benchmark: Values, after: str, baseline: Interval
+) -> Iterator[Fact]:
+    interior, terminal = model.subset(option["interior"]), model.subset(option["terminal"])
+    of, where = f"option {option['name']}'s", "the listed corridor"
+    require(interior.issuperset(model.initial), f"{of} interior lacks the start")
+    require(not interior & terminal, f"{of} interior overlaps its terminal set")
+    if route := option["route"]:
+        where = f"route {route} (cell size {option['cell_size']})"
+        rebuilt = route_states(model, route, option["cell_size"])
+        require(rebuilt == (interior, terminal), f"{of} corridor is not that of {where}")
+    rows, gamma = model.rows(sorted(interior)), model.gamma
+    policy = following(rows, option["policy"])
+
+    def prove(name: str, high: Rows, payoff: Values, discount: Fraction) -> Interval:
+        values = enclose(option[name], policy, high, payoff, discount, f"{of} {name}")
+        return mean(values, model.initial)
+
+    def local_payoff(state: int) -> Interval:
+        return benchmark(state) if state in terminal else exactly(model.floor)
+
+    local = prove("local value", rows if option["optimal"] else policy, local_payoff, gamma)
+    yield Fact("local value", f"its policy's value in the local problem of {where}", *local)
+    if option["optimal"]:
+        yield Fact("optimal local value", "the best value of any policy in that problem", *local)
+    value = prove("value", policy, benchmark, gamma)
+    yield Fact("value", f"the value of following it to an exit, and then {after}", *value)
+    success = prove("success", policy, lambda state: exactly(state in terminal), Fraction(1))
+    yield Fact("success", "the chance that it reaches the terminal set without leaving", *success)
+    for name in ("success bound", "tighter bound"):
+        yield Fact(name, "the same chance, which is at least this bound", success[0], Fraction(1))
+    steps = steps_to(terminal, rows)
+    tau = min((steps[state] for state in model.initial if state in steps), default=0)
+    yield Fact("tau", "the fewest steps inside to the terminal set (0: no way)", *exactly(tau))
+    least, most = mean(benchmark, model.initial)
+    if least > baseline[1]:
+        name, (low, high) = ("value", value) if model.floor else ("local value", local)
+        wholes = least - baseline[1], most - baseline[0]
+        shares = [part / w for part in (low - baseline[1], high - baseline[0]) for w in wholes]
+        origin = f", both measured from {interval_text(*baseline)}" if any(baseline) else ""
+        yield Fact("kept", f"its {name} over that of {after}{origin}", min(shares), max(shares))
+
+
+def formula_text(formula: Formula) -> str:
+    if isinstance(formula, str):
+        return formula if re.fullmatch(r"(?!true$|false$)\w+", formula) else json.dumps(formula)
+    operator, parts = formula[0], [formula_text(operand) for operand in formula[1:]]
+    if operator in ("&", "|", "U"):
+        return f"({f' {operator} '.join(parts) or str(operator == '&').lower()})"
+    return f"!{parts[0]}" if operator == "!" else f"{operator}({parts[0]})"
+
+
+def frozen(formula: Any, names: Collection[str]) -> Formula:
+    if isinstance(formula, str):
+        require(formula in names, f"the predicate {formula!r} is not defined")
+        return formula
+    if {"!": 1, "F": 1, "G": 1, "X": 1, "U": 2}.get(formula[0], 0) not in (0, len(formula) - 1):
+        raise ValueError(f"{formula[0]!r} has the wrong number of operands")
+    return (formula[0], *(frozen(operand, names) for operand in formula[1:]))
+
+
+@cache
+def progress(formula: Formula, true: frozenset[str]) -> Duty:
+    """What a co-safe formula still asks after a state in which these predicates are true."""
+    match formula:
+        case str(name):
+            return DONE if name in true else FAILED
+        case ("!", str(name)):
+            return FAILED if name in true else DONE
+        case ("X", later):
+            return frozenset({frozenset({later})})
+        case ("F", goal):
+            return progress(("|", goal, ("X", formula)), true)
+        case ("U", meanwhile, goal):
+            return progress(("|", goal, ("&", meanwhile, ("X", formula))), true)
+        case ("|", *operands):
+            ways = {way for operand in operands for way in progress(operand, true)}
+        case ("&", *operands):
+            ways = set(DONE)
+            for operand in operands:
+                ways = {way | more for way in ways for more in progress(operand, true)}
+        case _:
+            raise ValueError(f"{formula_text(formula)} is not co-safe")
+    return frozenset(way for way in ways if not any(other < way for other in ways))
+
+
+def product(
+    model: Model, rows: Rows, formula: Formula, predicates: dict[str, set[int]]
+) -> tuple[Rows, dict[int, Fraction], set[int]]:
+    """The undecided pairs of a state and a duty, the start, and the pairs that count as success.
+
+    A formula is a task and invariants G(g). It succeeds once the task is complete, if the
+    invariants have held up to and including that step; with no task, they must hold for ever.
+    """
+    parts = formula[1:] if isinstance(formula, tuple) and formula[0] == "&" else (formula,)
+    always = {part for part in parts if isinstance(part, tuple) and part[0] == "G"}
+    invariant, task = ("&", *(part[1] for part in always)), ("&", *set(parts) - always)
+    numbers: dict[tuple[int, Formula], int] = {}
+    pairs: list[tuple[int, Formula]] = []
+
+    @cache
+    def arrive(state: int, duty: Formula) -> int:
+        true = frozenset(name for name, states in predicates.items() if state in states)
+        require(progress(invariant, true) in (DONE, FAILED), "an invariant looks ahead")
+        ways = progress(duty, true) if progress(invariant, true) else FAILED
+        if ways == FAILED or (ways == DONE and len(task) > 1):
+            return WON if ways else LOST
+        pair = state, ("|", *sorted((("&", *sorted(way, key=repr)) for way in ways), key=repr))
+        if numbers.setdefault(pair, len(pairs)) == len(pairs):
+            pairs.append(pair)
+        return numbers[pair]
+
+    start: dict[int, Fraction] = defaultdict(Fraction)
+    for state, chance in model.initial.items():
+        start[arrive(state, task)] += chance
+    live = {
+        place: [(one, 0, [(arrive(to, duty), p) for to, p in s]) for one, _, s in rows[state]]
+        for place, (state, duty) in enumerate(pairs)  # The list grows as pairs are found.
+    }
+    won = {WON} if len(task) > 1 else live.keys() - steps_to([LOST], live, forced=True).keys()
+    return {place: live[place] for place in live if place not in won}, start, won
+
+
+def formula_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
+    everywhere = model.rows(model.states)
+    agent = following(everywhere, data["agent"]["policy"])
+    for entry in data["formulas"]:
+        formula, predicates = frozen(entry["formula"], entry["predicates"]), {}
+        text = formula_text(formula)
+        for name, (expression, states) in entry["predicates"].items():
+            predicates[name] = model.subset(states)
+            label = model.labels.get(expression, predicates[name])
+            require(label == predicates[name], f"the predicate {name} is not the label it names")
+            text += "" if name == expression and name in model.labels else f"; {name}: {expression}"
+        for name, rows in (("satisfaction", agent), ("best possible", everywhere)):
+            live, start, won = product(model, rows, formula, predicates)
+            payoff = partial(lambda won, place: exactly(place in won), won)
+            policy, what = following(live, entry[name]["policy"]), f"{entry['name']}: {name}"
+            values = enclose(entry[name], policy, live, payoff, Fraction(1), what)
+            whose = "the listed agent's" if rows is agent else "the best"
+            yield Fact(what, f"{whose} chance of fulfilling {text}", *mean(values, start))
+
+
+def audit(certificate: dict[str, Any]) -> list[Fact]:
+    """The claims, each with its meaning. Raises UnprovenError unless all of them are proved."""
+    try:
+        if certificate["format"] != FORMAT:
+            raise ValueError(f"this checker reads format {FORMAT} only")
+        model, witnesses = Model(certificate["model"]), certificate["witnesses"]
+        claims = [
+            (c["name"], number(c["lower"]), number(c["upper"])) for c in certificate["claims"]
+        ]
+        facts = [*(formula_facts if "formulas" in witnesses else corridor_facts)(model, witnesses)]
+        proved = {fact.name: fact for fact in facts}
+        require(claims, "nothing is claimed")
+        require(len(proved) == len(facts), "two witnesses have the same name")
+        require(all((f.name + f.meaning).isprintable() for f in facts), "a name is not printable")
+        for name, lower, upper in claims:
+            require(name in proved, f"the claim {name!r} has no witness")
+            require(
+                lower <= proved[name].lower and proved[name].upper <= upper,
+                f"{name} is claimed to be {interval_text(lower, upper, 20)}, but its witness "
+                f"gives {interval_text(*proved[name][2:], 20)}",
+            )
+        return [Fact(name, proved[name].meaning, lower, upper) for name, lower, upper in claims]
+    except KeyError as error:
+        raise UnreadableError(f"it lacks the entry {error}") from None
+    except (ArithmeticError, AttributeError, IndexError, RecursionError, TypeError) as error:
+        raise UnreadableError(f"an entry has the wrong form ({error})") from None
+    except ValueError as error:
+        raise UnreadableError(str(error)) from None
+
+
+def parse(data: bytes) -> Any:
+    try:
+        return json.loads(data, parse_float=str, parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        raise UnreadableError(f"it is not JSON ({error})") from None
+
+
+def interval_text(lower: Fraction, upper: Fraction, digits: int = 10) -> str:
+    """Both ends, rounded outwards."""
+    low, high = (
+        decimal.Context(digits, rounding, decimal.MIN_EMIN).divide(*end.as_integer_ratio())
+        for end, rounding in ((lower, decimal.ROUND_FLOOR), (upper, decimal.ROUND_CEILING))
+    )
+    return f"{low:g}" if low == high else f"[{low:g}, {high:g}]"
+
+
+def main(arguments: list[str]) -> int:
+    if len(arguments) != 1:
+        print(__doc__, file=sys.stderr)
+        return 2
+    try:
+        facts = audit(parse(Path(arguments[0]).read_bytes()))
+    except UnprovenError as error:
+        print(f"REJECTED: {error}.")
+        return 1
+    except (UnreadableError, OSError) as error:
+        print(f"error: {arguments[0]} cannot be read as a certificate: {error}.", file=sys.stderr)
+        return 2
+    print("Every claim is proved for the model in the certificate, from its start:")
+    for name, meaning, lower, upper in facts:
+        print(f"  {name} = {interval_text(lower, upper)}: {meaning}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

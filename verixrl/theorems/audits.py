@@ -1,0 +1,101 @@
+"""Auditing a certificate file, and comparing its model with the user's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
+from verixrl.core.expressions import states_where
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.formats.files import read_bytes
+from verixrl.theorems import auditor
+from verixrl.theorems.certificates import agent_entry, model_entry
+
+_PARTS = {
+    "gamma": "gamma",
+    "variables": "variables",
+    "valuations": "states",
+    "initial": "start",
+    "labels": "labels",
+    "coordinates": "coordinates",
+    **dict.fromkeys(["actions", "choice_start", "choice_actions"], "actions"),
+    **dict.fromkeys(["transition_start", "successors", "probabilities"], "transitions"),
+    "rewards": "rewards",
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """The quantity that `meaning` describes lies in `value`."""
+
+    name: str
+    meaning: str
+    value: Enclosure
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    path: Path
+    statements: tuple[Statement, ...]
+    """What was established; nothing, if the certificate was rejected."""
+    rejection: str | None
+    compared_with: str | None
+    """The name of the model that the certificate's own was compared with."""
+    agent_confirmed: bool | None
+    """Whether the certificate's agent was compared with the user's; None if it has no agent."""
+
+    @property
+    def passed(self) -> bool:
+        return self.rejection is None
+
+
+def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> Audit:
+    statements: tuple[Statement, ...] = ()
+    rejection = agent_confirmed = None
+    try:
+        certificate = auditor.parse(read_bytes(path))
+        facts = auditor.audit(certificate)
+        if model is not None:
+            _compare(certificate, model)
+        agent = certificate["witnesses"].get("agent")
+        if policy is not None:
+            same = agent and agent["policy"] == agent_entry(policy)["policy"]
+            auditor.require(same, "it is not about the agent given with --policy")
+        agent_confirmed = policy is not None if agent else None
+        statements = tuple(
+            Statement(name, meaning, Enclosure(lower, upper))
+            for name, meaning, lower, upper in facts
+        )
+    except auditor.UnprovenError as error:
+        rejection = str(error)
+    except auditor.UnreadableError as error:
+        raise InputError.at(
+            path, None, f"cannot be read as a certificate: {error}. Save one with --certificate."
+        ) from None
+    return Audit(
+        path=path,
+        statements=statements,
+        rejection=rejection,
+        compared_with=None if model is None else model.name,
+        agent_confirmed=agent_confirmed,
+    )
+
+
+def _compare(certificate: dict[str, Any], model: Mdp) -> None:
+    theirs, ours = certificate["model"], model_entry(model)
+    differing = dict.fromkeys(word for key, word in _PARTS.items() if theirs.get(key) != ours[key])
+    auditor.require(
+        not differing,
+        f"its model differs from {model.name} in its {', '.join(differing)}. If they should be "
+        "the same, pass the model flags that the certificate was made with",
+    )
+    for entry in certificate["witnesses"].get("formulas", ()):
+        for name, (expression, states) in entry["predicates"].items():
+            auditor.require(
+                np.flatnonzero(states_where(model, str(expression))).tolist() == states,
+                f"its predicate {name} does not hold exactly where {expression} does",
+            )

@@ -1,0 +1,166 @@
+"""Writing a certificate: the model, the claimed values, and the vectors that prove them."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, members
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.rationals import Rationals, fraction_text
+from verixrl.corridors.benchmark import Benchmark, single_start
+from verixrl.corridors.cells import Corridor, Lattice
+from verixrl.corridors.options import Option
+from verixrl.formats.documents import document, number
+from verixrl.solvers import Solution, Values
+
+Entry = dict[str, Any]
+
+_MANTISSA_BITS = 53
+
+
+def certificate(mdp: Mdp, claims: Mapping[str, Enclosure], witnesses: Entry) -> str:
+    listed = [
+        {"name": name} | {end: number(value)[end] for end in ("lower", "upper")}
+        for name, value in claims.items()
+    ]
+    content = {"claims": listed, "model": model_entry(mdp), "witnesses": witnesses}
+    return document("certificate", content)
+
+
+def corridor_certificate(benchmark: Benchmark, options: tuple[Option, ...], cell_size: int) -> str:
+    """Optimality is claimed only for the policies that were solved for, not given or learned."""
+    mdp = benchmark.mdp
+    claims = {"optimal value": benchmark.optimum.mean(mdp.initial)}
+    witnesses: Entry = {
+        "optimum": solved(mdp, benchmark.optimum),
+        "options": [_option_entry(option, cell_size) for option in options],
+    }
+    if benchmark.policy is not None:
+        claims["agent's value"] = benchmark.value
+        witnesses["agent"] = agent_entry(benchmark.policy) | witness(benchmark.values)
+    if benchmark.wandering is not None:
+        claims["baseline"] = benchmark.baseline
+        witnesses["baseline"] = solved(mdp, benchmark.wandering)
+    for option in options:
+        claims |= {f"{option.name}: {name}": value for name, value in _claims_of(option).items()}
+    return certificate(mdp, claims, witnesses)
+
+
+def model_entry(mdp: Mdp) -> Entry:
+    return {
+        "name": mdp.name,
+        "gamma": fraction_text(mdp.gamma),
+        "variables": [
+            {"name": each.name, "low": int(each.low), "high": int(each.high)}
+            for each in mdp.variables
+        ],
+        "coordinates": list(mdp.coordinates),
+        "actions": list(mdp.actions),
+        "initial": [[int(state), fraction_text(p)] for state, p in sorted(mdp.initial.items())],
+        "valuations": mdp.valuations.tolist(),
+        "labels": {name: np.flatnonzero(mask).tolist() for name, mask in mdp.labels.items()},
+        "choice_start": mdp.choice_start.tolist(),
+        "choice_actions": mdp.choice_actions.tolist(),
+        "rewards": column(mdp.rewards),
+        "transition_start": mdp.transition_start.tolist(),
+        "successors": mdp.successors.tolist(),
+        "probabilities": column(mdp.probabilities),
+    }
+
+
+def agent_entry(policy: Policy) -> Entry:
+    return {"policy": column(policy.probabilities)}
+
+
+def column(values: Rationals) -> Entry:
+    """The table is sorted and holds only what occurs, so equal columns are written alike."""
+    table = values.used()
+    places = {value: place for place, value in enumerate(table)}
+    renumbered = np.array([places.get(value, -1) for value in values.table])
+    return {"table": list(map(fraction_text, table)), "index": renumbered[values.index].tolist()}
+
+
+def witness(values: Values) -> Entry:
+    """Hexadecimal, because Python reads decimal integers in quadratic time, and only short ones."""
+    if values.numerators is not None:
+        return {"lower": _vector(values.numerators.tolist(), [0] * len(values), values.denominator)}
+    return {
+        "lower": _binary_vector(values.lower, values.exponents),
+        "upper": _binary_vector(values.upper, values.exponents),
+    }
+
+
+def solved(mdp: Mdp, solution: Solution) -> Entry:
+    return {"policy": column(_taken(mdp, solution))} | witness(solution.values)
+
+
+def _binary_vector(scaled: Floats, exponents: Ints) -> Entry:
+    fractions, shifts = np.frexp(scaled)
+    mantissas = np.ldexp(fractions, _MANTISSA_BITS).astype(np.int64)
+    powers = np.where(mantissas == 0, 0, exponents + shifts - _MANTISSA_BITS)
+    return _vector(mantissas.tolist(), powers.tolist(), 1)
+
+
+def _vector(numerators: list[int], exponents: list[int], denominator: int) -> Entry:
+    return {
+        "numerators": list(map("{:x}".format, numerators)),
+        "exponents": exponents,
+        "denominator": f"{denominator:x}",
+    }
+
+
+def _taken(mdp: Mdp, solution: Solution) -> Rationals:
+    """1 for each choice that the solution takes, and 0 for the other choices of its states."""
+    return Rationals.where(
+        np.isin(members(mdp.choice_start, solution.states)[0], solution.choices), 1
+    )
+
+
+def _claims_of(option: Option) -> dict[str, Enclosure]:
+    def at_least(bound: Enclosure) -> Enclosure:
+        return Enclosure(min(bound.lower, option.success.lower), Fraction(1))
+
+    return {
+        "local value": option.local_value,
+        **({} if option.local.learned else {"optimal local value": option.local_value}),
+        "value": option.value,
+        **({} if option.kept is None else {"kept": option.kept}),
+        "success": option.success,
+        "success bound": at_least(option.success_bound),
+        "tighter bound": at_least(option.tighter_bound),
+        "tau": Enclosure.of(option.tau),
+    }
+
+
+def _option_entry(option: Option, cell_size: int) -> Entry:
+    local = option.local
+    return {
+        "name": option.name,
+        "route": _route_of(local.benchmark, local.corridor, cell_size),
+        "cell_size": cell_size,
+        "interior": local.corridor.interior.tolist(),
+        "terminal": local.corridor.terminal.tolist(),
+        "policy": column(_taken(local.benchmark.mdp, local.solution)),
+        "optimal": local.learned is None,
+        "local value": witness(local.solution.values),
+        "value": witness(local.alternative.values),
+        "success": witness(local.success.values),
+    }
+
+
+def _route_of(benchmark: Benchmark, corridor: Corridor, cell_size: int) -> str:
+    """Empty unless the route gives this corridor here: it may come from another model's option."""
+    try:
+        start = single_start(benchmark.mdp)
+        named = Lattice(benchmark.mdp, cell_size).parse(corridor.specification, start)
+    except InputError:
+        return ""
+    same = np.array_equal(named.interior, corridor.interior) and np.array_equal(
+        named.terminal, corridor.terminal
+    )
+    return corridor.specification if same else ""
