@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.rationals import Rationals
 
 Run = Ints
-"""The states of one episode in the simulator, in order; -1 for one that the model lacks."""
+"""The states of one episode in the simulator, in order."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,9 +18,13 @@ class Estimate:
     """The pairs of a state in which an episode goes on, and an action."""
     unvisited: int
     """How many of them were never tried. Each leads to the state labelled `unvisited`."""
-    agent: Floats | None
+    agent: Rationals | None
     """The recorded agent's probability of each choice."""
     agent_runs: Sequence[Run]
     """Runs of that agent itself, which played no part in the estimate."""
+    starts: Mask | None = None
+    """The states that `--start` chose instead of the simulator's own starts."""
     run: Callable[[Floats], Sequence[Run]] | None
-    """Runs a policy, given as each choice's probability, if the simulator is at hand."""
+    """Runs a policy, given as each choice's probability, until a state in which it has none."""
+    remedy: str = ""
+    """How to get at the simulator, if `run` is None."""

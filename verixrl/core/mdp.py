@@ -6,10 +6,11 @@ a model is known to be well formed: every state has a choice, and every choice's
 are positive and sum to exactly 1.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,17 @@ class Variable:
     low: int
     high: int
     boolean: bool = False
+
+
+class _Builder:
+    """Stands for the function of the same name in `building`, which itself imports `Mdp`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: object, owner: type) -> Callable[..., "Mdp"]:
+        builder: Callable[..., Mdp] = getattr(import_module("verixrl.core.building"), self.name)
+        return builder
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -81,6 +93,9 @@ class Mdp:
         self._check_shapes()
         self._check_valuations()
         self._check_probabilities()
+
+    from_arrays = _Builder()
+    from_successors = _Builder()
 
     @property
     def n_states(self) -> int:

@@ -8,6 +8,8 @@ BUNDLED = {
 
 BUILT_IN_CODE = {
     "capture-the-flag": "two teams on a 10×10 field; blue is the agent, and red patrols",
+    "parking": "a car with heading and speed must park, clear of the walls and of another car",
+    "navigation": "a robot with a heading must reach a goal, clear of hazards and vases",
 }
 """Each is built by the function of its name, in the module of its name."""
 

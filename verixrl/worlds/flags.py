@@ -64,6 +64,8 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
         marked = _states_at(mdp, start, "--start")
         starts = np.flatnonzero(marked).tolist()
         changes["initial"] = dict.fromkeys(starts, Fraction(1, len(starts)))
+        if mdp.estimate:
+            changes["estimate"] = replace(mdp.estimate, starts=marked)
         if "start" in labels:
             labels["start"] = marked
     if (goal := flags.get("goal")) is not None:
@@ -94,6 +96,8 @@ def _states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
                 mdp.name, None, f"{flag} {place} must give {' or '.join(forms)}, or an expression."
             )
         found = np.all(mdp.valuations[:, list(map(names.index, meant))] == position, axis=1)
+    if mdp.estimate:
+        found &= ~mdp.labelled("unvisited")
     if not found.any():
         ranges = ", ".join(f"{each.name} from {each.low} to {each.high}" for each in mdp.variables)
         raise InputError.at(

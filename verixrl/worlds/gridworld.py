@@ -1,7 +1,7 @@
 """From tiles to a model: the dynamics that `Grid` describes, with goals worth exactly 1."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,8 +16,15 @@ from verixrl.core.rationals import Rationals
 from verixrl.worlds.flags import Place, position_of
 
 DEFAULT_SLIP = Fraction(1, 10)
-AXES = ("row", "col")
 MOVES = (Move("north", 0, -1), Move("south", 0, 1), Move("east", 1, 1), Move("west", 1, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Trait:
+    """A number that some tiles have. Both arrays run over the whole map, in row-major order."""
+
+    values: Rationals
+    given: Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,16 @@ class Tiles:
     source: Path | None
     walls: Mask
     labels: Mapping[str, Mask]
+    axes: tuple[str, ...] = ("row", "col")
+    absorbing: Mask | None = None
+    """The tiles that absorb, besides holes and goals."""
+    slip: Trait | None = None
+    reward: Trait | None = None
+    """What each step from a tile pays, unless it absorbs."""
+    value: Trait | None = None
+    """What an absorbing tile is worth. Otherwise a goal is worth 1, and any other 0."""
+    predicates: Mapping[str, str] = field(default_factory=dict)
+    """Further labels, each an EXPR over the labels before it."""
 
 
 def gridworld(
@@ -39,7 +56,7 @@ def gridworld(
     if not 0 < (n := int(free.sum())) <= MAX_STATES:
         raise InputError.at(where, None, f"expected 1 to {MAX_STATES:,} free tiles, found {n:,}.")
     variables = tuple(
-        Variable(name, 0, size - 1) for name, size in zip(AXES, free.shape, strict=True)
+        Variable(name, 0, size - 1) for name, size in zip(tiles.axes, free.shape, strict=True)
     )
     valuations = np.argwhere(free)
     labels = {name: mask[free] for name, mask in tiles.labels.items()}
@@ -53,7 +70,13 @@ def gridworld(
         raise InputError.at(
             where, None, "the map has no start. Mark one S, or pass --start ROW,COL."
         )
-    grid = Grid(tiles.walls, MOVES, Rationals.constant(slip, n), labels["goal"] | labels["hole"])
+    stops = labels["goal"] | labels["hole"]
+    if tiles.absorbing is not None:
+        stops |= tiles.absorbing[free]
+    slips = _overridden(Rationals.constant(slip, n), tiles.slip, free)
+    grid = Grid(tiles.walls, _moves(tiles.axes), slips, stops)
+    worth = _overridden(Rationals.where(labels["goal"], 1), tiles.value, free, stops)
+    rewards = _overridden(worth.map((1 - gamma).__mul__), tiles.reward, free, ~stops)
     transition_start, successors, probabilities = _transitions(grid)
     starts = np.flatnonzero(labels["start"]).tolist()
     return Mdp(
@@ -62,18 +85,52 @@ def gridworld(
         transition_start=transition_start,
         successors=successors,
         probabilities=probabilities,
-        rewards=Rationals.where(np.repeat(labels["goal"], len(grid.moves)), 1 - gamma),
+        rewards=Rationals(rewards.table, np.repeat(rewards.index, len(grid.moves))),
         actions=tuple(move.name for move in grid.moves),
         choice_actions=np.tile(np.arange(len(grid.moves), dtype=np.int32), n),
         variables=variables,
         valuations=valuations,
-        labels=labels,
+        labels=_with_predicates(labels, tiles, variables, valuations),
         initial=dict.fromkeys(starts, Fraction(1, len(starts))),
         gamma=gamma,
         coordinates=tuple(variable.name for variable in variables),
         grid=grid,
         source=tiles.source,
     )
+
+
+def _moves(axes: tuple[str, ...]) -> tuple[Move, ...]:
+    further = (
+        Move(name if axis == 2 else f"{axes[axis]}_{name}", axis, step)
+        for axis in range(2, len(axes))
+        for name, step in (("up", 1), ("down", -1))
+    )
+    return (*MOVES, *further)
+
+
+def _overridden(
+    usual: Rationals, trait: Trait | None, free: Mask, applies: Mask | bool = True
+) -> Rationals:
+    """For each state, its tile's own number where it has one that applies."""
+    if trait is None:
+        return usual
+    tiles = free.ravel()
+    own = trait.values.index[tiles] + len(usual.table)
+    index = np.where(trait.given[tiles] & applies, own, usual.index)
+    table = Rationals.of(usual.table + trait.values.table)
+    return Rationals(table.table, table.index[index])
+
+
+def _with_predicates(
+    labels: dict[str, Mask], tiles: Tiles, variables: tuple[Variable, ...], valuations: Ints
+) -> dict[str, Mask]:
+    for name, expression in tiles.predicates.items():
+        try:
+            labels[name] = evaluate(expression, variables, valuations, labels)
+        except InputError as error:
+            where = tiles.source or tiles.name
+            raise InputError.at(where, None, f"predicates.{name}: {error}") from None
+    return labels
 
 
 def _tiles_at(
@@ -83,6 +140,7 @@ def _tiles_at(
     position = position_of(place)
     if position is None:
         labels = {name: mask[~tiles.walls] for name, mask in tiles.labels.items()}
+        labels = _with_predicates(labels, tiles, variables, valuations)
         found = evaluate(str(place), variables, valuations, labels)
         if not found.any():
             raise InputError.at(where, None, f"{flag} {place!r} is true on no free tile.")
@@ -105,7 +163,7 @@ def _tiles_at(
 
 
 def _transitions(grid: Grid) -> tuple[Ints, Ints, Rationals]:
-    free = np.pad(~grid.walls, 1)
+    free = np.ascontiguousarray(np.pad(~grid.walls, 1))
     places = np.flatnonzero(free)
     numbers = np.full(free.size, -1, np.int32)
     numbers[places] = np.arange(len(places))

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
@@ -82,6 +82,13 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
                     "this format has no start or goal. Pass --start ROW,COL and --goal ROW,COL.",
                 )
             return _from_tiles(tiles, flags)
+        case ".toml":
+            from verixrl.worlds.scenarios import scenario
+
+            read = scenario(read_text(path), path)
+            own: ModelFlags = {"gamma": read.gamma, "slip": read.slip}
+            given = {name: value for name, value in flags.items() if value is not None}
+            return _from_tiles(read.tiles, own | cast(ModelFlags, given))
         case suffix if suffix in PRISM_SUFFIXES:
             from verixrl.worlds.prism_files import prism_model
 

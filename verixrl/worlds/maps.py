@@ -24,7 +24,7 @@ def text_map(text: str, name: str, source: Path | None) -> Tiles:
     if all(_SEPARATED.fullmatch(line.replace('"', "")) for _, line in lines):
         lines = [(number, re.sub(r'[\s,;"]', "", line)) for number, line in lines]
     legend = "S (start), G (goal), H (hole), F or . (free) and # (wall)"
-    letters = letter_grid(lines, "SGHF.#", legend, where)
+    letters = letter_grid(lines, "SGHF.#sghf", legend, where)
     labels = {"start": "S", "goal": "G", "hole": "H"}
     masks = {label: _any_of(letters, letter) for label, letter in labels.items()}
     return Tiles(name, source, _any_of(letters, "#"), masks)
@@ -44,7 +44,7 @@ def moving_ai_map(text: str, name: str, source: Path) -> Tiles:
                 "A plain text map needs the suffix .txt.",
             )
         header[key] = number, "".join(value)
-    letters = letter_grid(lines[4:], ".GS@OTW", ". G S (free) and @ O T W (blocked)", source)
+    letters = letter_grid(lines[4:], ".GS@OTWgsotw", ". G S (free) and @ O T W (blocked)", source)
     for key, size in zip(("height", "width"), letters.shape, strict=True):
         number, stated = header[key]
         if stated.lstrip("0") != str(size):
@@ -68,10 +68,10 @@ def numbered_lines(text: str) -> Lines:
 
 
 def letter_grid(lines: Lines, letters: str, legend: str, where: Path | str) -> Ints:
-    """The rows as a rectangle of upper-case character codes."""
+    """The rows as a rectangle of character codes."""
     if not lines:
         raise InputError.at(where, None, f"the map has no rows. Write one a line, with {legend}.")
-    unknown = re.compile(f"[^{re.escape(letters + letters.lower())}]")
+    unknown = re.compile(f"[^{re.escape(letters)}]")
     first, width = lines[0][0], len(lines[0][1])
     for number, line in lines:
         if found := unknown.search(line):
@@ -88,9 +88,9 @@ def letter_grid(lines: Lines, letters: str, legend: str, where: Path | str) -> I
                 f"this row has {len(line)} tiles, but line {first} has {width}. "
                 "Make every row the same length.",
             )
-    joined = "".join(line for _, line in lines).upper().encode("utf-32-le")
+    joined = "".join(line for _, line in lines).encode("utf-32-le")
     return np.frombuffer(joined, "<u4").reshape(len(lines), width)
 
 
 def _any_of(grid: Ints, letters: str) -> Mask:
-    return np.isin(grid, [ord(letter) for letter in letters])
+    return np.isin(grid, [ord(letter) for letter in letters + letters.lower()])

@@ -1,0 +1,111 @@
+"""Making the environment that `gym:ID` and its keyword arguments name."""
+
+import ast
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from verixrl.core.errors import InputError
+
+MAX_SETTINGS_LENGTH = 1_000_000
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def settings_of(const: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    """Read `map_name=8x8,is_slippery=false,desc=["SF","HG"]`. Nothing in it is executed."""
+    if not isinstance(const, str):
+        return dict(const or {})
+    if len(const) > MAX_SETTINGS_LENGTH:
+        raise InputError(f"--const is limited to {MAX_SETTINGS_LENGTH:,} characters.")
+    settings = {}
+    for entry in top_level_parts(const):
+        key, _, text = (part.strip() for part in entry.partition("="))
+        if not key.isidentifier() or not text or key in settings:
+            raise InputError(
+                f"--const needs NAME=VALUE once for each name, as in map_name=8x8,"
+                f"is_slippery=false; found {entry[:40]!r}."
+            )
+        settings[key] = _value(key, text)
+    return settings
+
+
+def top_level_parts(text: str) -> list[str]:
+    """Split at the commas that are outside brackets and quotes. Blank parts are dropped."""
+    parts, depth, quote, begin = [], 0, "", 0
+    for place, character in enumerate(text):
+        if quote or character in "\"'":
+            quote = "" if character == quote else quote or character
+        elif character == "," and not depth:
+            parts.append(text[begin:place])
+            begin = place + 1
+        else:
+            depth += (character in "([{") - (character in ")]}")
+    return [part.strip() for part in (*parts, text[begin:]) if part.strip()]
+
+
+@contextmanager
+def environment(source: Any, settings: Mapping[str, Any]) -> Iterator[Any]:
+    """An environment that is made here is closed afterwards; the caller's own is left open."""
+    if not isinstance(source, str):
+        if settings:
+            raise InputError("--const cannot apply to a live environment. Pass it to make().")
+        if hasattr(source, "num_envs"):
+            raise InputError("this is a vector of environments. Pass a single one.")
+        yield source
+        return
+    env = _make(source.removeprefix("gym:"), settings)
+    try:
+        yield env
+    finally:
+        env.close()
+
+
+def name_of(env: Any) -> str:
+    spec = getattr(env.unwrapped, "spec", None)
+    return str(spec.id if spec else type(env.unwrapped).__name__)
+
+
+def _make(name: str, settings: Mapping[str, Any]) -> Any:
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("gym:ID needs Gymnasium. Run: pip install 'verixrl[gym]'") from None
+    if name.startswith("verixrl/"):
+        name = f"verixrl.worlds.environments:{name}"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return gymnasium.make(name, **settings)
+    except Exception as error:  # A constructor raises what it likes at arguments that it dislikes.
+        cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
+        raise InputError(
+            f"gym:{name} cannot be made: {type(error).__name__}: {cause[:300]}. Check the ID and "
+            "--const; write gym:MODULE:ID if a module must be imported to register it."
+        ) from None
+
+
+def _value(key: str, text: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text, mode="eval")
+        return ast.literal_eval(_Words().visit(tree))
+    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
+        if text[0] in "([{\"'":
+            raise InputError(
+                f"--const {key}: {text[:40]!r} is not a list, table or quoted text. "
+                "Close its brackets and quotes."
+            ) from None
+        return text
+
+
+class _Words(ast.NodeTransformer):
+    """Lets a literal hold true, false, bare words and fractions, as people type them."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant(_WORDS.get(node.id.lower(), node.id))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        if not isinstance(node.op, ast.Div):
+            return node
+        return ast.Constant(ast.literal_eval(node.left) / ast.literal_eval(node.right))
