@@ -1,16 +1,21 @@
 """`find_options` and `verify_corridor`."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from rich.console import RenderableType
 
+from verixrl.api.results import Result, recorded
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
+from verixrl.core.parallel import Workers
+from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors.benchmark import Benchmark, single_start
-from verixrl.corridors.cells import Corridor, Lattice
+from verixrl.corridors.cells import Corridor, Lattice, corridor_where
+from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import Inspection, Survey, inspect, survey
 from verixrl.corridors.options import Option
 from verixrl.views.corridor_json import inspection_json, survey_json
@@ -20,14 +25,16 @@ from verixrl.views.corridor_text import (
     survey_headline,
     survey_view,
 )
-from verixrl.views.tables import plain_text
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+
+if TYPE_CHECKING:
+    from verixrl.agents.loading import PolicySource
 
 MAX_TOP = 26
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class OptionsResult(Survey):
+class OptionsResult(Survey, Result):
     """The options that were found. `print` shows what the command line shows."""
 
     forced_exact: bool
@@ -38,32 +45,27 @@ class OptionsResult(Survey):
     def __rich__(self) -> RenderableType:
         return survey_view(self)
 
-    def __str__(self) -> str:
-        return plain_text(self)
-
     def __repr__(self) -> str:
         return f"<OptionsResult {survey_headline(self)}>"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class VerifyResult(Inspection):
+class VerifyResult(Inspection, Result):
     """One corridor's values, and the theorems checked on them."""
 
     forced_exact: bool
 
     def to_json(self) -> str:
-        return inspection_json(self, self.forced_exact)
+        return inspection_json(self, self.forced_exact, {})
 
     def __rich__(self) -> RenderableType:
         return inspection_view(self)
-
-    def __str__(self) -> str:
-        return plain_text(self)
 
     def __repr__(self) -> str:
         return f"<VerifyResult {inspection_headline(self)}>"
 
 
+@recorded
 def find_options(
     model: ModelSource,
     *,
@@ -72,46 +74,88 @@ def find_options(
     cell_size: int = 4,
     cells: int | None = None,
     all: bool = False,
+    policy: "PolicySource | None" = None,
+    learn: bool = False,
+    seed: int | None = None,
     exact: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
     **flags: Unpack[ModelFlags],
 ) -> OptionsResult:
     """Find up to `top` distinct routes that keep `epsilon` of the best value, and verify each.
 
     Routes run to a goal, or have at most `cells` letters. `all` lists every such route instead
-    (Algorithm 1). `exact` forces fractions on a model too large to get them by default.
+    (Algorithm 1). With `policy`, that agent's true value takes the best value's place. With
+    `learn`, each corridor's policy is Q-learned from samples, and then evaluated on the model.
+    `exact` forces fractions on a model too large to get them by default.
     """
-    share = proportion(epsilon, "epsilon")
+    share, workers = proportion(epsilon, "epsilon"), Workers(jobs, executor)
     if not 1 <= top <= MAX_TOP:
         raise InputError(f"--top must be between 1 and {MAX_TOP}, not {top}.")
+    if cells is not None and not 1 <= cells <= MAX_CELLS:
+        raise InputError(f"--cells must be between 1 and {MAX_CELLS}, not {cells}.")
+    if seed is not None and not (learn and 0 <= seed < 2**32):
+        raise InputError("--seed needs --learn, and a value from 0 to 2^32 - 1.")
     mdp = open_model(model, flags)
     lattice = Lattice(mdp, cell_size)
-    benchmark = Benchmark.optimal(mdp, exact)
-    found = survey(benchmark, lattice, epsilon=share, top=top, cells=cells, lists_all=all)
+    single_start(mdp)
+    found = survey(
+        Benchmark.of(mdp, policy_of(mdp, policy), exact),
+        lattice,
+        epsilon=share,
+        top=top,
+        cells=cells,
+        lists_all=all,
+        learning_seed=(seed or 0) if learn else None,
+        workers=workers,
+    )
     return OptionsResult(**vars(found), forced_exact=exact)
 
 
+@recorded
 def verify_corridor(
     model: ModelSource,
-    route: str | Option,
+    route: str | Option | None = None,
     *,
+    interior: str | None = None,
+    terminal: str | None = None,
     cell_size: int = 4,
+    policy: "PolicySource | None" = None,
     exact: bool = False,
     **flags: Unpack[ModelFlags],
 ) -> VerifyResult:
-    """Check Theorems 14 and 15 on one corridor, beside the true values."""
+    """Check Theorems 14 and 15 on one corridor, beside the true values.
+
+    The corridor is a `route`, an option found earlier, or two expressions.
+    """
+    if not (route is None) == (interior is not None) == (terminal is not None):
+        raise InputError("give the corridor either by --route, or by --interior and --terminal.")
     mdp = open_model(model, flags)
-    corridor = corridor_of(mdp, route, cell_size)
-    found = inspect(Benchmark.optimal(mdp, exact), corridor, cell_size)
+    corridor = (
+        corridor_where(mdp, interior or "", terminal or "")
+        if route is None
+        else corridor_of(mdp, route, cell_size)
+    )
+    found = inspect(Benchmark.of(mdp, policy_of(mdp, policy), exact), corridor, cell_size)
     return VerifyResult(**vars(found), forced_exact=exact)
+
+
+def policy_of(mdp: Mdp, source: "PolicySource | None") -> Policy | None:
+    if source is None:
+        return None
+    from verixrl.agents.loading import open_policy
+
+    return open_policy(mdp, source)
 
 
 def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
     """An option brings its own corridor, which fits any model with the same states and start."""
-    start = single_start(mdp)
     if isinstance(route, str):
-        return Lattice(mdp, cell_size).parse(route, start)
+        return Lattice(mdp, cell_size).parse(route, single_start(mdp))
     theirs = route.local.benchmark
-    if theirs.start != start or not np.array_equal(theirs.mdp.valuations, mdp.valuations):
+    if theirs.mdp.initial != mdp.initial or not np.array_equal(
+        theirs.mdp.valuations, mdp.valuations
+    ):
         raise InputError(
             f"option {route.name} was found on other states or from another start than those of "
             f"{mdp.name}. Pass its route, {route.corridor[:40]!r}, instead."

@@ -18,6 +18,9 @@ def export(
     chain: Annotated[
         bool, typer.Option("--chain", help="Write the chain of the route's alternative policy.")
     ] = False,
+    policy: Annotated[
+        Path | None, typer.Option(help="Write the chain that this agent induces.")
+    ] = None,
     cell_size: CellSize = 4,
     exact: Exact = False,
     as_json: Json = False,
@@ -26,6 +29,13 @@ def export(
     """Write a model for PRISM or Storm, with properties that re-derive our numbers."""
     with verixrl.show_progress():
         result = verixrl.export(
-            model, output, route=route, chain=chain, cell_size=cell_size, exact=exact, **flags
+            model,
+            output,
+            route=route,
+            chain=chain,
+            policy=policy,
+            cell_size=cell_size,
+            exact=exact,
+            **flags,
         )
     show(result, as_json)

@@ -1,11 +1,14 @@
 """`verixrl options`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import verixrl
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
+from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.parallel import Dask, Jobs
 
 
 def options(
@@ -21,12 +24,26 @@ def options(
     every: Annotated[
         bool, typer.Option("--all", help="List every route of up to --cells cells (Algorithm 1).")
     ] = False,
+    policy: Annotated[
+        Path | None, typer.Option(help="Judge options against this agent, not the best policy.")
+    ] = None,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Q-learn each corridor's policy from samples.")
+    ] = False,
+    seed: Annotated[int | None, typer.Option(help="The seed of --learn. Default: 0.")] = None,
     exact: Exact = False,
+    jobs: Jobs = None,
+    dask: Dask = None,
     as_json: Json = False,
+    report: Report = None,
+    plot: Plot = None,
     **flags: Any,
 ) -> None:
     """Find distinct near-optimal routes, and verify each."""
-    with verixrl.show_progress():
+    from verixrl.core.parallel import dask_cluster
+
+    outputs = Outputs(report, plot)
+    with verixrl.show_progress(), dask_cluster(dask) as executor:
         result = verixrl.find_options(
             model,
             epsilon=epsilon,
@@ -34,7 +51,13 @@ def options(
             cell_size=cell_size,
             cells=cells,
             all=every,
+            policy=policy,
+            learn=learn,
+            seed=seed,
             exact=exact,
+            jobs=jobs,
+            executor=executor,
             **flags,
         )
+        outputs.save(result)
     show(result, as_json, passed=result.verified)

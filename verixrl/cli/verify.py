@@ -1,22 +1,48 @@
 """`verixrl verify`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import verixrl
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
+from verixrl.cli.outputs import Outputs, Plot, Report
 
 
 def verify(
     model: Model,
-    route: Annotated[str, typer.Option(help="A word over N, S, E and W, such as EESSS.")],
+    route: Annotated[
+        str | None, typer.Option(help="A word over N, S, E and W, such as EESSS.")
+    ] = None,
+    interior: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="The states to stay in, instead of a route.")
+    ] = None,
+    terminal: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="The states to reach, with --interior.")
+    ] = None,
     cell_size: CellSize = 4,
+    policy: Annotated[
+        Path | None, typer.Option(help="Follow this agent after the corridor, not the best policy.")
+    ] = None,
     exact: Exact = False,
     as_json: Json = False,
+    report: Report = None,
+    plot: Plot = None,
     **flags: Any,
 ) -> None:
     """Check Theorems 14 and 15 on one corridor, beside the true values."""
+    outputs = Outputs(report, plot)
     with verixrl.show_progress():
-        result = verixrl.verify_corridor(model, route, cell_size=cell_size, exact=exact, **flags)
+        result = verixrl.verify_corridor(
+            model,
+            route,
+            interior=interior,
+            terminal=terminal,
+            cell_size=cell_size,
+            policy=policy,
+            exact=exact,
+            **flags,
+        )
+        outputs.save(result)
     show(result, as_json, passed=result.verified)

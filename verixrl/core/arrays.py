@@ -57,6 +57,11 @@ def first_true(mask: Mask, starts: Ints) -> Ints:
     return marked[np.searchsorted(marked, starts[:-1])]
 
 
+def first_largest(values: Ints | Floats, starts: Ints) -> Ints:
+    """The first member of each non-empty group that has the group's largest value."""
+    return first_true(values >= np.maximum.reduceat(values, starts[:-1])[owners(starts)], starts)
+
+
 def locate(ordered: Ints, wanted: Ints) -> Ints:
     """The position of each wanted value in a sorted array, or -1."""
     if not len(ordered):

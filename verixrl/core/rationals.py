@@ -109,6 +109,10 @@ class Rationals:
     def take(self, positions: Ints | Mask) -> "Rationals":
         return Rationals(self.table, self.index[positions])
 
+    def only(self, keep: Mask) -> "Rationals":
+        """These values where `keep` is set, and 0 elsewhere."""
+        return Rationals((*self.table, Fraction(0)), np.where(keep, self.index, len(self.table)))
+
     def map(self, function: Callable[[Fraction], Fraction]) -> "Rationals":
         return Rationals(tuple(map(function, self.table)), self.index)
 

@@ -1,4 +1,4 @@
-"""What options are measured against: V*, the benchmark policy, and the start."""
+"""What options are measured against: the best policy, or the user's own agent."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Floats, Mask, first_largest
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.solvers import Problem, Solution, Values, optimum, solve
 from verixrl.solvers.graph import steps_to_exits
@@ -18,15 +19,38 @@ from verixrl.solvers.graph import steps_to_exits
 @dataclass(frozen=True, eq=False)
 class Benchmark:
     mdp: Mdp
-    start: int
+    optimum: Solution
+    """V*, on every state."""
     solution: Solution
-    """On every state."""
+    """The benchmark's values: V*, or the policy's own, with its likeliest choices."""
+    policy: Policy | None = None
 
     @classmethod
-    def optimal(cls, mdp: Mdp, force_exact: bool) -> "Benchmark":
-        start = single_start(mdp)
+    def of(cls, mdp: Mdp, policy: Policy | None = None, force_exact: bool = False) -> "Benchmark":
         with stage(f"Solving {mdp.n_states:,} states"):
-            return cls(mdp, start, optimum(mdp, force_exact or None))
+            best = optimum(mdp, force_exact or None)
+            if policy is None:
+                return cls(mdp, best, best)
+            values = optimum(policy.chain(), best.values.is_exact).values
+        likeliest = first_largest(policy.probabilities.ranks(), mdp.choice_start)
+        return cls(mdp, best, Solution(best.states, values, likeliest), policy)
+
+    @property
+    def start(self) -> int:
+        """The start, or the first of several."""
+        return min(self.mdp.initial)
+
+    @property
+    def is_stochastic(self) -> bool:
+        return self.policy is not None and not self.policy.is_deterministic
+
+    @property
+    def own_estimate(self) -> float | None:
+        """What the agent itself believes that the start is worth."""
+        if self.policy is None or self.policy.q_values is None:
+            return None
+        best = np.maximum.reduceat(self.policy.q_values, self.mdp.choice_start[:-1])
+        return float(sum(best[state] * float(chance) for state, chance in self.mdp.initial.items()))
 
     @property
     def values(self) -> Values:
@@ -38,7 +62,7 @@ class Benchmark:
 
     @cached_property
     def value(self) -> Enclosure:
-        return self.values[self.start]
+        return self.solution.mean(self.mdp.initial)
 
     @cached_property
     def goal(self) -> Mask:
@@ -54,12 +78,11 @@ class Benchmark:
         """The value that counts as keeping nothing.
 
         With negative rewards it is the best value of never reaching a goal, where that is possible
-        and worse than V*: against the floor, wandering for ever would look nearly optimal.
+        and a loss: against the floor, wandering for ever would look nearly optimal.
         """
-        wandering = self._value_without_goal() if self.floor else None
-        if wandering is not None and wandering.upper < self.value.lower:
-            return wandering
-        return Enclosure.of(self.floor)
+        if self.wandering is None:
+            return Enclosure.of(self.floor)
+        return self.wandering.mean(self.mdp.initial)
 
     @property
     def has_value(self) -> bool:
@@ -70,24 +93,24 @@ class Benchmark:
     def log_gains(self) -> Floats:
         """Estimates of log(V* - floor), which guide the searches."""
         if not self.floor:
-            return self.values.logarithms()
+            return self.optimum.values.logarithms()
         with np.errstate(divide="ignore"):
-            return np.log(np.maximum(self.values.estimates() - float(self.floor), 0))
+            return np.log(np.maximum(self.optimum.values.estimates() - float(self.floor), 0))
 
-    def _value_without_goal(self) -> Enclosure | None:
+    @cached_property
+    def wandering(self) -> Solution | None:
+        """The best values of never reaching a goal, if they are the baseline."""
         mdp = self.mdp
-
-        def nothing(exits: Ints) -> Values:
-            return Values.constant(0, len(exits))
-
-        away = Problem.on(mdp, np.flatnonzero(~self.goal), nothing)
+        if not self.floor:
+            return None
+        away = Problem.on(mdp, np.flatnonzero(~self.goal), Values.zeros_for)
         safe = away.states[steps_to_exits(away, np.ones(len(away.exits), bool), surely=True) == 0]
-        if self.start not in safe:
+        if not mdp.mask(safe)[list(mdp.initial)].all():
             return None
         stays = np.logical_and.reduceat(mdp.mask(safe)[mdp.successors], mdp.transition_start[:-1])
         choices = np.flatnonzero(stays & mdp.mask(safe)[mdp.choice_states])
-        solution = solve(Problem.on(mdp, safe, nothing, choices=choices), self.is_exact)
-        return solution.values[solution.at(self.start)]
+        solution = solve(Problem.on(mdp, safe, Values.zeros_for, choices=choices), self.is_exact)
+        return solution if solution.mean(mdp.initial).upper < self.value.lower else None
 
 
 def single_start(mdp: Mdp) -> int:

@@ -15,6 +15,7 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, distinct, locate, ranges
 from verixrl.core.errors import InputError
+from verixrl.core.expressions import states_where
 from verixrl.core.mdp import Mdp
 
 Cell = tuple[int, ...]
@@ -43,6 +44,21 @@ class Corridor:
     def specification(self) -> str:
         """What `--route` takes to get this corridor, such as EESSS or EESSS+1:1."""
         return self.route + "".join("+" + ":".join(map(str, cell)) for cell in self.added)
+
+
+def corridor_where(mdp: Mdp, interior: str, terminal: str) -> Corridor:
+    """A corridor from two expressions. A state that meets both is terminal, as is a goal inside."""
+    inside, ends = states_where(mdp, interior), states_where(mdp, terminal)
+    if not ends.any():
+        raise InputError(f"--terminal {terminal!r} is true in no state.")
+    ends |= inside & mdp.labelled("goal")
+    for start in mdp.initial:
+        if ends[start] or not inside[start]:
+            place = "terminal" if ends[start] else "outside the interior"
+            raise InputError(
+                f"the start {mdp.describe(start)} is {place}. Change the expressions, or --start."
+            )
+    return Corridor(np.flatnonzero(inside & ~ends), np.flatnonzero(ends))
 
 
 class Lattice:

@@ -1,5 +1,6 @@
 """The values behind an answer, as claims for Storm to check."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 from verixrl.core.arrays import Ints, locate
@@ -7,8 +8,8 @@ from verixrl.core.rationals import Rationals
 from verixrl.corridors import programs
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.local import Local
-from verixrl.formats.prism import Program, discounted, program_of, value_query
-from verixrl.solvers import Values
+from verixrl.formats.prism import Program, discounted, following, program_of, value_query
+from verixrl.solvers import Solution, Values
 from verixrl.storm.opinion import Claim
 
 # Storm's exact engine solves the whole augmented model in milliseconds up to this size.
@@ -22,17 +23,30 @@ class Claims:
 
     def of_benchmark(self) -> list[Claim]:
         benchmark = self.benchmark
-        return [
+        claims = [
             Claim(
                 what="the best value",
                 mdp=benchmark.mdp,
-                solution=benchmark.solution,
+                solution=benchmark.optimum,
                 program=lambda: discounted(self._program()),
                 query=value_query,
-                payoffs=benchmark.values.take,
+                payoffs=benchmark.optimum.values.take,
                 optimal=True,
             )
         ]
+        if (policy := benchmark.policy) is not None:
+            chain, states = policy.chain(), benchmark.solution.states
+            claims.append(
+                replace(
+                    claims[0],
+                    what="the agent's value",
+                    mdp=chain,
+                    solution=Solution(states, benchmark.values, states),
+                    program=lambda: discounted(program_of(chain)),
+                    payoffs=benchmark.values.take,
+                )
+            )
+        return claims
 
     def of_option(self, local: Local) -> list[Claim]:
         benchmark, name = self.benchmark, f"route {local.corridor.route[:40]}".strip()
@@ -42,6 +56,12 @@ class Claims:
             chain = programs.alternative_chain if small else programs.chain_until_exit
             return discounted(chain(self._program(), local))
 
+        def local_problem() -> Program:
+            program = self._program()
+            if local.learned is not None:
+                program = following(program, local.solution.choices)
+            return discounted(programs.local_problem(program, local))
+
         def reached(exits: Ints) -> Values:
             return Values.of(Rationals.where(locate(local.corridor.terminal, exits) >= 0, 1))
 
@@ -50,9 +70,9 @@ class Claims:
             claim(
                 what=f"the local value of {name}",
                 solution=local.solution,
-                program=lambda: discounted(programs.local_problem(self._program(), local)),
+                program=local_problem,
                 payoffs=local.payoffs,
-                optimal=True,
+                optimal=local.learned is None,
             ),
             claim(
                 what=f"the alternative policy's value for {name}",

@@ -28,8 +28,6 @@ def enumerate_routes(
     benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, cells: int, *, beam: bool = False
 ) -> Listing:
     """With `beam`, extend only the best few routes to each edge, which takes polynomial time."""
-    if not 1 <= cells <= MAX_CELLS:
-        raise InputError(f"--cells must be between 1 and {MAX_CELLS}, not {cells}.")
     listed: dict[tuple[bytes, bytes], Local] = {}
     best_below: Local | None = None
     frontier: list[tuple[str, tuple[Cell, ...]]] = [("", (lattice.home(benchmark.start),))]

@@ -1,18 +1,21 @@
 """The two corridor jobs, from a model to an answer that Storm has confirmed."""
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from enum import Enum
 from fractions import Fraction
+from typing import Any
 
+from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.mdp import Mdp
+from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.corridors import search
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Corridor, Lattice
 from verixrl.corridors.claims import Claims
+from verixrl.corridors.distinctness import are_distinct
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import (
     Option,
@@ -23,6 +26,7 @@ from verixrl.corridors.options import (
     partings_of,
     success_range,
 )
+from verixrl.corridors.solving import solve_all
 from verixrl.solvers.graph import steps_to
 from verixrl.storm.opinion import Agreement, confirming
 
@@ -45,8 +49,13 @@ class Situation(Enum):
 class Findings:
     model: Mdp
     optimal_value: Enclosure
+    benchmark_value: Enclosure
+    """What options are judged against: `optimal_value`, or the true value of the user's agent."""
+    agent_estimate: float | None
+    """The agent's own estimate of `benchmark_value`, if it has one."""
     options: tuple[Option, ...]
     cell_size: int
+    benchmark: Benchmark = field(repr=False, compare=False)
     storm: Agreement
 
     @property
@@ -91,69 +100,97 @@ def survey(
     top: int,
     cells: int | None,
     lists_all: bool,
+    learning_seed: int | None,
+    workers: Workers,
 ) -> Survey:
-    mdp, start = benchmark.mdp, benchmark.start
+    """With a `learning_seed`, the corridors' policies are learned from samples."""
     if cells is None and (lists_all or not benchmark.goal.any()):
         cells = DEFAULT_CELLS
-    found, situation = search.Found([], []), Situation.NO_GOAL_REACHABLE
-
-    def find() -> list[Local]:
-        nonlocal found, situation
-        steps = steps_to(mdp, benchmark.goal)
-        if benchmark.goal[start]:
-            situation = Situation.AT_GOAL
-        elif not benchmark.has_value:
-            situation = Situation.NO_VALUE if steps[start] > 0 else Situation.NO_GOAL_REACHABLE
-        elif cells is not None:
-            found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
-        elif steps[start] > 0:
+    with _Confirmation(benchmark, workers) as confirmation:
+        steps = steps_to(benchmark.mdp, benchmark.goal)
+        found, situation = search.Found([], []), _hindrance(benchmark, steps, cells)
+        if situation is None and cells is None:
             found = search.whole_routes(benchmark, lattice, epsilon, top, steps)
-        return found.corridors
-
-    agreement, options = _confirmed(benchmark, find, epsilon)
-    if options and options[0].within_epsilon is Verdict.FAILS:
-        situation = Situation.BELOW_EPSILON
+        elif situation is None and cells is not None:
+            found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
+        options = confirmation.options(found.corridors, epsilon, learning_seed)
+    within = [option for option in options if option.within_epsilon is not Verdict.FAILS]
+    names = {option.name for option in within}
+    distinct = [options[place] for place in found.distinct if options[place].name in names]
+    if learning_seed is not None:  # Distinctness was proved for the optimal policies only.
+        distinct = _still_distinct(distinct)
+    if within:
+        situation = Situation.FLEXIBLE if len(distinct) > 1 else Situation.INFLEXIBLE
     elif options:
-        situation = Situation.FLEXIBLE if len(found.distinct) > 1 else Situation.INFLEXIBLE
+        situation = Situation.BELOW_EPSILON
     return Survey(
-        model=mdp,
-        optimal_value=benchmark.value,
-        options=options,
-        cell_size=lattice.size,
-        storm=agreement,
+        **confirmation.fields(options, lattice.size),
         epsilon=epsilon,
         cells=cells,
         lists_all=lists_all,
-        situation=situation,
-        partings=partings_of(tuple(options[place] for place in found.distinct)),
+        situation=situation or Situation.NO_GOAL_REACHABLE,
+        partings=partings_of(tuple(distinct)),
         admitting_cell_size=found.admitting_cell_size,
     )
 
 
 def inspect(benchmark: Benchmark, corridor: Corridor, cell_size: int) -> Inspection:
-    local = Local(benchmark, corridor).sharpened()
-    agreement, options = _confirmed(benchmark, lambda: [local], None)
-    return Inspection(
-        model=benchmark.mdp,
-        optimal_value=benchmark.value,
-        options=options,
-        cell_size=cell_size,
-        storm=agreement,
-        success_range=success_range(local),
-    )
+    with _Confirmation(benchmark, Workers()) as confirmation:
+        options = confirmation.options([Local(benchmark, corridor)], None, None)
+        spread = success_range(options[0].local)
+    return Inspection(**confirmation.fields(options, cell_size), success_range=spread)
 
 
-def _confirmed(
-    benchmark: Benchmark, find: Callable[[], list[Local]], epsilon: Fraction | None
-) -> tuple[Agreement, tuple[Option, ...]]:
-    """Storm checks V* while the corridors are being found, and then checks those."""
-    agreement, claims = Agreement.attainable(benchmark.mdp, benchmark.values), Claims(benchmark)
-    with stage("Checking with Storm"), confirming(claims.of_benchmark(), agreement):
-        corridors, options = find(), []
-        with stage("Proving the options' values", len(corridors)) as advance:
-            for name, local in zip(option_names(), corridors, strict=False):
-                options.append(option_of(name, local, epsilon, agreement))
-                advance(1)
-        each = [claim for local in corridors for claim in claims.of_option(local)]
-        with confirming(each, agreement, workers=min(os.cpu_count() or 1, 4)):
-            return agreement, tuple(options)
+def _hindrance(benchmark: Benchmark, steps_to_goal: Ints, cells: int | None) -> Situation | None:
+    steps = steps_to_goal[benchmark.start]
+    if steps == 0:
+        return Situation.AT_GOAL
+    if steps < 0 and (cells is None or not benchmark.has_value):
+        return Situation.NO_GOAL_REACHABLE
+    return None if benchmark.has_value else Situation.NO_VALUE
+
+
+def _still_distinct(options: list[Option]) -> list[Option]:
+    kept: list[Option] = []
+    for option in options:
+        if all(are_distinct(option.local, other.local) for other in kept):
+            kept.append(option)
+    return kept
+
+
+class _Confirmation(ExitStack):
+    """Storm checks the benchmark while corridors are being found, and then checks those.
+
+    Leaving the block waits for Storm, and raises if it disagrees.
+    """
+
+    def __init__(self, benchmark: Benchmark, workers: Workers) -> None:
+        super().__init__()
+        self.benchmark, self.workers, self.claims = benchmark, workers, Claims(benchmark)
+        self.agreement = Agreement.attainable(benchmark.mdp, benchmark.values)
+        self.enter_context(stage("Checking with Storm"))
+        self.enter_context(confirming(self.claims.of_benchmark(), self.agreement))
+
+    def options(
+        self, corridors: list[Local], epsilon: Fraction | None, learning_seed: int | None
+    ) -> tuple[Option, ...]:
+        corridors = solve_all(self.benchmark, corridors, learning_seed, self.workers)
+        claims = [claim for local in corridors for claim in self.claims.of_option(local)]
+        self.enter_context(confirming(claims, self.agreement, self.workers.cores))
+        return tuple(
+            option_of(name, local, epsilon, self.agreement)
+            for name, local in zip(option_names(), corridors, strict=False)
+        )
+
+    def fields(self, options: tuple[Option, ...], cell_size: int) -> dict[str, Any]:
+        benchmark = self.benchmark
+        return {
+            "model": benchmark.mdp,
+            "optimal_value": benchmark.optimum.mean(benchmark.mdp.initial),
+            "benchmark_value": benchmark.value,
+            "agent_estimate": benchmark.own_estimate,
+            "benchmark": benchmark,
+            "options": options,
+            "cell_size": cell_size,
+            "storm": self.agreement,
+        }

@@ -7,7 +7,6 @@ import numpy as np
 
 from verixrl.core.arrays import locate, owners
 from verixrl.core.enclosure import Enclosure, Verdict
-from verixrl.core.rationals import Rationals
 from verixrl.corridors.local import Local
 
 
@@ -71,11 +70,7 @@ def _rewards_inside(local: Local) -> tuple[Fraction, Fraction]:
     ordinary = problem.rewards.take(others).used()[-1] if len(others) else rewards[0]
     if ordinary == rewards[-1]:
         return ordinary, Fraction(0)
-    table = problem.probabilities.table
-    chances = Rationals(
-        (*table, Fraction(0)), np.where(into_goal, problem.probabilities.index, len(table))
-    )
-    sums, one = chances.sums(problem.transition_start)
+    sums, one = problem.probabilities.only(into_goal).sums(problem.transition_start)
     return ordinary, max(
         (problem.rewards[choice] - ordinary) / Fraction(int(sums[choice]), one)
         for choice in arriving

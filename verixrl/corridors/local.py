@@ -1,13 +1,14 @@
 """A corridor's local problem (Definition 12), and what its policy does in the real model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, locate
+from verixrl.core.arrays import Floats, Ints, locate, members
 from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.core.rationals import Rationals
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Corridor
 from verixrl.solvers import Problem, Solution, Values, reach_probability, solve
@@ -23,12 +24,14 @@ class Local:
     benchmark: Benchmark
     corridor: Corridor
     exact: bool = False
+    learned: "Learned | None" = None
+    """A policy to evaluate, in place of the optimal one."""
 
     def sharpened(self) -> "Local":
         """The same, in exact arithmetic if the benchmark is exact."""
         if self.exact == self.benchmark.is_exact:
             return self
-        return Local(self.benchmark, self.corridor, self.benchmark.is_exact)
+        return replace(self, exact=self.benchmark.is_exact)
 
     def payoffs(self, exits: Ints) -> Values:
         """V* on the terminal set, and the floor elsewhere."""
@@ -41,8 +44,13 @@ class Local:
 
     @cached_property
     def solution(self) -> Solution:
-        """V_L* and the local policy."""
-        return solve(self.problem, self.exact)
+        """V_L* and the local policy; or the learned policy and its true local values."""
+        if self.learned is None:
+            return solve(self.problem, self.exact)
+        mdp, interior = self.benchmark.mdp, self.corridor.interior
+        return solve(
+            Problem.on(mdp, interior, self.payoffs, choices=self.learned.choices), self.exact
+        )
 
     @cached_property
     def alternative(self) -> Solution:
@@ -69,7 +77,7 @@ class Local:
         )
 
     def at_start(self, solution: Solution) -> Enclosure:
-        return solution.values[solution.at(self.benchmark.start)]
+        return solution.mean(self.benchmark.mdp.initial)
 
     @cached_property
     def kept(self) -> Enclosure:
@@ -93,8 +101,46 @@ class Local:
     def tau(self) -> int:
         """The fewest steps inside the corridor to its terminal set; 0 if there is no way."""
         ending = locate(self.corridor.terminal, self.problem.exits) >= 0
-        start = np.searchsorted(self.problem.states, self.benchmark.start)
-        return int(steps_to_exits(self.problem, ending)[start])
+        steps = steps_to_exits(self.problem, ending)[self.initial > 0]
+        return int(steps[steps > 0].min()) if steps.any() else 0
+
+    @cached_property
+    def initial(self) -> Floats:
+        """The chance of starting in each interior state."""
+        initial, chances = self.benchmark.mdp.initial, np.zeros(len(self.corridor.interior))
+        chances[locate(self.corridor.interior, np.array(list(initial)))] = list(
+            map(float, initial.values())
+        )
+        return chances
+
+    def expected_total(self, amounts: Rationals, exact: bool) -> Enclosure:
+        """The sum of an amount for each interior state, over the steps that can still succeed."""
+        hopeful, mdp = self.success.values.upper > 0, self.benchmark.mdp
+        problem = Problem.on(
+            mdp,
+            self.corridor.interior[hopeful],
+            Values.zeros_for,
+            choices=self.solution.choices[hopeful],
+            rewards=amounts.take(hopeful),
+            discount=1,
+        )
+        starts = {state: chance for state, chance in mdp.initial.items() if state in problem.states}
+        return solve(problem, exact).mean(starts)
+
+    @cached_property
+    def falls(self) -> Enclosure | None:
+        """Expected jumps to the start from states that are not next to it."""
+        mdp, start = self.benchmark.mdp, self.benchmark.start
+        if mdp.grid is not None or not mdp.coordinates:
+            return None
+        everywhere = np.flatnonzero(mdp.successors == start)
+        sources = mdp.choice_states[np.searchsorted(mdp.transition_start, everywhere, "right") - 1]
+        jumps = everywhere[np.abs(mdp.positions[sources] - mdp.positions[start]).max(axis=1) > 1]
+        if not len(jumps):
+            return None
+        transitions, starts = members(mdp.transition_start, self.solution.choices)
+        chances = mdp.probabilities.take(transitions).only(locate(jumps, transitions) >= 0)
+        return self.expected_total(Rationals.over(*chances.sums(starts)), self.exact)
 
     def followed(self, payoffs: Payoffs, discount: int | None = None) -> Problem:
         """The interior under the local policy."""
@@ -109,7 +155,7 @@ class Local:
     @cached_property
     def flow(self) -> "Flow":
         problem = self.followed(self.payoffs, discount=1)
-        visits, leaving = occupancy(problem, (problem.states == self.benchmark.start) * 1.0)
+        visits, leaving = occupancy(problem, self.initial)
         return Flow(visits, problem.exits, leaving)
 
     @cached_property
@@ -134,6 +180,13 @@ class Local:
             here = max(steps)[-1]
             visited[here] = None
         return np.concatenate([problem.states, problem.exits])[list(visited)]
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    choices: Ints
+    estimate: float
+    """The learner's own estimate of the start's local value."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class Option:
     path: tuple[State, ...] = field(repr=False)
     """A typical successful run."""
     local_value: Enclosure
-    """V_L*."""
+    """V_L*, or the true local value of a learned policy."""
     value: Enclosure
     """The true value of the alternative policy (Definition 13)."""
     kept: Enclosure | None
@@ -45,7 +45,11 @@ class Option:
     """Theorem 15. A bound of 0 is vacuous."""
     tighter_bound: Enclosure = field(repr=False)
     tau: int
+    falls: Enclosure | None = field(repr=False)
+    """The expected number of jumps back to the start, if the model has any, as off a cliff."""
     inequalities: tuple[Inequality, ...] = field(repr=False)
+    estimate: float | None = field(repr=False)
+    """If the local policy was learned, the learner's own estimate of `local_value`."""
     storm: Agreement = field(repr=False)
     local: Local = field(repr=False, compare=False)
     """The arrays behind the option, for views and certificates."""
@@ -105,11 +109,13 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
         success_bound=bound,
         tighter_bound=tighter,
         tau=local.tau,
+        falls=local.falls,
         inequalities=(
             Inequality("Theorem 14", "local value ≤ true value", local_value, value),
             Inequality("Theorem 15", "bound ≤ success", bound, success),
             Inequality("Tighter bound", "tighter bound ≤ success", tighter, success),
         ),
+        estimate=local.learned and local.learned.estimate,
         storm=storm,
         local=local,
     )

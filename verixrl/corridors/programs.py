@@ -24,7 +24,7 @@ def local_problem(program: Program, local: Local) -> Program:
         _marked(
             program,
             local,
-            f"The local problem (Definition 12): a terminal state is worth V*{rounding},\n"
+            f"The local problem (Definition 12): a terminal state keeps its value{rounding},\n"
             f"and any other state outside the interior is worth {benchmark.floor}.",
         ),
         INTERIOR,
@@ -34,7 +34,9 @@ def local_problem(program: Program, local: Local) -> Program:
 
 
 def alternative_chain(program: Program, local: Local) -> Program:
-    """Definition 13, on the augmented model."""
+    """Definition 13, on the augmented model; or, if the benchmark is stochastic, until its turn."""
+    if local.benchmark.is_stochastic:
+        return chain_until_exit(program, local)
     about = (
         "The chain of the alternative policy (Definition 13): the local policy until the run\n"
         "first leaves the interior, and the benchmark policy from then on."
@@ -48,7 +50,7 @@ def alternative_chain(program: Program, local: Local) -> Program:
 
 def chain_until_exit(program: Program, local: Local) -> Program:
     """The alternative chain, cut where it leaves the interior and paid V* there (Lemma 17)."""
-    marked = _marked(program, local, "The local policy, paid the best value on leaving.")
+    marked = _marked(program, local, "The local policy, paid the benchmark's value on leaving.")
     payoffs = _payoffs(local, np.sort(local.problem.exits))
     return stopping_outside(
         following(marked, local.solution.choices), INTERIOR, payoffs, Fraction(0)

@@ -33,8 +33,9 @@ class Found:
 def whole_routes(
     benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, top: int, steps_to_goal: Ints
 ) -> Found:
-    gain = benchmark.value - benchmark.floor
-    allowed_loss = float((benchmark.value - benchmark.baseline) / gain * (1 - epsilon))
+    best = benchmark.optimum.values[benchmark.start]
+    least = benchmark.baseline + (benchmark.value - benchmark.baseline) * epsilon
+    allowed_loss = float((best - least) / (best - benchmark.floor))
     roadmap = Roadmap(benchmark, allowed_loss, int(steps_to_goal[benchmark.start]))
     if (best_path := roadmap.best_path()) is None:
         return Found([], [])
@@ -68,8 +69,8 @@ def whole_routes(
             benchmark, Lattice(benchmark.mdp, size), best_path, epsilon, steps_to_goal
         )
         if any(local.keeps(epsilon) is Verdict.HOLDS for local in wider):
-            return Found([nearest[0].sharpened()], [], size)
-    return Found([nearest[0].sharpened()], [])
+            return Found(nearest, [], size)
+    return Found(nearest, [])
 
 
 def short_routes(
@@ -78,7 +79,7 @@ def short_routes(
     """Routes of at most `cells` letters: all, or distinct ones that reach a goal or go farthest."""
     listing = enumerate_routes(benchmark, lattice, epsilon, cells, beam=not lists_all)
     if not listing.within:
-        return Found([listing.best_below.sharpened()] if listing.best_below else [], [])
+        return Found([listing.best_below] if listing.best_below else [], [])
 
     def arrives(local: Local) -> bool:
         return bool(benchmark.goal[local.corridor.terminal].any())
@@ -97,7 +98,7 @@ def short_routes(
         return _best_first(chosen)
     corridors = [local.corridor for local in listing.within]
     return Found(
-        [local.sharpened() for local in listing.within],
+        listing.within,
         sorted(corridors.index(local.corridor) for local in chosen),
     )
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, first_true, locate, owners
+from verixrl.core.arrays import Floats, Ints, first_largest, locate, owners
 from verixrl.core.enclosure import Verdict
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Cell, Lattice
@@ -51,7 +51,7 @@ def _last_edge(lattice: Lattice, cell: Cell, path: Ints, steps_to_goal: Ints) ->
             return len(path), 0
         farthest = int(steps_to_goal[edge].max(initial=0))
         if farthest <= lattice.stride:
-            return 0, 0
+            return 0, farthest
         touches = np.flatnonzero(locate(edge, path) >= 0)
         return int(len(path) - touches[0]) if len(touches) else 1, farthest
 
@@ -85,9 +85,8 @@ def _leaks(local: Local) -> tuple[Ints, Floats]:
         rewards = problem.rewards.floats() - float(floor * (1 - problem.discount))
         worth = np.nan_to_num(np.exp(np.log(rewards) - inside[state_of]), posinf=0)
         worth += np.add.reduceat(terms, problem.transition_start[:-1])
-        best = np.maximum.reduceat(worth, problem.choice_start[:-1])
-        taken = first_true(worth >= best[state_of], problem.choice_start)
-        lost = local.flow.visits * np.clip(1 - 1 / best, 0, 1)
+        taken = first_largest(worth, problem.choice_start)
+        lost = local.flow.visits * np.clip(1 - 1 / worth[taken], 0, 1)
         outflow = terms * leaking[targets] * (taken[sources] == choice_of)
         shares = np.nan_to_num(outflow / np.bincount(sources, outflow, n)[sources])
     losses = np.bincount(targets, shares * lost[sources], len(numbers)).astype(float)

@@ -16,8 +16,8 @@ _MAX_LEGS = 3
 
 def describe_path(positions: Ints, coordinates: tuple[str, ...]) -> str:
     """Name the direction of each of up to three straight legs that the path stays near."""
-    if len(positions) < 2 or not positions.shape[1]:
-        return "stay"
+    if not coordinates:
+        return ""
     corners = [0, len(positions) - 1]
     negligible = max(1.5, 0.1 * math.hypot(*np.ptp(positions, axis=0)))
     while len(corners) <= _MAX_LEGS:

@@ -55,7 +55,10 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
         if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):
             # An upward nudge never settles where a policy can loop for ever.
             quotient, merged = graph.without_end_components(problem)
-            upper = _Search.of(quotient).bound(nudge)[0].take(merged)
+            try:
+                upper = _Search.of(quotient).bound(nudge)[0].take(merged)
+            except NotProvenError:
+                raise NotProvenError(lower_picks) from None
             upper_picks = lower_picks
         else:
             upper, upper_picks = search.bound(nudge)

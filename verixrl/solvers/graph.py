@@ -4,34 +4,62 @@ from dataclasses import replace
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, kernel, members, offsets, owners
+from verixrl.core.arrays import Ints, Mask, first_true, kernel, members, offsets, owners
 from verixrl.core.mdp import Mdp
 from verixrl.solvers.problem import Problem
 from verixrl.solvers.values import Values
 
 
 def steps_to_exits(
-    problem: Problem, wanted: Mask, paying: Mask | None = None, *, surely: bool = False
+    problem: Problem,
+    wanted: Mask,
+    paying: Mask | None = None,
+    *,
+    surely: bool = False,
+    banned: Mask | None = None,
 ) -> Ints:
     """The fewest steps in which each live state can reach a wanted exit; 0 if it cannot.
 
     Taking a `paying` choice counts as arriving. With `surely`, the choices are an opponent's:
     a state counts only if every policy leaves some chance of arriving.
     """
+    none = np.zeros(len(problem.choices), bool)
     return _backward_search(
         problem.choice_start,
         problem.transition_start,
         problem.targets,
         np.array(wanted),
-        np.zeros(len(problem.choices), bool) if paying is None else np.array(paying),
+        np.array(none if paying is None else paying),
+        np.array(none if banned is None else banned),
         surely,
     )
+
+
+def certain_arrivals(problem: Problem, wanted: Mask) -> tuple[Mask, Ints]:
+    """The live states whose chance of reaching a wanted exit is exactly 1, and choices that do it."""
+    starts, choice_states = problem.transition_start[:-1], owners(problem.choice_start)
+    is_chain = len(problem.choices) == len(problem)
+    if is_chain or not problem.maximize:
+        hopeless = steps_to_exits(problem, wanted, surely=True) == 0
+        certain = steps_to_exits(problem, ~wanted, hopeless[choice_states]) == 0
+        return certain, problem.choices[problem.choice_start[:-1][certain]]
+    doubtful = np.zeros(len(problem), bool)
+    while True:
+        doubtful = steps_to_exits(problem, ~wanted, doubtful[choice_states], surely=True) > 0
+        risky = np.logical_or.reduceat(np.concatenate([doubtful, ~wanted])[problem.targets], starts)
+        steps = steps_to_exits(problem, wanted, banned=risky | doubtful[choice_states])
+        if np.array_equal(steps == 0, doubtful):
+            break
+        doubtful = steps == 0
+    nearest = np.minimum.reduceat(np.pad(steps, (0, len(wanted)))[problem.targets], starts)
+    approaching = (~risky & (nearest < steps[choice_states])) | doubtful[choice_states]
+    return ~doubtful, problem.choices[first_true(approaching, problem.choice_start)[~doubtful]]
 
 
 def steps_to(mdp: Mdp, wanted: Mask) -> Ints:
     """The fewest steps from each state of a model to a wanted one; -1 if there is no way."""
     live = np.flatnonzero(~wanted & ~mdp.absorbing)
-    problem = Problem.on(mdp, live, lambda exits: Values.constant(0, len(exits)))
+    problem = Problem.on(mdp, live, Values.zeros_for)
     found = steps_to_exits(problem, wanted[problem.exits])
     steps = np.where(wanted, 0, -1)
     steps[live] = np.where(found > 0, found, -1)
@@ -99,6 +127,7 @@ def _backward_search(
     targets: Ints,
     wanted: Mask,
     paying: Mask,
+    banned: Mask,
     surely: bool,
 ) -> Ints:
     n = len(choice_start) - 1
@@ -137,7 +166,7 @@ def _backward_search(
         head += 1
         for entry in range(ends[target], ends[target + 1]):
             choice = incoming[entry]
-            if not paying[choice]:
+            if not (paying[choice] or banned[choice]):
                 paying[choice] = True
                 state = owner[choice]
                 missing[state] -= 1

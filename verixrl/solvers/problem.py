@@ -6,7 +6,7 @@ With discount 1, rewards and payoffs must not be negative, the values must be fi
 least solution is meant: a run that stays among the live states for ever collects no payoff.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from verixrl.core.arrays import Ints, kernel, members
+from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers.values import Values
@@ -106,6 +107,10 @@ class Solution:
     def at(self, state: int) -> int:
         """A live state's position."""
         return int(np.searchsorted(self.states, state))
+
+    def mean(self, distribution: Mapping[int, Fraction]) -> Enclosure:
+        """The expected value under a distribution over live states."""
+        return self.values.mean({self.at(state): chance for state, chance in distribution.items()})
 
 
 @kernel

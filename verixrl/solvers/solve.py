@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, first_true, members, owners
+from verixrl.core.arrays import Ints, Mask, first_largest, members, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
@@ -49,9 +49,7 @@ def optimum(mdp: Mdp, exact: bool | None = None) -> Solution:
     choices = np.empty(mdp.n_states, np.int64)
     # An absorbing state collects its best reward for ever.
     loops, starts = members(mdp.choice_start, ends)
-    ranks = mdp.rewards.take(loops).ranks()
-    best = ranks == np.maximum.reduceat(ranks, starts[:-1])[owners(starts)]
-    choices[ends] = loops[first_true(best, starts)]
+    choices[ends] = loops[first_largest(mdp.rewards.take(loops).ranks(), starts)]
     forever = Values.of(mdp.rewards.take(choices[ends]).map(lambda value: value / (1 - mdp.gamma)))
     problem = Problem.on(mdp, live, lambda exits: forever.take(np.searchsorted(ends, exits)))
     solution = solve(problem, exact)
@@ -69,34 +67,35 @@ def reach_probability(
     exact: bool | None = None,
 ) -> Solution:
     """For each live state, the probability that the first state outside them is a wanted one."""
-    if choices is None:
-        choices = members(mdp.choice_start, live)[0]
-    problem = Problem.on(
-        mdp,
-        live,
-        lambda exits: Values.of(Rationals.where(wanted[exits], 1)),
-        choices=choices,
-        rewards=Rationals.constant(0, len(choices)),
-        discount=1,
-        maximize=maximize,
-    )
-    solution = solve(problem, exact)
-    if solution.values.is_exact:
-        return solution
-    # Where no choice can ever lead to failure, the graph shows that the probability is exactly 1.
-    hopeless = graph.steps_to_exits(problem, wanted[problem.exits], surely=True) == 0
-    doubtful = graph.steps_to_exits(
-        problem, ~wanted[problem.exits], hopeless[owners(problem.choice_start)]
-    )
-    values = solution.values
-    with np.errstate(over="ignore"):
-        upper = np.minimum(values.upper, np.ldexp(1.0, -values.exponents))
-    values = Values(
-        np.where(doubtful, values.lower, 1.0),
-        np.where(doubtful, upper, 1.0),
-        np.where(doubtful, values.exponents, 0),
-    )
-    return Solution(solution.states, values, solution.choices)
+
+    def problem_on(states: Ints, allowed: Ints, paying: Mask) -> Problem:
+        return Problem.on(
+            mdp,
+            states,
+            lambda exits: Values.of(Rationals.where(paying[exits], 1)),
+            choices=allowed,
+            rewards=Rationals.constant(0, len(allowed)),
+            discount=1,
+            maximize=maximize,
+        )
+
+    choices = members(mdp.choice_start, live)[0] if choices is None else choices
+    whole = problem_on(live, choices, wanted)
+    if not len(whole):
+        return solve(whole)
+    # Certain states are where runs can last longest, and the graph alone settles them.
+    certain, sure_choices = graph.certain_arrivals(whole, wanted[whole.exits])
+    open_choices = choices[~certain[owners(whole.choice_start)]]
+    rest = solve(problem_on(live[~certain], open_choices, wanted | mdp.mask(live[certain])), exact)
+    ones = Values.constant(1, len(sure_choices))
+    values = _merged(np.flatnonzero(~certain), rest.values, np.flatnonzero(certain), ones)
+    if not values.is_exact:
+        with np.errstate(over="ignore"):
+            one = np.ldexp(1.0, -values.exponents)
+        values = Values(
+            np.where(certain, one, values.lower), np.minimum(values.upper, one), values.exponents
+        )
+    return Solution(whole.states, values, np.sort(np.concatenate([rest.choices, sure_choices])))
 
 
 def optimal_choices(problem: Problem, values: Values) -> Ints:

@@ -43,6 +43,11 @@ class Values:
     def constant(cls, value: Fraction | int, count: int) -> "Values":
         return cls.of(Rationals.constant(value, count))
 
+    @classmethod
+    def zeros_for(cls, states: Ints) -> "Values":
+        """The payoffs of a problem whose exits pay nothing."""
+        return cls.constant(0, len(states))
+
     def __len__(self) -> int:
         return len(self.lower)
 

@@ -22,11 +22,11 @@ def survey_json(survey: Survey, in_full: bool) -> str:
     return document("options", content | _findings(survey, in_full))
 
 
-def inspection_json(inspection: Inspection, in_full: bool) -> str:
+def inspection_json(inspection: Inspection, in_full: bool, extra: dict[str, Any]) -> str:
     spread = {
         name: number(value, in_full) for name, value in vars(inspection.success_range).items()
     }
-    return document("verify", {"success_range": spread} | _findings(inspection, in_full))
+    return document("verify", {"success_range": spread, **extra} | _findings(inspection, in_full))
 
 
 def model_summary(model: Mdp) -> dict[str, Any]:
@@ -44,6 +44,8 @@ def _findings(findings: Findings, in_full: bool) -> dict[str, Any]:
         "cell_size": findings.cell_size,
         "storm": findings.storm.value,
         "optimal_value": number(findings.optimal_value, in_full),
+        "benchmark_value": number(findings.benchmark_value, in_full),
+        "agent_estimate": findings.agent_estimate,
         "options": [_option(option, in_full) for option in findings.options],
     }
 
@@ -63,6 +65,8 @@ def _option(option: Option, in_full: bool) -> dict[str, Any]:
         "success_bound": written(option.success_bound),
         "tighter_bound": written(option.tighter_bound),
         "tau": option.tau,
+        "falls": option.falls and written(option.falls),
+        "estimate": option.estimate,
         "verified": option.verified,
         "inequalities": [
             {

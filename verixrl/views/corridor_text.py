@@ -19,7 +19,8 @@ _MAX_PICTURED = 6
 
 
 def survey_headline(survey: Survey) -> str:
-    share, count = f"{written(survey.epsilon * 100)}%", len(survey.options)
+    share = f"{written(survey.epsilon * 100)}%"
+    count = sum(option.within_epsilon is not Verdict.FAILS for option in survey.options)
     keep = f"{'keeps' if count == 1 else 'keep'} at least {share} of it."
     within = "" if survey.cells is None else f" of at most {counted(survey.cells, 'cell')}"
     match survey.situation:
@@ -28,7 +29,8 @@ def survey_headline(survey: Survey) -> str:
         case Situation.NO_GOAL_REACHABLE:
             answer = "No goal can be reached from the start."
         case Situation.NO_VALUE:
-            answer = "A goal can be reached, but that gains nothing at this gamma."
+            who = "any policy" if survey.benchmark.policy is None else "the agent"
+            answer = f"There is nothing to keep: {who} does no better than the worst possible."
         case Situation.BELOW_EPSILON:
             answer = f"No corridor{within} that was found keeps {share} of it."
         case _ if survey.lists_all:
@@ -47,10 +49,10 @@ def survey_view(survey: Survey) -> RenderableType:
     ][:_MAX_PICTURED]
     parts: list[RenderableType] = [
         Text(survey_headline(survey)),
-        Padding.indent(MapPicture(survey.model, shown), 2),
+        *_picture(survey, shown),
     ]
     if survey.options:
-        parts += [*_tables(survey), Text("\n".join([*situation_lines(survey), *_notes(survey)]))]
+        parts += [*_tables(survey), Text("\n".join([*situation_lines(survey), *notes(survey)]))]
     return paragraphs(parts)
 
 
@@ -61,6 +63,8 @@ def situation_lines(survey: Survey) -> list[str]:
         return ["The situation is not flexible: no second, distinct option was found."]
     if survey.situation is not Situation.BELOW_EPSILON:
         return []
+    if survey.options[0].estimate is not None:
+        return ["No learned policy keeps epsilon. Try another --seed, or leave out --learn."]
     kept = survey.options[0].kept
     assert kept is not None
     remedies = [f"--epsilon {rounded(kept.lower, 3, decimal.ROUND_FLOOR):g}"] * (kept.lower > 0)
@@ -98,13 +102,12 @@ def inspection_view(inspection: Inspection) -> RenderableType:
         else "The terminal set cannot be reached inside the corridor.",
         f"Success is {option.success} under this policy, at worst {spread.worst_optimal} under "
         f"optimal actions, and at best {spread.best} under any policy.",
-        *_notes(inspection),
+        *notes(inspection),
     ]
-    picture = [Padding.indent(MapPicture(inspection.model, [(0, option)]), 2)]
     return paragraphs(
         [
             Text(inspection_headline(inspection)),
-            *(picture if inspection.model.coordinates else []),
+            *_picture(inspection, [(0, option)]),
             table(["", "claim", ">left", ">right", ">slack", "verdict"], rows),
             Text("\n".join(lines)),
         ]
@@ -113,14 +116,27 @@ def inspection_view(inspection: Inspection) -> RenderableType:
 
 def _model_line(findings: Findings) -> str:
     model = findings.model
-    return (
+    line = (
         f"{model.name}: {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
         f"best value {findings.optimal_value}."
     )
+    if findings.benchmark.policy is None:
+        return line
+    estimate = findings.agent_estimate
+    belief = "" if estimate is None else f" (its own estimate: {estimate:.6g})"
+    return f"{line} The agent's true value is {findings.benchmark_value}{belief}."
+
+
+def _picture(findings: Findings, shown: list[tuple[int, Option]]) -> list[RenderableType]:
+    model = findings.model
+    return [Padding.indent(MapPicture(model, shown), 2)] if model.coordinates else []
 
 
 def _tables(survey: Survey) -> list[RenderableType]:
     summary, detail = [], []
+    tighter = any(option.tighter_bound != option.success_bound for option in survey.options)
+    extra = [">tighter bound"] * tighter
+    extra += [">learner's estimate"] * (survey.options[0].estimate is not None)
     for place, option in enumerate(survey.options):
         assert option.kept is not None
         name = Text(option.name, f"bold {colour(place)}")
@@ -131,18 +147,20 @@ def _tables(survey: Survey) -> list[RenderableType]:
                 option.route if survey.lists_all else option.description,
                 percent(option.kept) + below,
                 percent(option.success),
-                _bound(option.success_bound),
+                bound_text(option.success_bound),
                 option.storm.value,
             ]
         )
         detail.append(
-            [name, _cells(option), str(option.local_value), str(option.value), str(option.tau)]
+            [name, _cells(option), option.local_value, option.value, option.tau]
+            + [bound_text(option.tighter_bound)] * tighter
+            + ([] if option.estimate is None else [f"{option.estimate:.6g}"])
         )
     return [
         table(
             ["option", "route", ">value kept", ">success", ">Theorem 15 bound", "Storm"], summary
         ),
-        table(["option", "cells", ">local value", ">true value", ">τ"], detail),
+        table(["option", "cells", ">local value", ">true value", ">τ", *extra], detail),
     ]
 
 
@@ -155,7 +173,7 @@ def _shortened(route: str) -> str:
     return route if len(route) <= 24 else f"{route[:12]}… ({len(route)} cells)"
 
 
-def _bound(bound: Enclosure) -> str:
+def bound_text(bound: Enclosure) -> str:
     return percent(bound, bound=True) if bound.upper > 0 else "vacuous"
 
 
@@ -168,24 +186,37 @@ def _parting_lines(partings: tuple[Parting, ...]) -> list[str]:
     return lines[: _MAX_PICTURED * 2]
 
 
-def _notes(findings: Findings) -> list[str]:
-    exact = findings.optimal_value.is_exact and findings.options[0].success.is_exact
-    notes = [
-        "Figures are exact values, rounded" if exact else "Figures come from proven enclosures",
-    ]
-    notes[0] += (
-        "; Storm's exact engine confirms them."
+def notes(findings: Findings) -> list[str]:
+    """How far the figures can be trusted."""
+    benchmark = findings.benchmark
+    source = "are exact values, rounded" if benchmark.is_exact else "come from proven enclosures"
+    storm = (
+        "exact engine confirms them"
         if findings.storm is Agreement.EXACT
-        else "; Storm's sound method agrees within 1e-6."
+        else "sound method agrees within 1e-6"
     )
+    lines = [f"Figures {source}; Storm's {storm}."]
+    if benchmark.floor and benchmark.has_value:
+        base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
+        lines.append(
+            f"Rewards are negative, so the value kept is the true value measured from "
+            f"{benchmark.baseline}, that of {base}, and leaving the corridor counts as "
+            f"{Enclosure.of(benchmark.floor)} in the local value."
+        )
+    lines += [
+        f"{option.name} falls back to the start {option.falls.text(3)} times on average, "
+        "which is not counted as failure."
+        for option in findings.options[:_MAX_PICTURED]
+        if option.falls is not None
+    ]
     for option in findings.options:
         if option.within_epsilon is Verdict.WITHIN_ENCLOSURE:
-            notes.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")
-        notes += [
+            lines.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")
+        lines += [
             f"{each.name} FAILS for {option.name}: {each.left} > {each.right}. Please report this."
             for each in option.inequalities
             if each.verdict is Verdict.FAILS
         ]
     if isinstance(findings, Inspection) and findings.option.success_bound.upper == 0:
-        notes.append("The bound of Theorem 15 is vacuous here.")
-    return notes
+        lines.append("The bound of Theorem 15 is vacuous here.")
+    return lines

@@ -1,0 +1,131 @@
+from fractions import Fraction
+from itertools import permutations
+
+import pytest
+
+import verixrl
+from tests import reference
+from tests.conftest import ROOT
+from verixrl import Situation, Verdict
+
+
+def test_two_ways_has_two_options_that_part_at_the_start():
+    result = verixrl.find_options("two-ways")
+    assert [option.route for option in result.options] == ["EESSS", "SSEES"]
+    assert [option.description for option in result.options] == [
+        "east, then south",
+        "south, then east",
+    ]
+    assert result.flexible
+    assert [(each.state, each.actions) for each in result.partings] == [((0, 0), ("east", "south"))]
+
+
+def test_two_ways_has_one_option_at_99_percent_and_21_routes_in_all():
+    strict = verixrl.find_options("two-ways", epsilon=0.99)
+    assert (len(strict.options), strict.situation) == (1, Situation.INFLEXIBLE)
+    assert len(verixrl.find_options("two-ways", all=True, cells=5).options) == 21
+
+
+def test_a_single_passage_gives_one_option():
+    assert len(verixrl.find_options("one-passage").options) == 1
+
+
+def test_three_doors_give_one_option_through_each_and_they_are_distinct():
+    options = verixrl.find_options("three-doors").options
+    doors = sorted(row for option in options for row, col in option.path if col == 9)
+    assert doors == [1, 7, 13]
+    rows = (ROOT / "models" / "three-doors.txt").read_text().split()
+    model = reference.grid_model(rows, Fraction(19, 20), Fraction(1, 10))
+
+    def steps(option, counted):
+        counting = {s: {a: (s in counted, to) for a, (_, to) in model[s].items()} for s in model}
+        return reference.evaluate(counting, dict(option.policy), 1)[0, 0]
+
+    for one, other in permutations(options, 2):
+        outside = set(one.interior) - {*other.interior, *other.terminal}
+        assert 3 * steps(one, outside) >= steps(one, set(one.interior))
+
+
+def test_short_routes_differ_too():
+    result = verixrl.find_options("two-ways", cells=3)
+    assert sorted(option.route[:2] for option in result.options) == ["EE", "SS"]
+
+
+def test_when_every_corridor_leaks_the_advice_works():
+    result = verixrl.find_options("two-ways", slip="2/3")
+    (option,) = result.options
+    assert (result.situation, option.within_epsilon) == (Situation.BELOW_EPSILON, Verdict.FAILS)
+    words = str(result).replace(";", " ").split()
+    for advice in (
+        {"epsilon": words[words.index("--epsilon") + 1]},
+        {"cell_size": int(words[words.index("--cell-size") + 1])},
+    ):
+        again = verixrl.find_options("two-ways", slip="2/3", **advice)
+        assert again.options[0].within_epsilon is Verdict.HOLDS
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "situation"),
+    [
+        ("S#G", {}, Situation.NO_GOAL_REACHABLE),
+        ("S..", {}, Situation.NO_GOAL_REACHABLE),
+        ("SHG", {}, Situation.NO_GOAL_REACHABLE),
+        ("S.G", {"gamma": 0}, Situation.NO_VALUE),
+        ("S.G", {"goal": "0,0"}, Situation.AT_GOAL),
+    ],
+)
+def test_no_route_is_a_plain_answer(write, rows, flags, situation):
+    result = verixrl.find_options(write("map.txt", rows), **flags)
+    assert (result.situation, result.options) == (situation, ())
+
+
+def test_a_value_below_float_range_still_gets_its_route(write):
+    result = verixrl.find_options(write("line.txt", "S" + "." * 1500 + "G"), gamma="1/2")
+    assert result.optimal_value.lower > 0 == float(result.optimal_value)
+    assert result.options[0].tau == 1501 and result.options[0].kept.lower > 0.999
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "goal", "value"),
+    [
+        ("room-64-64-8", (1, 1), (63, 63), "0.86161957"),
+        ("Berlin_1_256", (0, 0), (255, 255), "0.57208863"),
+    ],
+)
+def test_public_maps_have_three_whole_routes(shared, name, start, goal, value):
+    path = shared / "data" / "maps" / f"{name}.map"
+    result = verixrl.find_options(path, start=start, goal=goal, gamma=0.999)
+    assert result.optimal_value.text(8) == value
+    assert [goal in option.terminal and option.verified for option in result.options] == [True] * 3
+
+
+def test_an_agent_is_the_benchmark_at_its_true_value(write):
+    rows, gamma = ["S...", ".H..", "...G"], Fraction(19, 20)
+    table = "row,col,east,south\n" + "".join(
+        f"{row},{col},0.75,0.25\n" for row in range(3) for col in range(4)
+    )
+    model = reference.grid_model(rows, gamma, Fraction(1, 10))
+    mixed = {}
+    for state, choices in model.items():
+        outcomes = {}
+        for action, share in (("east", Fraction(3, 4)), ("south", Fraction(1, 4))):
+            for target, chance in choices[action][1].items():
+                outcomes[target] = outcomes.get(target, 0) + share * chance
+        mixed[state] = {"mix": (choices["east"][0], outcomes)}
+    truth = reference.evaluate(mixed, dict.fromkeys(mixed, "mix"), gamma)[0, 0]
+    result = verixrl.find_options(write("m.txt", "\n".join(rows)), policy=write("agent.csv", table))
+    option = result.options[0]
+    assert result.benchmark_value.lower == truth < result.optimal_value.lower
+    assert option.kept.lower == option.local_value.lower / truth > 1
+
+
+def test_learned_policies_are_evaluated_exactly():
+    rows = (ROOT / "models" / "two-ways.txt").read_text().split()
+    model = reference.grid_model(rows, Fraction(19, 20), Fraction(1, 10))
+    result = verixrl.find_options("two-ways", learn=True, seed=3)
+    assert len(result.options) == 2
+    for option in result.options:
+        truth = reference.reach(model, dict(option.policy), set(option.terminal))[0, 0]
+        assert option.success.lower == truth
+        assert option.estimate == pytest.approx(float(option.local_value), rel=0.05)
+        assert option.estimate != float(option.local_value)

@@ -1,0 +1,82 @@
+"""Storm's check must notice each way in which a value can be wrong."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import verixrl
+from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.cells import Lattice
+from verixrl.corridors.claims import Claims
+from verixrl.corridors.findings import inspect
+from verixrl.corridors.local import Learned, Local
+from verixrl.solvers import Values
+from verixrl.storm.opinion import Agreement, confirming
+
+
+@pytest.fixture(scope="module")
+def local():
+    mdp = verixrl.load("two-ways")
+    return Local(Benchmark.of(mdp), Lattice(mdp, 4).parse("SSEES", 0)).sharpened()
+
+
+def claims_of(local):
+    claims = Claims(local.benchmark)
+    return claims.of_benchmark() + claims.of_option(local)
+
+
+def corrupted(solution, parts):
+    """The start's value, too large by one part in `parts`."""
+    values = solution.values
+    numerators = values.numerators * parts
+    numerators[0] += values.numerators[0]
+    return replace(solution, values=Values.exact(numerators, values.denominator * parts))
+
+
+def disagreement(claim, agreement):
+    with pytest.raises(verixrl.DisagreementError) as caught, confirming([claim], agreement):
+        pass
+    saved = sorted(path.name for path in caught.value.saved.iterdir())
+    shutil.rmtree(caught.value.saved)
+    assert saved == ["model.prism", "model.props"]
+    assert caught.value.status == 1
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("agreement", "parts"), [(Agreement.EXACT, 10**60), (Agreement.CLOSE, 10**5)]
+)
+@pytest.mark.parametrize("which", range(4))
+def test_a_corrupted_value_is_caught(local, which, agreement, parts):
+    claim = claims_of(local)[which]
+    with confirming([claim], agreement):
+        pass
+    message = disagreement(replace(claim, solution=corrupted(claim.solution, parts)), agreement)
+    assert claim.what in message and "row=0, col=0" in message
+
+
+@pytest.mark.parametrize("agreement", Agreement)
+def test_the_true_values_of_a_worse_policy_do_not_pass_as_optimal(local, agreement):
+    choices = local.solution.choices.copy()
+    choices[0] = 0  # North, into the edge of the map.
+    worse = replace(local, learned=Learned(choices, 0.0))
+    claim = replace(claims_of(local)[1], solution=worse.solution)
+    assert "local value" in disagreement(claim, agreement)
+
+
+def test_a_wrong_value_far_below_float_range_is_caught(write):
+    mdp = verixrl.load(write("line.txt", "S" + "." * 1500 + "G"), gamma="1/2")
+    (claim,) = Claims(Benchmark.of(mdp)).of_benchmark()
+    values = claim.solution.values
+    doubled = replace(values, exponents=values.exponents + (np.arange(len(values)) == 0))
+    wrong = replace(claim, solution=replace(claim.solution, values=doubled))
+    assert "col=0" in disagreement(wrong, Agreement.CLOSE)
+
+
+def test_no_result_comes_back_when_storm_disagrees(local):
+    wrong = corrupted(local.benchmark.optimum, 10**9)
+    with pytest.raises(verixrl.DisagreementError) as caught:
+        inspect(Benchmark(local.benchmark.mdp, wrong, wrong), local.corridor, 4)
+    shutil.rmtree(caught.value.saved)

@@ -1,0 +1,77 @@
+"""The files of an export: a model and its discounted companion, each with its properties."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.progress import stage
+from verixrl.formats.prism import Program, discounted, following, program_of, value_query
+from verixrl.formats.prism.properties import Property, properties_text
+from verixrl.solvers import EXACT_LIMIT, optimum, reach_probability
+from verixrl.storm.isolation import isolated
+from verixrl.storm.text import converted
+
+_PRISM_SUFFIXES = (".prism", ".nm", ".pm")
+_STORM_SUFFIXES = (".jani", ".drn")
+
+
+@dataclass(frozen=True)
+class Export:
+    """A program, questions about it as it is, and its discounted value."""
+
+    program: Program
+    properties: list[Property]
+    value_name: str
+    value: Enclosure
+
+    def files(self, path: Path) -> dict[Path, str]:
+        """The text of each file, in the format that the suffix names."""
+        suffix, stopping = format_of(path), discounted(self.program)
+        value = Property(self.value_name, value_query(stopping), self.value)
+        files = {}
+        for target, program, properties in (
+            (path, self.program, self.properties),
+            (path.with_suffix(f".discounted{path.suffix}"), stopping, [value]),
+        ):
+            files[target] = program.text()
+            if suffix in _STORM_SUFFIXES:
+                files[target] = isolated(partial(converted, files[target], suffix))
+            files[target.with_suffix(".props")] = properties_text(program, target.name, properties)
+        return files
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in _PRISM_SUFFIXES + _STORM_SUFFIXES:
+        raise InputError.at(path, None, "unknown format. End the name in .prism, .jani or .drn.")
+    return path.suffix.lower()
+
+
+def chain_program(policy: Policy) -> Program:
+    """A deterministic policy keeps the model's own compact commands."""
+    if policy.is_deterministic:
+        return following(program_of(policy.mdp), policy.support)
+    return program_of(policy.chain())
+
+
+def model_export(mdp: Mdp, policy: Policy | None = None, exact: bool = False) -> Export:
+    """A model with its best values, or the chain that an agent induces with the agent's."""
+    program = program_of(mdp) if policy is None else chain_program(policy)
+    mdp, whose = (mdp, "The best") if policy is None else (policy.chain(), "The agent's")
+    properties = []
+    if "goal" in mdp.labels:
+        goal, chance = mdp.labels["goal"], None
+        live = np.flatnonzero(~goal & ~mdp.absorbing)
+        # No command needs this number, and without a discount it can take very long.
+        if len(live) <= EXACT_LIMIT // 4 and mdp.mask(live)[list(mdp.initial)].all():
+            chance = reach_probability(mdp, live, goal).mean(mdp.initial)
+        query = program.query("P", f'F "{program.label_names["goal"]}"')
+        properties.append(Property(f"{whose} chance of reaching a goal", query, chance))
+    with stage(f"Solving {mdp.n_states:,} states"):
+        value = optimum(mdp, exact or None).mean(mdp.initial)
+    return Export(program, properties, f"{whose} discounted value", value)
