@@ -5,7 +5,9 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from rich.console import RenderableType
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from verixrl.views.report.page import Page
+
+# The module that shows each kind of findings. By name, so that nothing is imported before its use.
+_SUBJECTS = {"Findings": "options"}
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,18 @@ class Result:
 
     def plot(self) -> "Figure":
         """A Matplotlib figure, sized for a paper. Save it with its `savefig`."""
-        raise NotImplementedError
+        figure: Figure = self._view("figures").figure(self)
+        return figure
 
     def _page(self) -> "Page":
-        raise NotImplementedError
+        page: Page = self._view("report").page(self)
+        return page
+
+    def _view(self, package: str) -> ModuleType:
+        for kind in type(self).__mro__:
+            if kind.__name__ in _SUBJECTS:
+                return import_module(f"verixrl.views.{package}.{_SUBJECTS[kind.__name__]}")
+        raise TypeError(f"a {type(self).__name__} has no figure or report; print it instead.")
 
     def __str__(self) -> str:
         return plain_text(self)

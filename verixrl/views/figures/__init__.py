@@ -1,0 +1,1 @@
+"""Matplotlib figures, sized for a paper."""

@@ -1,0 +1,245 @@
+"""A scene's ground and layers on Matplotlib axes."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+
+from verixrl.core.arrays import Floats, Ints
+from verixrl.views.figures.sheet import MUTED
+from verixrl.views.scenes.plane import Ground
+from verixrl.views.scenes.scene import HOLE, INK, SHADES, WALL, Layer, Scene
+
+LEGIBLE_TILES = 32
+"""A map with a longer side has no room for a mark on each tile."""
+_RAMP = LinearSegmentedColormap.from_list("ground", SHADES)
+_MARKERS = {"ends": "D", "arrows": ">", "rings": "o", "crosses": "x"}
+
+
+class MapAxes:
+    def __init__(self, axes: Axes, scene: Scene, inches: float) -> None:
+        """`inches` is about the length of the map's longer side."""
+        self.axes, self.scene, self.plane = axes, scene, scene.plane
+        longest = max(self.plane.height, self.plane.width)
+        self.detailed = longest <= LEGIBLE_TILES
+        self.side = min(72 * inches / longest, 24)
+        """A tile's side, in points."""
+        self._ground()
+
+    def draw(self, layers: Iterable[Layer]) -> None:
+        for layer in layers:
+            if len(layer.tiles):
+                getattr(self, f"_{layer.kind}")(layer)
+
+    def landmarks(self) -> None:
+        plane, size = self.plane, max(0.72 * self.side, 8)
+        for tiles, letter, face, text in (
+            (plane.starts if plane.marks_starts else plane.starts[:0], "S", "white", INK),
+            (plane.goals, "G", INK, "white"),
+        ):
+            many = len(tiles) > 8
+            self.axes.scatter(
+                *self._centres(tiles),
+                s=(0.5 * self.side if many else size) ** 2,
+                facecolors=face,
+                edgecolors=text,
+                linewidths=0.6,
+                clip_on=False,
+                zorder=6,
+            )
+            for x, y in zip(*self._centres(tiles[: 0 if many else None]), strict=True):
+                self.axes.text(
+                    x,
+                    y,
+                    letter,
+                    color=text,
+                    size=0.65 * size,
+                    weight="bold",
+                    ha="center",
+                    va="center_baseline",
+                    zorder=7,
+                )
+
+    def name(self, tile: int, text: str, colour: str) -> None:
+        badge = {"boxstyle": "circle,pad=0.2", "fc": colour, "ec": "white", "lw": 0.6}
+        x, y = self._centres(np.array([tile]))
+        self.axes.text(
+            x[0], y[0], text, size=7, weight="bold", ha="center", va="center", bbox=badge, zorder=8
+        )
+
+    def _centres(self, tiles: Ints) -> tuple[Floats, Floats]:
+        plane = self.plane
+        down, across = (
+            low + (place + 0.5) * plane.block - 0.5
+            for low, place in zip(plane.lows, np.divmod(tiles, plane.width), strict=True)
+        )
+        return across, down
+
+    def _image(self, colours: Floats) -> None:
+        plane = self.plane
+        top, left = (low - 0.5 for low in plane.lows)
+        extent = left, left + plane.width * plane.block, top + plane.height * plane.block, top
+        pixels = colours.reshape(plane.height, plane.width, 4)
+        self.axes.imshow(pixels, extent=extent, interpolation="none")
+
+    def _discs(self, tiles: Ints, diameter: float, **style: object) -> None:
+        size = diameter * self.plane.block
+        centres = np.column_stack(self._centres(tiles))
+        discs = EllipseCollection(
+            size, size, 0, units="xy", offsets=centres, offset_transform=self.axes.transData
+        )
+        discs.set(zorder=3, **style)
+        self.axes.add_collection(discs, autolim=False)
+
+    def _ground(self) -> None:
+        plane, heat, axes = self.plane, self.scene.heat, self.axes
+        shades = np.zeros(len(plane.ground))
+        if heat:
+            shades[plane.tiles[heat.states]] = heat.shades
+        colours = np.array(_RAMP(shades))
+        colours[plane.ground == Ground.WALL] = to_rgba(WALL)
+        holes = np.flatnonzero(plane.ground == Ground.HOLE)
+        if self.detailed:
+            self._discs(holes, 0.74, facecolor=HOLE)
+        else:
+            colours[holes] = to_rgba(HOLE)
+        self._image(colours)
+        axes.autoscale(False)
+        axes.set(ylabel=plane.axes[0], xlabel=plane.axes[1])
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        if not plane.axes[0]:
+            axes.set_yticks([])
+
+    def _tint(self, layer: Layer, opacity: Floats | float) -> None:
+        colours = np.tile(to_rgba(layer.colour, 0), (len(self.plane.ground), 1))
+        colours[layer.tiles, 3] = opacity
+        self._image(colours)
+
+    def _region(self, layer: Layer) -> None:
+        plane = self.plane
+        self._tint(layer, 0.14 if self.detailed else 0.45)
+        if not self.detailed:
+            return
+        inside = np.isin(np.arange(len(plane.ground)), layer.tiles).reshape(-1, plane.width)
+        padded, edges = np.pad(inside, 1), []
+        for down, right in ((-1, 0), (1, 0), (0, -1), (0, 1)):
+            beyond = np.roll(padded, (-down, -right), (0, 1))[1:-1, 1:-1]
+            middles = np.column_stack(self._centres(np.flatnonzero(inside & ~beyond)))
+            middles += np.array([right, down]) / 2
+            along = np.array([down, right]) / 2
+            edges += list(np.stack([middles - along, middles + along], axis=1))
+        outline = LineCollection(edges, colors=layer.colour, linewidths=1.3, capstyle="round")
+        outline.set(clip_on=False, zorder=3)
+        self.axes.add_collection(outline, autolim=False)
+
+    def _fill(self, layer: Layer) -> None:
+        self._tint(layer, 0.85 * np.asarray(layer.amounts, float))
+
+    def _ends(self, layer: Layer) -> None:
+        self.axes.scatter(
+            *self._centres(layer.tiles),
+            s=max(0.36 * self.side, 2.5) ** 2,
+            marker="D",
+            facecolors=layer.colour,
+            edgecolors=INK,
+            linewidths=0.4,
+            zorder=4,
+        )
+
+    def _line(self, layer: Layer) -> None:
+        casing = [withStroke(linewidth=2.2, foreground=INK)]
+        self.axes.plot(*self._centres(layer.tiles), color=layer.colour, lw=1.4, path_effects=casing)
+
+    def _arrows(self, layer: Layer) -> None:
+        if not self.detailed:
+            return
+        headings = np.asarray(layer.amounts)
+        angles, length = headings * math.pi / 4, 0.52 * (headings >= 0)
+        self.axes.quiver(
+            *self._centres(layer.tiles),
+            length * np.cos(angles),
+            length * np.sin(angles),
+            angles="xy",
+            scale_units="xy",
+            scale=1,
+            units="xy",
+            width=0.05,
+            headwidth=5,
+            headlength=5,
+            headaxislength=4.2,
+            minlength=2,
+            pivot="middle",
+            color=layer.colour,
+            zorder=4,
+        )
+
+    def _rings(self, layer: Layer) -> None:
+        width = min(0.8, self.side / 8)
+        self._discs(layer.tiles, 0.82, facecolor="none", edgecolor=layer.colour, linewidth=width)
+
+    def _crosses(self, layer: Layer) -> None:
+        sizes = max(0.45 * self.side, 3) * (0.3 + 0.7 * np.asarray(layer.amounts, float))
+        self.axes.scatter(
+            *self._centres(layer.tiles),
+            s=sizes**2,
+            marker="x",
+            color=layer.colour,
+            linewidths=0.8,
+            path_effects=[withStroke(linewidth=1.6, foreground="white")],
+            zorder=5,
+        )
+
+
+def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[Artist]) -> None:
+    """One entry for each kind of mark. Marks in several colours are shown in grey."""
+    entries: dict[str, Artist] = {}
+    for layer in layers:
+        if len(layer.tiles) and layer.label not in entries:
+            alike = {other.colour for other in layers if other.label == layer.label}
+            entries[layer.label] = _sample(layer, layer.colour if len(alike) == 1 else MUTED)
+    ground: list[Artist] = []
+    if heat := scene.heat:
+        ground += [
+            Patch(fc=shade, ec=MUTED, lw=0.3, label=label)
+            for shade, label in zip(
+                SHADES, (f"{heat.label}: {heat.ends[0]}", f"to {heat.ends[1]}"), strict=True
+            )
+        ]
+    if Ground.HOLE in scene.plane.ground:
+        ground.append(Line2D([], [], ls="", marker="o", color=HOLE, label="hole"))
+    handles = [*ground, *entries.values(), *extra]
+    figure.legend(
+        handles=handles,
+        loc="outside lower center",
+        ncols=min(4, max(1, math.ceil(len(handles) / 2))),
+        handlelength=1.2,
+        columnspacing=1.5,
+    )
+
+
+def _sample(layer: Layer, colour: str) -> Artist:
+    if layer.kind in ("region", "fill"):
+        opacity = 0.14 if layer.kind == "region" else 0.7
+        return Patch(fc=to_rgba(colour, opacity), ec=colour, lw=0.8, label=layer.label)
+    if layer.kind == "line":
+        return Line2D([], [], color=colour, label=layer.label)
+    return Line2D(
+        [],
+        [],
+        ls="",
+        marker=_MARKERS[layer.kind],
+        markersize=6 if layer.kind == "rings" else 4,
+        markerfacecolor="none" if layer.kind == "rings" else colour,
+        color=colour,
+        label=layer.label,
+    )

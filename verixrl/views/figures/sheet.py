@@ -1,0 +1,67 @@
+"""The style that all figures share, and how they are saved."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from verixrl.views.scenes.scene import INK
+
+TEXT_WIDTH = 7.0
+"""Inches across a two-column page."""
+MUTED, RULE = "#565f6e", "#dfe2e7"
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.5,
+    "axes.edgecolor": "#aab1bc",
+    "axes.labelcolor": MUTED,
+    "axes.axisbelow": True,
+    "text.color": INK,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "grid.color": RULE,
+    "grid.linewidth": 0.5,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "savefig.dpi": 300,
+    # A name with dollar signs in it is text, not mathematics.
+    "text.parse_math": False,
+    "text.usetex": False,
+    # Publishers refuse the default Type 3 fonts.
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "verixrl",
+}
+
+
+class Sheet(Figure):
+    """A figure that needs neither pyplot nor a screen, and shows itself in a notebook."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with matplotlib.rc_context(_STYLE):
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        return image_bytes(self, "png", dpi=130)
+
+
+@contextmanager
+def sheet(height: float, width: float = TEXT_WIDTH) -> Iterator[Sheet]:
+    """Draw inside this block. The user's own Matplotlib settings are left as they were."""
+    with matplotlib.rc_context(_STYLE):
+        yield Sheet(figsize=(width, height), layout="constrained")
+
+
+def image_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=dpi)
+    return buffer.getvalue()

@@ -1,0 +1,103 @@
+"""The report of `options` and `verify`."""
+
+from functools import partial
+
+import numpy as np
+
+from verixrl.corridors.claims import Claims
+from verixrl.corridors.findings import Findings, Inspection, Survey
+from verixrl.corridors.options import Option
+from verixrl.formats.prism.properties import Property, properties_text
+from verixrl.views import corridor_text
+from verixrl.views.map_picture import colour
+from verixrl.views.report.chart import trade_off
+from verixrl.views.report.page import Page
+from verixrl.views.report.state_table import MAX_ROWS, StateTable
+from verixrl.views.scenes.options import MAX_DRAWN, options_scene
+from verixrl.views.scenes.scene import figures, value_figures
+
+_MAX_CHARTED = 8
+
+
+def page(findings: Survey | Inspection) -> Page:
+    return _survey_page(findings) if isinstance(findings, Survey) else _inspection_page(findings)
+
+
+def _survey_page(survey: Survey) -> Page:
+    charted = survey.options[:_MAX_CHARTED]
+    return _page(
+        survey,
+        command="options",
+        headline=corridor_text.survey_headline(survey),
+        remarks=corridor_text.situation_lines(survey),
+        chart=trade_off(charted, float(survey.epsilon)) if charted else None,
+        epsilon=float(survey.epsilon),
+        lists_all=survey.lists_all,
+        success_range=None,
+    )
+
+
+def _inspection_page(inspection: Inspection) -> Page:
+    return _page(
+        inspection,
+        command="verify",
+        headline=corridor_text.inspection_headline(inspection),
+        remarks=[],
+        chart=None,
+        lists_all=False,
+        success_range=inspection.success_range,
+    )
+
+
+def _page(findings: Findings, **content: object) -> Page:
+    drawn = findings.options[:MAX_DRAWN]
+    return Page(
+        template="options.html",
+        model=findings.model,
+        scene=options_scene(findings) if findings.model.coordinates else None,
+        files=partial(_files, findings),
+        content={
+            **content,
+            "findings": findings,
+            "drawn": drawn,
+            "notes": corridor_text.notes(findings)[1:],
+            "colour": colour,
+            "bound_text": corridor_text.bound_text,
+            "state_tables": [_most_visited(option) for option in drawn],
+        },
+    )
+
+
+def _most_visited(option: Option) -> StateTable:
+    local, mdp = option.local, option.local.benchmark.mdp
+    places = np.argsort(-local.flow.visits, kind="stable")[:MAX_ROWS]
+    states = local.corridor.interior[places]
+    return StateTable(
+        mdp,
+        states,
+        {
+            "action": [mdp.action(choice) for choice in local.solution.choices[places]],
+            "expected visits": figures(local.flow.visits[places]),
+            "local value": value_figures(local.solution.values.take(places)),
+            "success from here": value_figures(local.success.values.take(places)),
+        },
+        total=len(local.corridor.interior),
+    )
+
+
+def _files(findings: Findings) -> dict[str, str]:
+    """The problems that Storm checked, each with its question and our answer."""
+    benchmark = findings.benchmark
+    claims = Claims(benchmark)
+    named = {"model": claims.of_benchmark()[0]}
+    for option in findings.options[:MAX_DRAWN]:
+        stems = (f"{option.name}-{part}" for part in ("local-value", "true-value", "success"))
+        named.update(zip(stems, claims.of_option(option.local), strict=True))
+    files = {}
+    for stem, claim in named.items():
+        program = claim.program()
+        value = claim.solution.mean(benchmark.mdp.initial)
+        question = Property(claim.what[0].upper() + claim.what[1:], claim.query(program), value)
+        files[f"{stem}.prism"] = program.text()
+        files[f"{stem}.props"] = properties_text(program, f"{stem}.prism", [question])
+    return files

@@ -1,0 +1,41 @@
+// Choosing an option or an explanation shows its panels, and its overlay on the map.
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const radios = all('input[name="choice"]');
+const listeners = [];
+
+function choose(place) {
+  if (radios[place]) radios[place].checked = true;
+  for (const panel of all("[data-panel]")) panel.hidden = Number(panel.dataset.panel) !== place;
+  for (const mark of all("[data-choose]")) mark.classList.toggle("chosen", Number(mark.dataset.choose) === place);
+  for (const listener of listeners) listener(place);
+}
+
+radios.forEach((radio, place) => {
+  radio.addEventListener("change", () => choose(place));
+  radio.closest("tr").addEventListener("click", () => radio.checked || choose(place));
+});
+for (const mark of all("[data-choose]")) mark.addEventListener("click", () => choose(Number(mark.dataset.choose)));
+
+const packed = document.getElementById("map-data");
+if (packed) {
+  const scene = await unpacked(packed.textContent);
+  const map = new TileMap(document.getElementById("map"), scene);
+  const playButton = document.getElementById("play");
+  const player = playButton && new RunPlayer(map, playButton, document.getElementById("tally"));
+  listeners.push((place) => {
+    map.overlay = scene.overlays[place];
+    map.draw();
+    player?.clear();
+  });
+  for (const button of all("[data-zoom]")) button.addEventListener("click", () => map.magnify(Number(button.dataset.zoom)));
+  all(".layers").forEach((legend, place) => {
+    all(".swatch", legend).forEach((swatch, at) => paintSwatch(swatch, scene.overlays[place].layers[at], scene.colours.ink));
+    legend.addEventListener("change", ({ target }) => {
+      for (const box of all(`[data-layer="${target.dataset.layer}"]`)) box.checked = target.checked;
+      map.hiddenLayers[target.checked ? "delete" : "add"](Number(target.dataset.layer));
+      map.draw();
+    });
+  });
+}
+choose(Math.max(0, radios.findIndex((radio) => radio.checked)));
+document.body.dataset.ready = "";

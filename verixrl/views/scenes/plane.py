@@ -1,0 +1,100 @@
+"""A model's states, laid out on tiles by its first two coordinates."""
+
+import math
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, distinct, members, owners
+from verixrl.core.mdp import Mdp
+
+MAX_SIDE = 512
+_MAX_STARTS = 8
+
+
+class Ground(IntEnum):
+    WALL = 0
+    FREE = 1
+    HOLE = 2
+
+
+class Plane:
+    """The first coordinate runs down and the second across; a lone one runs across.
+
+    Tiles are numbered row by row. Several states may share one: they differ in other variables, or
+    the map is longer than MAX_SIDE and a tile is a square `block` of positions.
+    """
+
+    def __init__(self, mdp: Mdp) -> None:
+        self.mdp = mdp
+        names, positions = mdp.coordinates[:2], mdp.positions[:, :2]
+        # A PRISM variable's declared range can be far wider than the values that it takes.
+        first = np.zeros(len(names), np.int64) if mdp.grid else positions.min(axis=0)
+        spans = mdp.extents[:2] if mdp.grid else (np.ptp(positions, axis=0) + 1).tolist()
+        low = {variable.name: variable.low for variable in mdp.variables}
+        lows = [low[name] + int(offset) for name, offset in zip(names, first, strict=True)]
+        self.axes, self.lows = ("", *names)[-2:], (0, *lows)[-2:]
+        self.block = math.ceil(max(spans) / MAX_SIDE)
+        self.height, self.width = (math.ceil(span / self.block) for span in (1, *spans)[-2:])
+        self._positions = np.pad(positions - first, ((0, 0), (2 - len(names), 0)))
+        self.tiles: Ints = (self._positions // self.block) @ np.array([self.width, 1])
+        """The tile of each state."""
+
+    @cached_property
+    def ground(self) -> Ints:
+        ground = np.full(self.height * self.width, Ground.WALL, np.uint8)
+        ground[self.tiles] = Ground.HOLE
+        ground[self.tiles[~self.mdp.labelled("hole")]] = Ground.FREE
+        return ground
+
+    @cached_property
+    def is_shared(self) -> bool:
+        """Whether some tile holds several states."""
+        return int(np.count_nonzero(self.ground)) < self.mdp.n_states
+
+    @property
+    def starts(self) -> Ints:
+        return self.under(np.array(list(self.mdp.initial)))
+
+    @property
+    def marks_starts(self) -> bool:
+        """A model that may start almost anywhere gets no marks for it."""
+        return len(self.starts) <= _MAX_STARTS
+
+    @property
+    def goals(self) -> Ints:
+        return self.under(np.flatnonzero(self.mdp.labelled("goal")))
+
+    def under(self, states: Ints) -> Ints:
+        """The tiles that hold these states, each once."""
+        return distinct(self.tiles[states])
+
+    def foremost(self, states: Ints, rank: Floats) -> Ints:
+        """For each tile under the states, the place in the list of its highest-ranking state."""
+        tiles = self.tiles[states]
+        order = np.lexsort((-rank, tiles))
+        return order[np.flatnonzero(np.diff(tiles[order], prepend=-1))]
+
+    def totals(self, states: Ints, amounts: Floats) -> Floats:
+        """For each tile under the states, the sum of their amounts."""
+        return np.asarray(np.bincount(self.tiles[states], amounts)[self.under(states)], float)
+
+    def headings(self, choices: Ints) -> Ints:
+        """Each choice's direction, in eighths of a turn clockwise from east; -1 if it has none."""
+        mdp = self.mdp
+        if mdp.grid is not None:
+            steps = np.array(
+                [
+                    [move.step * (mdp.variables[move.axis].name == axis) for axis in self.axes]
+                    for move in mdp.grid.moves
+                ]
+            )[mdp.choice_actions[choices]]
+        else:
+            transitions, starts = members(mdp.transition_start, choices)
+            origins = self._positions[mdp.choice_states[choices][owners(starts)]]
+            moves = np.sign(self._positions[mdp.successors[transitions]] - origins)
+            chances = mdp.probabilities.take(transitions).floats()
+            steps = np.add.reduceat(moves * chances[:, None], starts[:-1])
+        eighths = np.rint(np.arctan2(*steps.T) / (math.pi / 4)).astype(int) % 8
+        return np.where(np.abs(steps).max(axis=1) > 1e-9, eighths, -1)

@@ -1,0 +1,119 @@
+"""A map as data: shaded ground, and layers of marks over it. Its numbers are floats."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints
+from verixrl.solvers import Values
+from verixrl.views.scenes.plane import Plane
+
+# The ground has no strong hue, so that the marks' colours stand out for every reader.
+INK, WALL, HOLE, ALERT = "#1c2330", "#39414f", "#11151c", "#b3261e"
+SHADES = ("#fdfcf8", "#c2bba8")
+
+Kind = Literal["region", "fill", "ends", "arrows", "rings", "crosses", "line"]
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    kind: Kind
+    label: str
+    colour: str
+    tiles: Ints
+    amounts: Floats | Ints | None = None
+    """For each tile: a strength from 0 to 1 or, for arrows, a heading."""
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """What pointing at a tile says. Each tile is represented by one of its states."""
+
+    title: str
+    states: Ints
+    columns: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    tiles: Ints
+    ending: Literal["succeeded", "fell out", "still going"]
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """One of the things that the reader chooses between, such as an option."""
+
+    name: str
+    colour: str
+    layers: Sequence[Layer]
+    readout: Readout | None = None
+    runs: Sequence[Run] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Heat:
+    """A quantity that shades the ground."""
+
+    label: str
+    states: Ints
+    shades: Floats
+    """From 0 to 1, for each of `states`."""
+    ends: tuple[str, str]
+    """The quantity at shades 0 and 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    plane: Plane
+    heat: Heat | None = None
+    readout: Readout | None = None
+    overlays: Sequence[Overlay] = field(default_factory=tuple)
+
+
+def figures(numbers: Floats, digits: int = 3) -> list[str]:
+    return [f"{number:.{digits}g}" for number in (numbers + 0.0).tolist()]
+
+
+def value_figures(values: Values) -> list[str]:
+    """Six digits of each value, even of one that is too small for a float."""
+    texts = figures(values.estimates(), 6)
+    logarithms = values.logarithms() / math.log(10)
+    for place in np.flatnonzero(np.isfinite(logarithms) & (logarithms < -300) & (values.lower > 0)):
+        exponent = math.floor(logarithms[place])
+        texts[place] = f"{10 ** (logarithms[place] - exponent):.6g}e{exponent}"
+    return texts
+
+
+def action_names(plane: Plane, choices: Ints) -> list[str]:
+    names: list[str] = np.array(plane.mdp.actions)[plane.mdp.choice_actions[choices]].tolist()
+    return names
+
+
+def heat_of(
+    label: str,
+    states: Ints,
+    numbers: Floats,
+    texts: Sequence[str],
+    logarithms: Floats | None = None,
+) -> Heat:
+    """Shade by logarithms where a linear scale would leave most of the map blank."""
+    scale = numbers
+    if logarithms is not None and numbers.min() >= 0:
+        positive = logarithms[np.isfinite(logarithms)]
+        if len(positive) and np.median(positive) < positive.max() - math.log(20):
+            scale, label = logarithms, f"{label} (log scale)"
+    finite = np.flatnonzero(np.isfinite(scale))
+    if not len(finite):
+        return Heat(label, states, np.ones(len(states)), (texts[0], texts[0]))
+    low, high = finite[scale[finite].argmin()], finite[scale[finite].argmax()]
+    shades = (scale - scale[low]) / (scale[high] - scale[low] or 1)
+    return Heat(label, states, np.clip(np.nan_to_num(shades), 0, 1), (texts[low], texts[high]))
+
+
+def strengths(amounts: Floats) -> Floats:
+    """From 0 to 1. The square root keeps one large amount from hiding all the others."""
+    return np.sqrt(amounts / (amounts.max(initial=0) or 1))
