@@ -3,10 +3,14 @@
 Names are imported on first use, so that importing verixrl, and `verixrl --help`, stay quick.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from verixrl.api.auditing import AuditResult as AuditResult
+    from verixrl.api.auditing import audit as audit
+    from verixrl.api.auditing import save_certificate as save_certificate
     from verixrl.api.exporting import ExportResult as ExportResult
     from verixrl.api.exporting import export as export
     from verixrl.api.models import load as load
@@ -14,6 +18,9 @@ if TYPE_CHECKING:
     from verixrl.api.options import VerifyResult as VerifyResult
     from verixrl.api.options import find_options as find_options
     from verixrl.api.options import verify_corridor as verify_corridor
+    from verixrl.api.training import TrainResult as TrainResult
+    from verixrl.api.training import load_policy as load_policy
+    from verixrl.api.training import train as train
     from verixrl.core.enclosure import Enclosure as Enclosure
     from verixrl.core.enclosure import Verdict as Verdict
     from verixrl.core.errors import DisagreementError as DisagreementError
@@ -21,18 +28,27 @@ if TYPE_CHECKING:
     from verixrl.core.errors import StormError as StormError
     from verixrl.core.errors import VerixrlError as VerixrlError
     from verixrl.core.mdp import Mdp as Mdp
+    from verixrl.core.parallel import dask_cluster as dask_cluster
     from verixrl.core.policy import Policy as Policy
     from verixrl.corridors.findings import Situation as Situation
     from verixrl.corridors.options import Option as Option
     from verixrl.views.progress import show_progress as show_progress
 
 _EXPORTS = {
+    "api.auditing": ("AuditResult", "audit", "save_certificate"),
+    "api.checking": ("CheckResult", "check"),
+    "api.closed_forms": ("ClosedFormsResult", "closed_forms"),
+    "api.explaining": ("ExplainResult", "explain"),
     "api.exporting": ("ExportResult", "export"),
+    "api.falsifying": ("FalsifyResult", "falsify"),
     "api.models": ("load",),
     "api.options": ("OptionsResult", "VerifyResult", "find_options", "verify_corridor"),
+    "api.sampling": ("SampleResult", "sample"),
+    "api.training": ("TrainResult", "load_policy", "train"),
     "core.enclosure": ("Enclosure", "Verdict"),
     "core.errors": ("DisagreementError", "InputError", "StormError", "VerixrlError"),
     "core.mdp": ("Mdp",),
+    "core.parallel": ("dask_cluster",),
     "core.policy": ("Policy",),
     "corridors.findings": ("Situation",),
     "corridors.options": ("Option",),
@@ -50,3 +66,7 @@ if not TYPE_CHECKING:
 
     def __dir__() -> list[str]:
         return __all__
+
+
+if "IPython" in sys.modules:
+    import_module("verixrl.views.notebook").register()

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from verixrl.api.options import corridor_of, policy_of
 from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.exports import corridor_files
@@ -16,11 +17,15 @@ from verixrl.corridors.local import Local
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document
 from verixrl.formats.files import write_files
-from verixrl.storm.exports import format_of, model_export
+from verixrl.formats.prism import program_of
+from verixrl.formats.prism.properties import Property
+from verixrl.solvers import optimum
+from verixrl.storm.exports import Export, format_of, model_export
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
     from verixrl.agents.loading import PolicySource
+    from verixrl.ltl.predicates import PredicateSource
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ def export(
     route: str | Option | None = None,
     chain: bool = False,
     policy: "PolicySource | None" = None,
+    formula: str | None = None,
+    predicates: "PredicateSource" = None,
     cell_size: int = 4,
     exact: bool = False,
     **flags: Unpack[ModelFlags],
@@ -48,24 +55,44 @@ def export(
     """Write PRISM, JANI or DRN, by the suffix of `output`, with a `.props` file beside it.
 
     With `route`, write that corridor's local problem or, with `chain`, the chain that its
-    alternative policy induces. With `policy`, write the chain that the agent induces. The
-    discounted value comes from a second pair of files.
+    alternative policy induces. With `policy`, write the chain that the agent induces. With
+    `formula`, write the product with its automaton, and the automaton as HOA. The discounted
+    value comes from a second pair of files.
     """
     path = Path(output)
     format_of(path)
     if chain and route is None:
         raise InputError("--chain needs --route: it is the chain of that route's policy.")
-    if sum(each is not None for each in (route, policy)) > 1:
+    if sum(each is not None for each in (route, policy, formula)) > 1:
         raise InputError("give only one of --route, --policy and --formula.")
+    if predicates and formula is None:
+        raise InputError("--predicates needs --formula.")
     mdp = open_model(model, flags)
     with stage("Writing the model"):
         if route is not None:
             corridor = corridor_of(mdp, route, cell_size)
             local = Local(Benchmark.of(mdp, None, exact), corridor).sharpened()
             files = corridor_files(local, chain, path)
+        elif formula is not None:
+            files = _product_files(mdp, formula, predicates, exact, path)
         else:
             files = model_export(mdp, policy_of(mdp, policy), exact).files(path)
     write_files(
         files, [mdp.source, Path(policy) if isinstance(policy, str | os.PathLike) else None]
     )
     return ExportResult(tuple(files))
+
+
+def _product_files(
+    mdp: Mdp, formula: str, predicates: "PredicateSource", exact: bool, path: Path
+) -> dict[Path, str]:
+    from verixrl.api.formulas import formula_files
+
+    found = formula_files(mdp, formula, predicates, exact=exact)
+    program = program_of(found.mdp)
+    chance = Property(found.meaning, program.query("P", found.path), found.value)
+    value = optimum(found.mdp, exact or None).mean(found.mdp.initial)
+    files = Export(program, [chance], "The best discounted value of fulfilling it", value).files(
+        path
+    )
+    return files | {path.with_suffix(".hoa"): found.hoa}

@@ -11,7 +11,6 @@ from verixrl.api.results import Result, recorded
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
-from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors.benchmark import Benchmark, single_start
 from verixrl.corridors.cells import Corridor, Lattice, corridor_where
@@ -94,19 +93,18 @@ def find_options(
         raise InputError(f"--top must be between 1 and {MAX_TOP}, not {top}.")
     if cells is not None and not 1 <= cells <= MAX_CELLS:
         raise InputError(f"--cells must be between 1 and {MAX_CELLS}, not {cells}.")
-    if seed is not None and not (learn and 0 <= seed < 2**32):
-        raise InputError("--seed needs --learn, and a value from 0 to 2^32 - 1.")
+    learning_seed = _learning_seed(learn, seed)
     mdp = open_model(model, flags)
     lattice = Lattice(mdp, cell_size)
     single_start(mdp)
     found = survey(
-        Benchmark.of(mdp, policy_of(mdp, policy), exact),
+        _benchmark(mdp, policy, exact),
         lattice,
         epsilon=share,
         top=top,
         cells=cells,
         lists_all=all,
-        learning_seed=(seed or 0) if learn else None,
+        learning_seed=learning_seed,
         workers=workers,
     )
     return OptionsResult(**vars(found), forced_exact=exact)
@@ -121,6 +119,8 @@ def verify_corridor(
     terminal: str | None = None,
     cell_size: int = 4,
     policy: "PolicySource | None" = None,
+    learn: bool = False,
+    seed: int | None = None,
     exact: bool = False,
     **flags: Unpack[ModelFlags],
 ) -> VerifyResult:
@@ -136,16 +136,24 @@ def verify_corridor(
         if route is None
         else corridor_of(mdp, route, cell_size)
     )
-    found = inspect(Benchmark.of(mdp, policy_of(mdp, policy), exact), corridor, cell_size)
+    learning_seed = _learning_seed(learn, seed)
+    found = inspect(_benchmark(mdp, policy, exact), corridor, cell_size, learning_seed)
     return VerifyResult(**vars(found), forced_exact=exact)
 
 
-def policy_of(mdp: Mdp, source: "PolicySource | None") -> Policy | None:
-    if source is None:
-        return None
+def _learning_seed(learn: bool, seed: int | None) -> int | None:
+    if seed is not None and not (learn and seed >= 0):
+        raise InputError("--seed needs --learn, and must not be negative.")
+    return (seed or 0) if learn else None
+
+
+def _benchmark(mdp: Mdp, agent: "PolicySource | None", exact: bool) -> Benchmark:
+    if agent is None:
+        return Benchmark.of(mdp, None, exact)
     from verixrl.agents.loading import open_policy
 
-    return open_policy(mdp, source)
+    # The agent takes over wherever a corridor ends, which may be far from its own route.
+    return Benchmark.of(mdp, open_policy(mdp, agent, everywhere=True), exact)
 
 
 def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:

@@ -21,6 +21,12 @@ def export(
     policy: Annotated[
         Path | None, typer.Option(help="Write the chain that this agent induces.")
     ] = None,
+    formula: Annotated[
+        str | None, typer.Option(help="Write the product with this LTL formula, and its automaton.")
+    ] = None,
+    predicates: Annotated[
+        str | None, typer.Option(help="Names for the formula to use, such as 'near=row<3'.")
+    ] = None,
     cell_size: CellSize = 4,
     exact: Exact = False,
     as_json: Json = False,
@@ -34,6 +40,8 @@ def export(
             route=route,
             chain=chain,
             policy=policy,
+            formula=formula,
+            predicates=predicates,
             cell_size=cell_size,
             exact=exact,
             **flags,

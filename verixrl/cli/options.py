@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
+from verixrl.cli.audit import Certificate
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
 from verixrl.cli.outputs import Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
@@ -37,6 +38,7 @@ def options(
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
+    certificate: Certificate = None,
     **flags: Any,
 ) -> None:
     """Find distinct near-optimal routes, and verify each."""
@@ -60,4 +62,6 @@ def options(
             **flags,
         )
         outputs.save(result)
+        if certificate is not None:
+            verixrl.save_certificate(result, certificate)
     show(result, as_json, passed=result.verified)

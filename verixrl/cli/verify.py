@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
+from verixrl.cli.audit import Certificate
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
 from verixrl.cli.outputs import Outputs, Plot, Report
 
@@ -29,6 +30,7 @@ def verify(
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
+    certificate: Certificate = None,
     **flags: Any,
 ) -> None:
     """Check Theorems 14 and 15 on one corridor, beside the true values."""
@@ -45,4 +47,6 @@ def verify(
             **flags,
         )
         outputs.save(result)
+        if certificate is not None:
+            verixrl.save_certificate(result, certificate)
     show(result, as_json, passed=result.verified)

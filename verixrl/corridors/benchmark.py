@@ -49,8 +49,9 @@ class Benchmark:
         """What the agent itself believes that the start is worth."""
         if self.policy is None or self.policy.q_values is None:
             return None
-        best = np.maximum.reduceat(self.policy.q_values, self.mdp.choice_start[:-1])
-        return float(sum(best[state] * float(chance) for state, chance in self.mdp.initial.items()))
+        best = np.fmax.reduceat(self.policy.q_values, self.mdp.choice_start[:-1])
+        mean = sum(best[state] * float(chance) for state, chance in self.mdp.initial.items())
+        return float(mean) if np.isfinite(mean) else None
 
     @property
     def values(self) -> Values:

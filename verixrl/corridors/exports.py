@@ -19,7 +19,6 @@ def corridor_files(local: Local, chain: bool, name: Path | str) -> dict[Path, st
     else:
         program = programs.local_problem(model, local)
         meaning, chance = "The best success probability of any policy", success_range(local).best
-        best = Local(local.benchmark, local.corridor, local.exact) if local.learned else local
-        value = "The local value, V_L*", best.at_start(best.solution)
+        value = "The local value, V_L*", local.at_start(local.optimal)
     properties = [Property(meaning, programs.success_query(program), chance)]
     return Export(program, properties, *value).files(Path(name))

@@ -29,8 +29,10 @@ from verixrl.corridors.options import (
 from verixrl.corridors.solving import solve_all
 from verixrl.solvers.graph import steps_to
 from verixrl.storm.opinion import Agreement, confirming
+from verixrl.worlds.fresh_runs import Caveat, Trial, caveat, until
 
 DEFAULT_CELLS = 5
+_TRIED_IN_SIMULATOR = 3
 
 
 class Situation(Enum):
@@ -57,6 +59,8 @@ class Findings:
     cell_size: int
     benchmark: Benchmark = field(repr=False, compare=False)
     storm: Agreement
+    caveat: Caveat | None
+    """If the model was estimated from a simulator: how the options fare in the simulator."""
 
     @property
     def verified(self) -> bool:
@@ -134,9 +138,11 @@ def survey(
     )
 
 
-def inspect(benchmark: Benchmark, corridor: Corridor, cell_size: int) -> Inspection:
+def inspect(
+    benchmark: Benchmark, corridor: Corridor, cell_size: int, learning_seed: int | None = None
+) -> Inspection:
     with _Confirmation(benchmark, Workers()) as confirmation:
-        options = confirmation.options([Local(benchmark, corridor)], None, None)
+        options = confirmation.options([Local(benchmark, corridor)], None, learning_seed)
         spread = success_range(options[0].local)
     return Inspection(**confirmation.fields(options, cell_size), success_range=spread)
 
@@ -148,6 +154,15 @@ def _hindrance(benchmark: Benchmark, steps_to_goal: Ints, cells: int | None) -> 
     if steps < 0 and (cells is None or not benchmark.has_value):
         return Situation.NO_GOAL_REACHABLE
     return None if benchmark.has_value else Situation.NO_VALUE
+
+
+def _trial(option: Option) -> Trial:
+    local = option.local
+    interior, terminal = map(
+        local.benchmark.mdp.mask, (local.corridor.interior, local.corridor.terminal)
+    )
+    name = f"option {option.name} succeeds"
+    return Trial(name, option.success, local.solution.choices, until(interior, terminal))
 
 
 def _still_distinct(options: list[Option]) -> list[Option]:
@@ -193,4 +208,5 @@ class _Confirmation(ExitStack):
             "options": options,
             "cell_size": cell_size,
             "storm": self.agreement,
+            "caveat": caveat(benchmark.mdp, map(_trial, options[:_TRIED_IN_SIMULATOR])),
         }

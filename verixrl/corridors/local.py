@@ -43,10 +43,15 @@ class Local:
         return Problem.on(self.benchmark.mdp, self.corridor.interior, self.payoffs)
 
     @cached_property
+    def optimal(self) -> Solution:
+        """V_L* and a policy that attains it."""
+        return solve(self.problem, self.exact)
+
+    @cached_property
     def solution(self) -> Solution:
-        """V_L* and the local policy; or the learned policy and its true local values."""
+        """The local policy, optimal or learned, and its true values in the local problem."""
         if self.learned is None:
-            return solve(self.problem, self.exact)
+            return self.optimal
         mdp, interior = self.benchmark.mdp, self.corridor.interior
         return solve(
             Problem.on(mdp, interior, self.payoffs, choices=self.learned.choices), self.exact

@@ -129,7 +129,7 @@ def success_range(local: Local) -> SuccessRange:
     success = local.at_start(local.success)
 
     def extreme(maximize: bool) -> Enclosure:
-        choices = None if maximize else optimal_choices(local.problem, local.solution.values)
+        choices = None if maximize else optimal_choices(local.problem, local.optimal.values)
         try:
             return local.at_start(local.success_within(choices, maximize=maximize))
         except NotProvenError:  # A policy that dawdles for ages defeats floats; this stays true.

@@ -9,6 +9,7 @@ cheapest path through each state as a candidate.
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -54,12 +55,15 @@ class Roadmap:
             return None
         return _branch(before, self.goals[np.argmin(costs[self.goals])])[::-1]
 
-    def detours(self, known: Sequence[Local], stride: int) -> Iterator[Ints]:
-        """Paths unlike the known ones: first those that pass an obstacle on its other side."""
+    def detours(self, known: Sequence[Local], stride: int) -> Iterator[tuple[Ints, bool]]:
+        """Paths unlike the known ones, and whether each passes an obstacle on its other side.
+
+        Those that do come first.
+        """
         in_open_space: list[Ints] = []
         for pressure in (1.0, 0.25):
-            yield from self._detours(known, stride, pressure, in_open_space)
-        yield from in_open_space
+            yield from zip(self._detours(known, stride, pressure, in_open_space), repeat(True))
+        yield from zip(in_open_space, repeat(False))
 
     def _detours(
         self, known: Sequence[Local], stride: int, pressure: float, in_open_space: list[Ints]

@@ -5,8 +5,9 @@ is then proved. The search is not complete: an option that it does not find may 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Self
 
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Verdict
@@ -18,6 +19,8 @@ from verixrl.corridors.enumeration import enumerate_routes
 from verixrl.corridors.local import Local
 from verixrl.corridors.roadmap import Roadmap
 from verixrl.corridors.widening import corridors_along
+
+_NEGLIGIBLE_LOSS = Fraction(1, 50)
 
 
 @dataclass(frozen=True)
@@ -39,38 +42,79 @@ def whole_routes(
     roadmap = Roadmap(benchmark, allowed_loss, int(steps_to_goal[benchmark.start]))
     if (best_path := roadmap.best_path()) is None:
         return Found([], [])
-    chosen: list[Local] = []
-    nearest: list[Local] = []
 
-    def choose_among(paths: Iterable[Ints]) -> bool:
-        for path in paths:
-            widths = []
-            for local in corridors_along(benchmark, lattice, path, epsilon, steps_to_goal):
-                nearest[:] = [max([*nearest, local], key=lambda each: each.kept.lower)]
-                if all(looks_distinct(local, other) for other in chosen):
-                    widths.append(local)
-                elif widths or local.keeps(epsilon) is not Verdict.FAILS:
-                    break
-            if any(_admit(local, chosen, epsilon) for local in reversed(widths)):
-                return True
-        return False
+    def gathering() -> _Gathering:
+        return _Gathering(roadmap, lattice, epsilon, steps_to_goal)
 
-    with stage("Searching for routes", top) as advance:
-        found = choose_among([best_path]) or choose_among(roadmap.detours(nearest, lattice.stride))
-        while found and len(chosen) < top:
-            advance(1)
-            found = choose_among(roadmap.detours(list(chosen), lattice.stride))
-    if chosen:
-        return _best_first(chosen)
+    with stage("Searching for routes"):
+        first = gathering().from_path(best_path, top)
+        if first.crowded_out is not None and first.ways < top:
+            # An early option can run so near a way through that no distinct one fits there.
+            second = gathering().from_path(first.crowded_out, top)
+            as_good = second.best.kept.lower >= first.best.kept.lower - _NEGLIGIBLE_LOSS
+            if as_good and second.ways > first.ways and len(second.chosen) >= len(first.chosen):
+                first = second
+    if first.chosen:
+        return _best_first(first.chosen)
     size = lattice.size
     while size < max(lattice.extents):
         size *= 2
-        wider = corridors_along(
-            benchmark, Lattice(benchmark.mdp, size), best_path, epsilon, steps_to_goal
+        wider = Lattice(benchmark.mdp, size)
+        widths = corridors_along(benchmark, wider, best_path, epsilon, steps_to_goal)
+        if any(local.keeps(epsilon) is Verdict.HOLDS for local in widths):
+            return Found([first.best], [], size)
+    return Found([first.best], [])
+
+
+@dataclass
+class _Gathering:
+    """Options, chosen one after another."""
+
+    roadmap: Roadmap
+    lattice: Lattice
+    epsilon: Fraction
+    steps_to_goal: Ints
+    chosen: list[Local] = field(default_factory=list)
+    ways: int = 0
+    """How many of them are more than a shift within open space."""
+    crowded_out: Ints | None = None
+    """A path round an obstacle whose corridor kept epsilon, but was not distinct."""
+    best: Local = field(init=False)
+    """The corridor that keeps most, chosen or not."""
+
+    def from_path(self, path: Ints, top: int) -> Self:
+        stride = self.lattice.stride
+        found = self._choose([(path, True)]) or self._choose(
+            self.roadmap.detours([self.best], stride)
         )
-        if any(local.keeps(epsilon) is Verdict.HOLDS for local in wider):
-            return Found(nearest, [], size)
-    return Found(nearest, [])
+        while found and len(self.chosen) < top:
+            found = self._choose(self.roadmap.detours(list(self.chosen), stride))
+        return self
+
+    def _choose(self, paths: Iterable[tuple[Ints, bool]]) -> bool:
+        benchmark, epsilon = self.roadmap.benchmark, self.epsilon
+        for path, is_new_way in paths:
+            widths = []
+            for local in corridors_along(
+                benchmark, self.lattice, path, epsilon, self.steps_to_goal
+            ):
+                self.best = max(
+                    getattr(self, "best", local), local, key=lambda each: each.kept.lower
+                )
+                if all(looks_distinct(local, other) for other in self.chosen):
+                    widths.append(local)
+                elif widths or local.keeps(epsilon) is not Verdict.FAILS:
+                    break
+            if any(_admit(local, self.chosen, epsilon) for local in reversed(widths)):
+                self.ways += is_new_way
+                return True
+            if (
+                is_new_way
+                and self.crowded_out is None
+                and local.keeps(epsilon) is not Verdict.FAILS
+            ):
+                self.crowded_out = path
+        return False
 
 
 def short_routes(

@@ -36,7 +36,7 @@ def steps_to_exits(
 
 
 def certain_arrivals(problem: Problem, wanted: Mask) -> tuple[Mask, Ints]:
-    """The live states whose chance of reaching a wanted exit is exactly 1, and choices that do it."""
+    """The live states that reach a wanted exit with probability 1, and choices that do it."""
     starts, choice_states = problem.transition_start[:-1], owners(problem.choice_start)
     is_chain = len(problem.choices) == len(problem)
     if is_chain or not problem.maximize:

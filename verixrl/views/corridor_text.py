@@ -53,7 +53,7 @@ def survey_view(survey: Survey) -> RenderableType:
     ]
     if survey.options:
         parts += [*_tables(survey), Text("\n".join([*situation_lines(survey), *notes(survey)]))]
-    return paragraphs(parts)
+    return paragraphs([*parts, *_caveat(survey)])
 
 
 def situation_lines(survey: Survey) -> list[str]:
@@ -102,6 +102,11 @@ def inspection_view(inspection: Inspection) -> RenderableType:
         else "The terminal set cannot be reached inside the corridor.",
         f"Success is {option.success} under this policy, at worst {spread.worst_optimal} under "
         f"optimal actions, and at best {spread.best} under any policy.",
+        *(
+            []
+            if option.estimate is None
+            else [f"The learner's own estimate: {option.estimate:.6g}."]
+        ),
         *notes(inspection),
     ]
     return paragraphs(
@@ -110,6 +115,7 @@ def inspection_view(inspection: Inspection) -> RenderableType:
             *_picture(inspection, [(0, option)]),
             table(["", "claim", ">left", ">right", ">slack", "verdict"], rows),
             Text("\n".join(lines)),
+            *_caveat(inspection),
         ]
     )
 
@@ -125,6 +131,10 @@ def _model_line(findings: Findings) -> str:
     estimate = findings.agent_estimate
     belief = "" if estimate is None else f" (its own estimate: {estimate:.6g})"
     return f"{line} The agent's true value is {findings.benchmark_value}{belief}."
+
+
+def _caveat(findings: Findings) -> list[RenderableType]:
+    return [Text(str(findings.caveat))] if findings.caveat else []
 
 
 def _picture(findings: Findings, shown: list[tuple[int, Option]]) -> list[RenderableType]:
