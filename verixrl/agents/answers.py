@@ -37,6 +37,10 @@ def state_numbers(mdp: Mdp, count: int | None = None) -> tuple[Ints, int]:
     return np.flatnonzero(~mdp.grid.walls), mdp.grid.walls.size
 
 
+def variable_extents(mdp: Mdp) -> tuple[int, ...]:
+    return tuple(variable.high - variable.low + 1 for variable in mdp.variables)
+
+
 def q_table(mdp: Mdp, q_values: Floats) -> Floats:
     """A row for each state number, as `from_array` reads it; NaN where there is no such choice."""
     numbers, count = state_numbers(mdp)
@@ -49,7 +53,7 @@ def from_array(mdp: Mdp, array: NDArray[Any], name: str) -> tuple[Policy, Mask]:
     """An action or a row of scores for each state number, or for each value of the variables."""
     actions = len(mdp.actions)
     numbers, count = state_numbers(mdp, len(array) if array.ndim else None)
-    extents = tuple(variable.high - variable.low + 1 for variable in mdp.variables)
+    extents = variable_extents(mdp)
     if array.shape in ((count,), (count, actions)):
         states = np.flatnonzero(numbers >= 0)
         answers = array[numbers[states]]

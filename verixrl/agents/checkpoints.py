@@ -73,14 +73,15 @@ def _network(name: str, settings: dict[str, Any], weights: dict[str, Array]) -> 
         raise InputError(f"only DQN, PPO and A2C with discrete actions are read. {_OTHERWISE}")
     scores, default, acting, others = family
     modules = list(dict.fromkeys(key.rpartition(".")[0] for key in weights))
+    kind = _class_name(space[":type:"])
     extractor = options.get("features_extractor_class", "FlattenExtractor")
     if (
-        _class_name(space[":type:"]) not in ("Discrete", "Box")
+        kind not in ("Discrete", "MultiDiscrete", "Box")
         or _class_name(extractor) != "FlattenExtractor"
         or not all(re.fullmatch(f"{acting}|{others}", module) for module in modules)
         or (space["dtype"] == "uint8" and len(space["_shape"]) == 3)
     ):
-        raise InputError(f"only a plain MlpPolicy on Discrete or Box states is read. {_OTHERWISE}")
+        raise InputError(f"only a plain MlpPolicy on numbers or vectors is read. {_OTHERWISE}")
     stated = options.get("activation_fn", f"torch.nn.{default}")
     if "torch.nn." not in stated or _class_name(stated) not in _ACTIVATIONS:
         raise InputError(f"its activation, {_class_name(stated)}, is not supported. {_OTHERWISE}")
@@ -90,20 +91,32 @@ def _network(name: str, settings: dict[str, Any], weights: dict[str, Array]) -> 
         for module in modules
         if re.fullmatch(acting, module)
     ]
+    (first, first_bias), *later = layers
     shape = tuple(map(int, space["_shape"]))
+    sizes = tuple(map(int, re.findall(r"\d+", str(space.get("nvec", len(first))))))
 
     def forward(observations: Array) -> Array:
-        (first, bias), *later = layers
-        # Multiplying by a one-hot vector only picks a row.
-        flat = observations.reshape(len(observations), -1).astype(first.dtype)
-        values = (flat @ first if shape else first[observations]) + bias
+        flat = observations.reshape(len(observations), -1)
+        if kind == "Box":
+            values = flat.astype(first.dtype) @ first + first_bias
+        else:  # Multiplying by one-hot vectors only picks rows.
+            values = first[flat + np.cumsum(sizes) - sizes].sum(axis=1) + first_bias
         for matrix, bias in later:
             values = activation(values) @ matrix + bias
         return np.asarray(values)
 
+    if kind != "Box" and sum(sizes) != len(first):
+        raise InputError(f"its first layer does not fit its observations. {_OTHERWISE}")
     forward(np.zeros((1, *shape), int))  # Layers that do not fit together fail here.
-    count = None if shape else len(layers[0][0])
-    return Network(name=name, forward=forward, shape=shape, count=count, scores=scores)
+    return Network(
+        name=name,
+        forward=forward,
+        shape=shape,
+        count=len(first) if kind == "Discrete" else None,
+        extents=sizes if kind == "MultiDiscrete" else None,
+        from_zero=kind == "MultiDiscrete",
+        scores=scores,
+    )
 
 
 def _class_name(text: str) -> str:

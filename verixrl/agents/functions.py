@@ -50,8 +50,8 @@ def from_function(mdp: Mdp, function: Callable[[Any], Any], name: str) -> tuple[
                 table[state, _action(mdp, answer)] = 1
                 continue
             chances = {_action(mdp, a): proportion(p, "a probability") for a, p in answer.items()}
-            if abs((total := sum(chances.values())) - 1) > rounding_tolerance(len(chances)):
-                raise InputError(f"the probabilities sum to {float(total):g}; they must sum to 1.")
+            if abs((total := float(sum(chances.values()))) - 1) > rounding_tolerance(len(chances)):
+                raise InputError(f"the probabilities sum to {total:g}; they must sum to 1.")
         except InputError as error:
             raise InputError(f"{name}, in state {mdp.describe(state)}: {error}") from None
         table[state, list(chances)] = [places.setdefault(p, len(places)) for p in chances.values()]

@@ -69,7 +69,7 @@ def open_policy(
         return _moved(own, mdp)
     path = policy_path(source)
     name = str(path) if path else getattr(source, "__name__", "the agent")
-    sampled = sampled or (isinstance(source, str) and source.startswith(SAMPLED))
+    sampled = sampled or (path is not None and str(source).startswith(SAMPLED))
     if network := open_network(source):
         policy, given = from_network(mdp, network, sampled=sampled)
     elif sampled:
@@ -94,9 +94,9 @@ def open_policy(
 
 def policy_path(source: PolicySource | None) -> Path | None:
     """The file that an agent comes from, which no output may overwrite."""
-    if isinstance(source, str):
-        return Path(source.removeprefix(SAMPLED))
-    return Path(source) if isinstance(source, os.PathLike) else None
+    if isinstance(source, str | os.PathLike):
+        return Path(os.fspath(source).removeprefix(SAMPLED))
+    return None
 
 
 def open_network(source: PolicySource) -> Network | None:

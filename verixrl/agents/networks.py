@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from verixrl.agents.answers import Scores, from_answers, state_numbers
+from verixrl.agents.answers import Scores, from_answers, state_numbers, variable_extents
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
@@ -29,6 +29,10 @@ class Network:
     """Of one observation: () for a state's number."""
     count: int | None = None
     """How many states the network knows, if it takes their numbers and says so."""
+    extents: tuple[int, ...] | None = None
+    """How many values it knows for each variable, if it takes them as MultiDiscrete."""
+    from_zero: bool = False
+    """Whether it takes the variables counted from their lowest values."""
     scores: Scores = Scores.UNSTATED
 
 
@@ -87,6 +91,7 @@ def onnx_network(path: Path) -> Network:
         name=str(path),
         forward=in_fixed_batches if isinstance(batch, int) and batch > 0 else run,
         shape=tuple(shape),
+        from_zero="int" in element,
         scores=Scores.LOGITS if "logit" in output.lower() else Scores.UNSTATED,
     )
 
@@ -116,8 +121,15 @@ def live_network(model: Any) -> Network:
                 return np.asarray(policy.q_net(tensor).cpu())
             return np.asarray(policy.get_distribution(tensor).distribution.logits.cpu())
 
-    count = None if space.shape else int(space.n)
-    return Network(name=name, forward=forward, shape=space.shape, count=count, scores=scores)
+    return Network(
+        name=name,
+        forward=forward,
+        shape=space.shape,
+        count=None if space.shape else int(space.n),
+        extents=tuple(space.nvec.tolist()) if hasattr(space, "nvec") else None,
+        from_zero=hasattr(space, "nvec"),
+        scores=scores,
+    )
 
 
 def torch_network(module: Any) -> Network:
@@ -166,8 +178,16 @@ def _observer(mdp: Mdp, network: Network) -> tuple[Ints, Callable[[Ints], NDArra
             None,
             f"it was trained on {network.count:,} states, and {mdp.name} has {count:,}.",
         )
+    if network.extents not in (None, variable_extents(mdp)):
+        raise InputError.at(
+            network.name,
+            None,
+            f"it was trained on variables with {network.extents} values, and those of "
+            f"{mdp.name} have {variable_extents(mdp)}.",
+        )
     if network.shape and width == len(mdp.variables) and width != count:
-        return states, lambda batch: mdp.valuations[batch]
+        lows = [variable.low * network.from_zero for variable in mdp.variables]
+        return states, lambda batch: mdp.valuations[batch] - lows
     if width == 1:
         return states, lambda batch: numbers[batch]
     if width == count:

@@ -7,6 +7,7 @@ from pathlib import Path
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.worlds.fresh_runs import Caveat
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,8 @@ class Training:
     satisfaction: Enclosure | None
     """The probability that the agent fulfils the formula."""
     files: tuple[Path, ...]
+    caveat: Caveat | None
+    """Set if the model was estimated from a simulator."""
 
     @property
     def needs_memory(self) -> bool:

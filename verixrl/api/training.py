@@ -28,6 +28,7 @@ from verixrl.formats.prism import program_of
 from verixrl.solvers import NotProvenError, optimum
 from verixrl.views.tables import plain_text
 from verixrl.views.training import training_headline, training_json, training_view
+from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def train(
         return TrainResult(
             model=mdp,
             policy=policy,
-            formula=product and str(product.automaton.formula),
+            formula=str(product.automaton.formula) if product else None,
             seed=seed,
             sweeps=sweeps,
             samples=sweeps * task.n_choices,
@@ -127,8 +128,9 @@ def train(
             estimate=float(sum(estimates[state] * float(p) for state, p in task.initial.items())),
             value=optimum(chain, False).mean(task.initial),
             optimal_value=optimum(task, False).mean(task.initial),
-            satisfaction=product and _satisfaction(replace(product, mdp=chain)),
+            satisfaction=_satisfaction(replace(product, mdp=chain)) if product else None,
             files=tuple(files),
+            caveat=caveat(mdp),
         )
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from verixrl.core.arrays import Ints, offsets, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import MAX_STATES, Mdp, State, Variable
-from verixrl.core.policy import _weighted_sums as weighted_sums
+from verixrl.core.policy import weighted_sums
 from verixrl.core.rationals import Number, Rationals, rational
 
 Outcome = tuple[Number, Any] | tuple[Number, Any, Number]

@@ -90,10 +90,10 @@ class Policy:
             choice_start=np.arange(mdp.n_states + 1),
             transition_start=offsets(np.bincount(sources, minlength=mdp.n_states)),
             successors=successors,
-            probabilities=_weighted_sums(
+            probabilities=weighted_sums(
                 weights.take(taken_by[order]), mdp.probabilities.take(transitions[order]), merged
             ),
-            rewards=_weighted_sums(
+            rewards=weighted_sums(
                 weights, mdp.rewards.take(taken), np.searchsorted(taken, mdp.choice_start)
             ),
             actions=("act",),
@@ -126,7 +126,8 @@ def _products(left: Rationals, right: Rationals) -> Rationals:
     return Rationals(table, index)
 
 
-def _weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:
+def weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:
+    """The sum of weight times value in each group."""
     return Rationals.over(*_products(weights, values).sums(starts))
 
 

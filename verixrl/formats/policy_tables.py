@@ -62,6 +62,7 @@ def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
     free = [column for column in range(len(sheet.header)) if column not in key_columns]
     q_columns = [sheet.find(f"q_{action}", free) for action in mdp.actions]
     action_column = sheet.find("action", free)
+    entries: Ints | Floats
     has_q = any(column is not None for column in q_columns)
     if action_column is not None:
         columns = [action_column]

@@ -40,6 +40,7 @@ def training_view(run: Training) -> RenderableType:
             Text(training_headline(run)),
             table([f"value at gamma {written(run.model.gamma)}", ">", ""], rows),
             Text("\n".join(notes)),
+            *([Text(str(run.caveat))] if run.caveat else []),
         ]
     )
 
@@ -61,5 +62,6 @@ def training_json(run: Training) -> str:
             "estimate": run.estimate,
             "satisfaction": run.satisfaction and number(run.satisfaction),
             "files": [str(path) for path in run.files],
+            **({"estimated": run.caveat.content()} if run.caveat else {}),
         },
     )
