@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Unpack
 
 from rich.text import Text
 
-from verixrl.api.options import corridor_of, policy_of
+from verixrl.agents.loading import PolicySource, open_policy, policy_path
+from verixrl.api.options import corridor_of
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
@@ -19,12 +20,13 @@ from verixrl.formats.documents import document
 from verixrl.formats.files import write_files
 from verixrl.formats.prism import program_of
 from verixrl.formats.prism.properties import Property
+from verixrl.formats.prism.syntax import comment
 from verixrl.solvers import optimum
 from verixrl.storm.exports import Export, format_of, model_export
+from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
-    from verixrl.agents.loading import PolicySource
     from verixrl.ltl.predicates import PredicateSource
 
 
@@ -45,7 +47,7 @@ def export(
     *,
     route: str | Option | None = None,
     chain: bool = False,
-    policy: "PolicySource | None" = None,
+    policy: PolicySource | None = None,
     formula: str | None = None,
     predicates: "PredicateSource" = None,
     cell_size: int = 4,
@@ -76,10 +78,13 @@ def export(
         elif formula is not None:
             files = _product_files(mdp, formula, predicates, exact, path)
         else:
-            files = model_export(mdp, policy_of(mdp, policy), exact).files(path)
-    write_files(
-        files, [mdp.source, Path(policy) if isinstance(policy, str | os.PathLike) else None]
-    )
+            files = model_export(
+                mdp, None if policy is None else open_policy(mdp, policy), exact
+            ).files(path)
+    if (estimated := caveat(mdp)) is not None:
+        for name in (name for name in files if name.suffix not in (".jani", ".hoa")):
+            files[name] = comment(str(estimated)) + files[name]
+    write_files(files, [mdp.source, None if policy is None else policy_path(policy)])
     return ExportResult(tuple(files))
 
 

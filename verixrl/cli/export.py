@@ -19,7 +19,7 @@ def export(
         bool, typer.Option("--chain", help="Write the chain of the route's alternative policy.")
     ] = False,
     policy: Annotated[
-        Path | None, typer.Option(help="Write the chain that this agent induces.")
+        str | None, typer.Option(metavar="FILE", help="Write the chain that this agent induces.")
     ] = None,
     formula: Annotated[
         str | None, typer.Option(help="Write the product with this LTL formula, and its automaton.")

@@ -1,6 +1,5 @@
 """`verixrl options`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +9,11 @@ from verixrl.cli.audit import Certificate
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
 from verixrl.cli.outputs import Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
+
+Learn = Annotated[
+    bool, typer.Option("--learn", help="Q-learn each corridor's policy from samples.")
+]
+Seed = Annotated[int | None, typer.Option(help="The seed of --learn. Default: 0.")]
 
 
 def options(
@@ -26,12 +30,11 @@ def options(
         bool, typer.Option("--all", help="List every route of up to --cells cells (Algorithm 1).")
     ] = False,
     policy: Annotated[
-        Path | None, typer.Option(help="Judge options against this agent, not the best policy.")
+        str | None,
+        typer.Option(metavar="FILE", help="Judge options against this agent, not the best policy."),
     ] = None,
-    learn: Annotated[
-        bool, typer.Option("--learn", help="Q-learn each corridor's policy from samples.")
-    ] = False,
-    seed: Annotated[int | None, typer.Option(help="The seed of --learn. Default: 0.")] = None,
+    learn: Learn = False,
+    seed: Seed = None,
     exact: Exact = False,
     jobs: Jobs = None,
     dask: Dask = None,

@@ -1,6 +1,5 @@
 """`verixrl verify`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -8,6 +7,7 @@ import typer
 import verixrl
 from verixrl.cli.audit import Certificate
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
+from verixrl.cli.options import Learn, Seed
 from verixrl.cli.outputs import Outputs, Plot, Report
 
 
@@ -24,8 +24,13 @@ def verify(
     ] = None,
     cell_size: CellSize = 4,
     policy: Annotated[
-        Path | None, typer.Option(help="Follow this agent after the corridor, not the best policy.")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Follow this agent after the corridor, not the best policy."
+        ),
     ] = None,
+    learn: Learn = False,
+    seed: Seed = None,
     exact: Exact = False,
     as_json: Json = False,
     report: Report = None,
@@ -43,6 +48,8 @@ def verify(
             terminal=terminal,
             cell_size=cell_size,
             policy=policy,
+            learn=learn,
+            seed=seed,
             exact=exact,
             **flags,
         )

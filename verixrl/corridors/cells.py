@@ -2,7 +2,8 @@
 
 With stride k = size - 1, cell i covers coordinates i*k .. i*k + k, so neighbours share an edge.
 A route is a word: each letter but the last steps to the next cell, and the last names the
-terminal edge of the final cell. Goals inside the corridor are terminal too.
+terminal edge of the final cell. Goals inside the corridor are terminal too; the last letter G
+makes them the only terminal states.
 """
 
 import math
@@ -19,6 +20,7 @@ from verixrl.core.expressions import states_where
 from verixrl.core.mdp import Mdp
 
 Cell = tuple[int, ...]
+GOALS_ONLY = "G"
 
 # For each coordinate, the letter towards lower values and the one towards higher.
 _AXIS_LETTERS = ("NS", "WE", "UD", "IO", "PQ", "XY")
@@ -138,14 +140,16 @@ class Lattice:
     def corridor(self, route: str, spine: Sequence[Cell], added: Iterable[Cell] = ()) -> Corridor:
         extra = tuple(sorted(set(added).difference(spine)))
         states = self.states_in([*spine, *extra])
-        ends = self._goal[states] | (locate(self.edge(spine[-1], route[-1]), states) >= 0)
+        ends = self._goal[states]
+        if route[-1] != GOALS_ONLY:
+            ends |= locate(self.edge(spine[-1], route[-1]), states) >= 0
         return Corridor(states[~ends], states[ends], route, tuple(spine), extra)
 
     def parse(self, specification: str, start: int) -> Corridor:
         """The corridor that a user's route describes."""
         shown = specification[:40]
         found = _SPECIFICATION.fullmatch("".join(specification.upper().split()))
-        if not found or not set(found[1]) <= self.directions.keys():
+        if not found or not set(found[1].removesuffix(GOALS_ONLY)) <= self.directions.keys():
             letters = ", ".join(self.directions)
             raise InputError(f"the route {shown!r} must be a word over the letters {letters}.")
         route, spine = found[1], [self.home(start)]

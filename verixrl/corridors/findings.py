@@ -43,6 +43,8 @@ class Situation(Enum):
     BELOW_EPSILON = "below epsilon"
     """No corridor that was found keeps epsilon; the nearest is shown."""
     NO_GOAL_REACHABLE = "no goal can be reached"
+    NO_CORRIDOR = "no corridor fits"
+    """The start lies on every edge of every cell that was tried."""
     NO_VALUE = "nothing to gain"
     AT_GOAL = "the start is a goal"
 
@@ -112,10 +114,12 @@ def survey(
         cells = DEFAULT_CELLS
     with _Confirmation(benchmark, workers) as confirmation:
         steps = steps_to(benchmark.mdp, benchmark.goal)
-        found, situation = search.Found([], []), _hindrance(benchmark, steps, cells)
-        if situation is None and cells is None:
+        situation = _hindrance(benchmark, steps, cells)
+        found = None if situation is None else search.Found([], [])
+        if found is None and cells is None:
             found = search.whole_routes(benchmark, lattice, epsilon, top, steps)
-        elif situation is None and cells is not None:
+        if found is None:
+            cells = cells or DEFAULT_CELLS
             found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
         options = confirmation.options(found.corridors, epsilon, learning_seed)
     within = [option for option in options if option.within_epsilon is not Verdict.FAILS]
@@ -132,7 +136,7 @@ def survey(
         epsilon=epsilon,
         cells=cells,
         lists_all=lists_all,
-        situation=situation or Situation.NO_GOAL_REACHABLE,
+        situation=situation or Situation.NO_CORRIDOR,
         partings=partings_of(tuple(distinct)),
         admitting_cell_size=found.admitting_cell_size,
     )

@@ -140,7 +140,7 @@ class Local:
             return None
         everywhere = np.flatnonzero(mdp.successors == start)
         sources = mdp.choice_states[np.searchsorted(mdp.transition_start, everywhere, "right") - 1]
-        jumps = everywhere[np.abs(mdp.positions[sources] - mdp.positions[start]).max(axis=1) > 1]
+        jumps = everywhere[np.abs(mdp.positions[sources] - mdp.positions[start]).sum(axis=1) > 1]
         if not len(jumps):
             return None
         transitions, starts = members(mdp.transition_start, self.solution.choices)

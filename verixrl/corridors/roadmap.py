@@ -30,8 +30,8 @@ class Roadmap:
         """`allowed_loss` is the share of V* - floor that an option may give up."""
         mdp, gains = benchmark.mdp, benchmark.log_gains
         self.benchmark = benchmark
-        self.goals = np.flatnonzero(benchmark.goal & np.isfinite(gains))
-        climb = abs(gains[self.goals].max() - gains[benchmark.start]) if len(self.goals) else 0
+        self.goals = np.flatnonzero(benchmark.goal)
+        climb = gains.max() - gains[benchmark.start]
         self.budget = max(-math.log(max(1 - allowed_loss, 1e-4)), climb * 1e-3, 1e-9)
         rewards = mdp.rewards.map(lambda reward: reward - benchmark.floor * (1 - mdp.gamma))
         with np.errstate(divide="ignore"):
@@ -207,9 +207,10 @@ def _edges(
                     likeliest = max(likeliest, chance)
             for entry in range(first, last):
                 target = successors[entry]
-                if target == state or gains[target] == -np.inf:
+                if target == state or not (goal[target] or gains[target] > -np.inf):
                     continue
                 arrived = reward + gamma * math.exp(gains[target] - gains[state])
+                arrived = 1.0 if goal[target] else arrived  # Its reward may come on arrival.
                 loss = max(0.0, -math.log(share) / moving, -math.log(arrived))
                 # Waiting for an unlikely outcome takes about as many steps as it is unlikely.
                 loss += step_cost * (likeliest / probabilities[entry] - 1 + 1e-4)

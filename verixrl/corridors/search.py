@@ -35,13 +35,14 @@ class Found:
 
 def whole_routes(
     benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, top: int, steps_to_goal: Ints
-) -> Found:
+) -> Found | None:
+    """None if the model's value does not come from going to a goal."""
     best = benchmark.optimum.values[benchmark.start]
     least = benchmark.baseline + (benchmark.value - benchmark.baseline) * epsilon
     allowed_loss = float((best - least) / (best - benchmark.floor))
     roadmap = Roadmap(benchmark, allowed_loss, int(steps_to_goal[benchmark.start]))
     if (best_path := roadmap.best_path()) is None:
-        return Found([], [])
+        return None
 
     def gathering() -> _Gathering:
         return _Gathering(roadmap, lattice, epsilon, steps_to_goal)

@@ -9,7 +9,7 @@ import numpy as np
 from verixrl.core.arrays import Floats, Ints, first_largest, locate, owners
 from verixrl.core.enclosure import Verdict
 from verixrl.corridors.benchmark import Benchmark
-from verixrl.corridors.cells import Cell, Lattice
+from verixrl.corridors.cells import GOALS_ONLY, Cell, Lattice
 from verixrl.corridors.local import Local
 
 _MAX_ROUNDS = 12
@@ -43,7 +43,7 @@ def corridors_along(
 
 
 def _last_edge(lattice: Lattice, cell: Cell, path: Ints, steps_to_goal: Ints) -> str:
-    """An edge that does not end the route early: one along the goal, or one behind it."""
+    """An edge that does not end the route early: one along the goal, one behind it, or none."""
 
     def earliness(letter: str) -> tuple[int, int]:
         edge = lattice.edge(cell, letter)
@@ -55,7 +55,8 @@ def _last_edge(lattice: Lattice, cell: Cell, path: Ints, steps_to_goal: Ints) ->
         touches = np.flatnonzero(locate(edge, path) >= 0)
         return int(len(path) - touches[0]) if len(touches) else 1, farthest
 
-    return min(lattice.directions, key=earliness)
+    letter = min(lattice.directions, key=earliness)
+    return letter if earliness(letter)[0] <= lattice.size else GOALS_ONLY
 
 
 def _leaks(local: Local) -> tuple[Ints, Floats]:

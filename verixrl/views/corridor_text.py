@@ -31,6 +31,8 @@ def survey_headline(survey: Survey) -> str:
         case Situation.NO_VALUE:
             who = "any policy" if survey.benchmark.policy is None else "the agent"
             answer = f"There is nothing to keep: {who} does no better than the worst possible."
+        case Situation.NO_CORRIDOR:
+            answer = "No corridor fits these coordinates: the start is on every cell's edge."
         case Situation.BELOW_EPSILON:
             answer = f"No corridor{within} that was found keeps {share} of it."
         case _ if survey.lists_all:
@@ -60,7 +62,13 @@ def situation_lines(survey: Survey) -> list[str]:
     if survey.situation is Situation.FLEXIBLE:
         return ["The situation is flexible.", *_parting_lines(survey.partings)]
     if survey.situation is Situation.INFLEXIBLE:
-        return ["The situation is not flexible: no second, distinct option was found."]
+        lines = ["The situation is not flexible: no second, distinct option was found."]
+        if (
+            survey.cell_size > 2
+            and len(survey.options[0].local.corridor.states) > 0.8 * survey.model.n_states
+        ):
+            lines.append("A covers nearly the whole model; a smaller --cell-size tells more apart.")
+        return lines
     if survey.situation is not Situation.BELOW_EPSILON:
         return []
     if survey.options[0].estimate is not None:
@@ -216,6 +224,8 @@ def notes(findings: Findings) -> list[str]:
     lines += [
         f"{option.name} falls back to the start {option.falls.text(3)} times on average, "
         "which is not counted as failure."
+        if option.falls.upper
+        else f"{option.name} never falls back to the start."
         for option in findings.options[:_MAX_PICTURED]
         if option.falls is not None
     ]

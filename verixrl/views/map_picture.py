@@ -18,6 +18,7 @@ COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
 
 _ARROWS = {(-1, 0): "↑", (1, 0): "↓", (0, -1): "←", (0, 1): "→"}
 _DIAGONALS = {(-1, -1): "↖", (-1, 1): "↗", (1, -1): "↙", (1, 1): "↘"}
+_COMPASSES = (("north", "south", "west", "east"), ("up", "down", "left", "right"))
 _PANEL_LIMIT = 36
 _MAX_COLUMNS, _MAX_LINES = 96, 48
 
@@ -101,10 +102,9 @@ class MapPicture:
 
     def _arrow(self, choice: int) -> str:
         mdp = self.mdp
-        if mdp.grid is not None and len(mdp.extents) == mdp.grid.walls.ndim == 2:
-            move = mdp.grid.moves[mdp.choice_actions[choice]]
-            axis = mdp.coordinates.index(mdp.variables[move.axis].name)
-            return _ARROWS[(0, move.step) if axis else (move.step, 0)]
+        for names in _COMPASSES if mdp.coordinates[:2] == ("row", "col") else ():
+            if set(names) <= set(mdp.actions):
+                return dict(zip(names, "↑↓←→", strict=True)).get(mdp.action(choice), "o")
         transitions = np.arange(mdp.transition_start[choice], mdp.transition_start[choice + 1])
         steps = self.tiles[mdp.successors[transitions]] - self.tiles[mdp.choice_states[choice]]
         return _heading(mdp.probabilities.take(transitions).floats() @ np.sign(steps))
