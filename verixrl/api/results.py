@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from importlib import import_module
 from pathlib import Path
@@ -51,7 +51,7 @@ class Result:
 
     def _page(self) -> "Page":
         page: Page = self._view("report").page(self)
-        return page
+        return replace(page, caveat=getattr(self, "caveat", None))
 
     def _view(self, package: str) -> ModuleType:
         for kind in type(self).__mro__:

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
+from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
@@ -207,24 +208,23 @@ def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[A
         if len(layer.tiles) and layer.label not in entries:
             alike = {other.colour for other in layers if other.label == layer.label}
             entries[layer.label] = _sample(layer, layer.colour if len(alike) == 1 else MUTED)
-    ground: list[Artist] = []
+    key: dict[str, Artist | tuple[Artist, ...]] = {}
     if heat := scene.heat:
-        ground += [
-            Patch(fc=shade, ec=MUTED, lw=0.3, label=label)
-            for shade, label in zip(
-                SHADES, (f"{heat.label}: {heat.ends[0]}", f"to {heat.ends[1]}"), strict=True
-            )
-        ]
+        ramp = tuple(Patch(fc=shade, lw=0) for shade in _RAMP(np.linspace(0, 1, 8)))
+        key[f"{heat.label}, {heat.ends[0]} to {heat.ends[1]}"] = ramp
     if Ground.HOLE in scene.plane.ground:
-        ground.append(Line2D([], [], ls="", marker="o", color=HOLE, label="hole"))
-    handles = [*ground, *entries.values(), *extra]
-    figure.legend(
-        handles=handles,
-        loc="outside lower center",
-        ncols=min(4, max(1, math.ceil(len(handles) / 2))),
-        handlelength=1.2,
-        columnspacing=1.5,
-    )
+        key["hole"] = Line2D([], [], ls="", marker="o", color=HOLE)
+    key |= entries | {str(artist.get_label()): artist for artist in extra}
+    if key:
+        figure.legend(
+            list(key.values()),
+            list(key),
+            handler_map={tuple: HandlerTuple(ndivide=None, pad=0)},
+            loc="outside lower center",
+            ncols=min(4, math.ceil(len(key) / 2)),
+            handlelength=1.6,
+            columnspacing=1.5,
+        )
 
 
 def _sample(layer: Layer, colour: str) -> Artist:

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from verixrl.corridors.findings import Findings
 from verixrl.corridors.options import Option
@@ -86,11 +84,9 @@ def _all_together(panel: MapAxes, scene: Scene) -> list[Layer]:
         for kind in ("region", "line", "ends")
     )
     panel.draw([*regions[::-1], *lines[::-1], *ends[::-1]])
-    for overlay, line in zip(scene.overlays, lines, strict=True):
-        others = [other.tiles for other in lines if other is not line]
-        alone = line.tiles[~np.isin(line.tiles, np.concatenate([line.tiles[:0], *others]))]
-        tiles = alone if len(alone) else line.tiles
-        panel.name(int(tiles[len(tiles) // 2]), overlay.name, overlay.colour)
+    for overlay in scene.overlays:
+        if overlay.name_tile is not None:
+            panel.name(overlay.name_tile, overlay.name, overlay.colour)
     return [*regions, *lines, *ends]
 
 
@@ -127,7 +123,7 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
         yticks=[],
         xlabel="probability of success",
     )
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.locator_params("x", nbins=4)
     axes.spines[["left", "top", "right"]].set_visible(False)
 

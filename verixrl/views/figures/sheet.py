@@ -34,6 +34,8 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 7.5,
     "savefig.dpi": 300,
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.04,
     # A name with dollar signs in it is text, not mathematics.
     "text.parse_math": False,
     "text.usetex": False,

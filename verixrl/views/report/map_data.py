@@ -34,6 +34,7 @@ def map_data(scene: Scene) -> str:
             {
                 "name": overlay.name,
                 "colour": overlay.colour,
+                "name_tile": overlay.name_tile,
                 "layers": [_layer(layer) for layer in overlay.layers],
                 "readout": _readout(plane, overlay.readout),
                 "runs": [

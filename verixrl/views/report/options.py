@@ -13,8 +13,7 @@ from verixrl.views.map_picture import colour
 from verixrl.views.report.chart import trade_off
 from verixrl.views.report.page import Page
 from verixrl.views.report.state_table import MAX_ROWS, StateTable
-from verixrl.views.scenes.options import MAX_DRAWN, options_scene
-from verixrl.views.scenes.scene import figures, value_figures
+from verixrl.views.scenes.options import MAX_DRAWN, numbers_at, options_scene
 
 _MAX_CHARTED = 8
 
@@ -70,26 +69,16 @@ def _page(findings: Findings, **content: object) -> Page:
 
 def _most_visited(option: Option) -> StateTable:
     local, mdp = option.local, option.local.benchmark.mdp
+    interior = local.corridor.interior
     places = np.argsort(-local.flow.visits, kind="stable")[:MAX_ROWS]
-    states = local.corridor.interior[places]
-    return StateTable(
-        mdp,
-        states,
-        {
-            "action": [mdp.action(choice) for choice in local.solution.choices[places]],
-            "expected visits": figures(local.flow.visits[places]),
-            "local value": value_figures(local.solution.values.take(places)),
-            "success from here": value_figures(local.success.values.take(places)),
-        },
-        total=len(local.corridor.interior),
-    )
+    return StateTable(mdp, interior[places], numbers_at(local, places), len(interior))
 
 
 def _files(findings: Findings) -> dict[str, str]:
     """The problems that Storm checked, each with its question and our answer."""
     benchmark = findings.benchmark
     claims = Claims(benchmark)
-    named = {"model": claims.of_benchmark()[0]}
+    named = dict(zip(("model", "agent"), claims.of_benchmark(), strict=False))
     for option in findings.options[:MAX_DRAWN]:
         stems = (f"{option.name}-{part}" for part in ("local-value", "true-value", "success"))
         named.update(zip(stems, claims.of_option(option.local), strict=True))

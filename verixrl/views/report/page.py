@@ -33,6 +33,8 @@ class Page:
     scene: Scene | None
     files: Callable[[], Mapping[str, str]] | None = None
     """Gives the PRISM files, by name."""
+    caveat: object = None
+    """What to say first, if the model is only an estimate of a simulator."""
 
     def html(self, recipe: str) -> str:
         return self._rendered(recipe, framed=False)
@@ -53,6 +55,7 @@ class Page:
             **self.content,
             model=self.model,
             scene=self.scene,
+            caveat=self.caveat,
             map_data=self.scene and map_data(self.scene),
             recipe=recipe,
             framed=framed,

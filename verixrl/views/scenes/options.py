@@ -1,5 +1,7 @@
 """The map of `options` and `verify`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, locate
@@ -36,9 +38,7 @@ def options_scene(findings: Findings, count: int = MAX_DRAWN) -> Scene:
     states = plane.foremost(everything, benchmark.log_gains)
     values = benchmark.values.take(states)
     texts = value_figures(values)
-    actions = action_names(plane, benchmark.solution.choices[states])
-    for place in np.flatnonzero(findings.model.absorbing[states]).tolist():
-        actions[place] = ""
+    actions = action_names(findings.model, benchmark.solution.choices[states])
     whose = "best" if benchmark.policy is None else "agent's"
     label = "best value V*" if benchmark.policy is None else "agent's value"
     return Scene(
@@ -46,61 +46,82 @@ def options_scene(findings: Findings, count: int = MAX_DRAWN) -> Scene:
         heat_of(label, states, values.estimates(), texts, values.logarithms()),
         Readout("best state", states, {label: texts, f"{whose} action": actions}),
         [
-            _overlay(plane, option, findings.options[0], colour(place))
+            _overlay(plane, option, findings.options[:count], colour(place))
             for place, option in enumerate(findings.options[:count])
         ],
     )
 
 
-def _overlay(plane: Plane, option: Option, best: Option, hue: str) -> Overlay:
-    local = option.local
+def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -> Overlay:
+    local, best = option.local, rivals[0]
     interior, terminal, flow = local.corridor.interior, local.corridor.terminal, local.flow
-    shown = plane.foremost(interior, flow.visits)
-    tiles, choices = plane.tiles[interior[shown]], local.solution.choices[shown]
-    falls = locate(terminal, flow.exits) < 0
-    exits, chances = flow.exits[falls], plane.totals(flow.exits[falls], flow.leaving[falls])
+    # A run that falls into a hole inside the corridor never leaves it, but has failed all the same.
+    stuck = plane.mdp.absorbing[interior]
+    outside = locate(terminal, flow.exits) < 0
+    falls = np.concatenate([flow.exits[outside], interior[stuck]])
+    chances = plane.totals(falls, np.concatenate([flow.leaving[outside], flow.visits[stuck]]))
     marked = chances > _RARE_EXIT * chances.max(initial=0)
+    moving, visits = interior[~stuck], flow.visits[~stuck]
+    tiles, choices = plane.under(moving), local.solution.choices[~stuck]
     if option is not best:
         differs, rival = _different(local, best.local), best.name
     elif (agent := local.benchmark.policy) is None:
         differs, rival = _not_optimal(local), "the best policy"
     else:
         differs, rival = locate(agent.support, local.solution.choices) < 0, "the agent"
+    ringed = plane.under(interior[differs & ~stuck])
     layers = [
         Layer("region", "corridor", hue, plane.under(local.corridor.states)),
-        Layer("fill", "time spent", hue, tiles, strengths(plane.totals(interior, flow.visits))),
-        Layer("ends", "terminal set", hue, plane.under(terminal)),
+        Layer("fill", "time spent", hue, tiles, strengths(plane.totals(moving, visits))),
         Layer("line", "typical run", hue, plane.tiles[local.path]),
-        Layer("arrows", "local policy", INK, tiles, plane.headings(choices)),
-        Layer("rings", f"acts differently from {rival}", ALERT, plane.under(interior[differs])),
+        Layer("ends", "terminal set", hue, plane.under(terminal)),
+        Layer(
+            "arrows",
+            "local policy",
+            INK,
+            tiles,
+            plane.headings(choices[plane.foremost(moving, visits)]),
+        ),
+        Layer("rings", f"acts differently from {rival}", ALERT, ringed),
         Layer(
             "crosses",
             "runs fall out",
             ALERT,
-            plane.under(exits)[marked],
+            plane.under(falls)[marked],
             strengths(chances[marked]),
         ),
     ]
-    return Overlay(option.name, hue, layers, _readout(plane, local, shown), _runs(plane, local))
+    others = [other.local.corridor.states for other in rivals if other is not option]
+    alone = local.path[~np.isin(local.path, np.concatenate([interior[:0], *others]))]
+    named = alone if len(alone) else local.path
+    name_tile = int(plane.tiles[named[len(named) // 2]])
+    return Overlay(option.name, hue, layers, _readout(plane, local), _runs(plane, local), name_tile)
 
 
-def _readout(plane: Plane, local: Local, shown: Ints) -> Readout:
-    """Interior tiles give their most visited state; tiles beyond, their likeliest exit."""
-    flow, interior = local.flow, local.corridor.interior[shown]
-    beyond = plane.foremost(flow.exits, flow.leaving)
-    beyond = beyond[locate(plane.tiles[interior], plane.tiles[flow.exits[beyond]]) < 0]
-    ends = locate(local.corridor.terminal, flow.exits[beyond]) >= 0
-    inside = {
-        "action": action_names(plane, local.solution.choices[shown]),
-        "local value": value_figures(local.solution.values.take(shown)),
-        "success from here": value_figures(local.success.values.take(shown)),
-        "expected visits": figures(flow.visits[shown]),
-    }
-    columns = {name: texts + [""] * len(beyond) for name, texts in inside.items()}
+def _readout(plane: Plane, local: Local) -> Readout:
+    """A tile gives its most visited state or, where runs only end, its likeliest end."""
+    flow, interior = local.flow, local.corridor.interior
+    stuck = plane.mdp.absorbing[interior]
+    shown = np.flatnonzero(~stuck)[plane.foremost(interior[~stuck], flow.visits[~stuck])]
+    lasts = np.concatenate([flow.exits, interior[stuck]])
+    chances = np.concatenate([flow.leaving, flow.visits[stuck]])
+    beyond = plane.foremost(lasts, chances)
+    beyond = beyond[locate(plane.tiles[interior[shown]], plane.tiles[lasts[beyond]]) < 0]
+    ends = locate(local.corridor.terminal, lasts[beyond]) >= 0
+    columns = {name: texts + [""] * len(beyond) for name, texts in numbers_at(local, shown).items()}
     for name, applies in (("chance of ending here", ends), ("chance of falling out here", ~ends)):
-        texts = np.where(applies, figures(flow.leaving[beyond]), "").tolist()
-        columns[name] = [""] * len(shown) + texts
-    return Readout("most visited state", np.concatenate([interior, flow.exits[beyond]]), columns)
+        columns[name] = [""] * len(shown) + np.where(applies, figures(chances[beyond]), "").tolist()
+    return Readout("most visited state", np.concatenate([interior[shown], lasts[beyond]]), columns)
+
+
+def numbers_at(local: Local, places: Ints) -> dict[str, list[str]]:
+    """What there is to say about some interior states, given by their places in the interior."""
+    return {
+        "local action": action_names(local.benchmark.mdp, local.solution.choices[places]),
+        "local value": value_figures(local.solution.values.take(places)),
+        "success from here": value_figures(local.success.values.take(places)),
+        "expected visits": figures(local.flow.visits[places]),
+    }
 
 
 def _not_optimal(local: Local) -> Mask:
@@ -119,9 +140,10 @@ def _different(local: Local, other: Local) -> Mask:
 
 
 def _runs(plane: Plane, local: Local) -> list[Run]:
-    """Seeded runs of the local policy, each until it leaves the interior."""
+    """Seeded runs of the local policy, each until it leaves the interior or is absorbed."""
     problem = local.followed(local.payoffs)
-    n, starts = len(problem), problem.transition_start
+    numbers, starts = np.concatenate([problem.states, problem.exits]), problem.transition_start
+    goes_on = ~plane.mdp.absorbing[numbers] & (np.arange(len(numbers)) < len(problem))
     cumulative = np.cumsum(problem.probabilities.floats())
     before = np.concatenate([[0], cumulative])[starts[:-1]]
     generator = np.random.default_rng(0)
@@ -130,15 +152,15 @@ def _runs(plane: Plane, local: Local) -> list[Run]:
     trail = [np.searchsorted(problem.states, firsts)]
     for _ in range(1000 + 10 * len(local.path)):
         here = trail[-1].copy()
-        if not (going := here < n).any():
+        if not (going := goes_on[here]).any():
             break
         drawn = np.searchsorted(cumulative, before[here[going]] + generator.random(going.sum()))
         here[going] = problem.targets[drawn.clip(starts[here[going]], starts[here[going] + 1] - 1)]
         trail.append(here)
-    runs, numbers = [], np.concatenate([problem.states, problem.exits])
+    runs = []
     for places in np.array(trail).T:
-        states = numbers[places[: np.count_nonzero(places < n) + 1]]
-        if places[-1] < n:
+        states = numbers[places[: np.count_nonzero(goes_on[places]) + 1]]
+        if goes_on[places[-1]]:
             runs.append(Run(plane.tiles[states], "still going"))
         else:
             arrived = states[-1] in local.corridor.terminal

@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints
+from verixrl.core.mdp import Mdp
 from verixrl.solvers import Values
 from verixrl.views.scenes.plane import Plane
 
 # The ground has no strong hue, so that the marks' colours stand out for every reader.
 INK, WALL, HOLE, ALERT = "#1c2330", "#39414f", "#11151c", "#b3261e"
-SHADES = ("#fdfcf8", "#c2bba8")
+SHADES = ("#fffefa", "#b5ae9c")
 
 Kind = Literal["region", "fill", "ends", "arrows", "rings", "crosses", "line"]
 
@@ -52,6 +53,8 @@ class Overlay:
     layers: Sequence[Layer]
     readout: Readout | None = None
     runs: Sequence[Run] = ()
+    name_tile: int | None = None
+    """Where to write its name, so that colour alone never tells it from the others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +91,11 @@ def value_figures(values: Values) -> list[str]:
     return texts
 
 
-def action_names(plane: Plane, choices: Ints) -> list[str]:
-    names: list[str] = np.array(plane.mdp.actions)[plane.mdp.choice_actions[choices]].tolist()
-    return names
+def action_names(mdp: Mdp, choices: Ints) -> list[str]:
+    """Nothing for a state that absorbs, where the action is arbitrary."""
+    names = np.array([*mdp.actions, ""], object)
+    idle = mdp.absorbing[mdp.choice_states[choices]]
+    return list(names[np.where(idle, -1, mdp.choice_actions[choices])])
 
 
 def heat_of(
@@ -100,18 +105,25 @@ def heat_of(
     texts: Sequence[str],
     logarithms: Floats | None = None,
 ) -> Heat:
-    """Shade by logarithms where a linear scale would leave most of the map blank."""
-    scale = numbers
+    """Shade by logarithms where a linear scale would leave most of the map blank.
+
+    `logarithms` are for values that span many magnitudes. Values of 0, as in holes, then lie off
+    the scale, which they would flatten.
+    """
+    scale, ranged = numbers, np.isfinite(numbers)
     if logarithms is not None and numbers.min() >= 0:
-        positive = logarithms[np.isfinite(logarithms)]
-        if len(positive) and np.median(positive) < positive.max() - math.log(20):
-            scale, label = logarithms, f"{label} (log scale)"
-    finite = np.flatnonzero(np.isfinite(scale))
+        positive = np.isfinite(logarithms)
+        if positive.any() and np.ptp(logarithms[positive]) > 0:
+            ranged = positive
+            if np.median(logarithms[positive]) < logarithms.max() - math.log(20):
+                scale, label = logarithms, f"{label} (log scale)"
+    finite = np.flatnonzero(ranged)
     if not len(finite):
         return Heat(label, states, np.ones(len(states)), (texts[0], texts[0]))
     low, high = finite[scale[finite].argmin()], finite[scale[finite].argmax()]
     shades = (scale - scale[low]) / (scale[high] - scale[low] or 1)
-    return Heat(label, states, np.clip(np.nan_to_num(shades), 0, 1), (texts[low], texts[high]))
+    ends = "≤ " * bool(scale.min() < scale[low]) + texts[low], texts[high]
+    return Heat(label, states, np.clip(np.nan_to_num(shades), 0, 1), ends)
 
 
 def strengths(amounts: Floats) -> Floats:

@@ -18,6 +18,7 @@ class TileMap {
   zoom = 1;
   hiddenLayers = new Set();
   paintRuns = null;
+  pointing = false;
 
   constructor(canvas, scene) {
     Object.assign(this, { canvas, scene, width: scene.width, overlay: scene.overlays[0] });
@@ -52,6 +53,7 @@ class TileMap {
       this.middle = grip.middle.map((at, axis) => at - moved[axis] / this.side);
       this.draw();
     });
+    canvas.addEventListener("focus", () => this.point(this.cursor));
     canvas.addEventListener("dblclick", () => this.magnify(2));
     canvas.addEventListener("keydown", (event) => {
       const factor = { "+": 2, "=": 2, "-": 0.5 }[event.key];
@@ -83,8 +85,8 @@ class TileMap {
   }
 
   point(tile) {
-    if (tile === this.cursor) return;
-    this.cursor = tile;
+    if (tile === this.cursor && this.pointing) return;
+    Object.assign(this, { cursor: tile, pointing: true });
     this.refresh();
     this.describe();
   }
@@ -112,7 +114,8 @@ class TileMap {
     this.paintAxes(pen);
     this.clip(pen);
     this.paintGround(pen);
-    for (const other of this.scene.overlays.slice(0, 6)) {
+    const named = this.scene.overlays.filter((each, place) => each.name_tile !== null && place < 6);
+    for (const other of named) {
       const path = other !== this.overlay && other.layers.find((layer) => layer.kind === "line");
       if (!path) continue;
       tracePath(pen, this, path.tiles);
@@ -125,6 +128,11 @@ class TileMap {
     this.overlay?.layers.forEach((layer, place) => {
       if (!this.hiddenLayers.has(place)) paint(pen, this, layer, ink);
     });
+    for (const { name, name_tile, colour } of named) {
+      // The chosen one needs no name where its own marks are large enough to see.
+      const plain = name === this.overlay.name && (named.length === 1 || this.side >= LEGIBLE_SIDE);
+      if (!plain) this.paintLandmarks(pen, [name_tile], name, colour, ink);
+    }
     if (this.scene.marks_starts) this.paintLandmarks(pen, this.scene.starts, "S", "#fff", ink);
     this.paintLandmarks(pen, this.scene.goals, "G", ink, "#fff");
     this.refresh();
@@ -136,6 +144,7 @@ class TileMap {
     pen.drawImage(this.backdrop, 0, 0, ...this.size);
     this.clip(pen);
     this.paintRuns?.(pen);
+    if (!this.pointing) return;
     const [[x, y], side] = [centre(this, this.cursor), Math.max(this.side - 3, 7)];
     pen.beginPath();
     pen.rect(x - side / 2, y - side / 2, side, side);

@@ -1,0 +1,197 @@
+"""Reports, as headless Chromium shows them."""
+
+import html
+import json
+import re
+import zipfile
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+
+import verixrl
+from verixrl.storm.isolation import isolated
+from verixrl.storm.text import exact_values
+from verixrl.views.notebook import model_html, policy_html
+
+MARKUP = "<img src=x onerror=console.error(1)>&amp;\"'"
+
+
+@pytest.fixture
+def reported(cli, tmp_path, monkeypatch):
+    """Run a command. Gives its report and its JSON."""
+
+    def run(*arguments):
+        path = tmp_path / "report.html"
+        arguments = [*map(str, arguments), "--json", "--report", str(path)]
+        monkeypatch.setattr("sys.argv", ["verixrl", *arguments])
+        ran = cli(*arguments)
+        assert ran.exit_code in (0, 1), ran.output
+        return path, json.loads(ran.stdout)
+
+    return run
+
+
+def agrees(page, scope, expected):
+    """Compare the visible figures within `scope` with JSON numbers. Gives their keys."""
+    found = page.locator(f"{scope} data:visible").evaluate_all(
+        "all => all.map(each => [each.dataset.key, each.value, each.textContent])"
+    )
+    for key, value, text in found:
+        assert float(value) == expected[key]["approx"]
+        digits = Decimal(text.strip("%>").replace("vacuous", "0"))
+        scale = 100 if text.endswith("%") else 1
+        error = abs(Fraction(digits) - scale * Fraction(expected[key]["lower"]))
+        assert error <= Fraction(10) ** digits.as_tuple().exponent, (key, text)
+    return {key for key, *_ in found}
+
+
+def readout(page):
+    names, texts = (page.locator(f"#readout {tag}").all_inner_texts() for tag in ("dt", "dd"))
+    return page.inner_text("#readout p"), dict(zip(names, texts, strict=True))
+
+
+def picture(page):
+    return page.evaluate("document.getElementById('map').toDataURL()")
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_each_option_shows_the_numbers_of_the_json(visit, reported):
+    path, document = reported("options", "two-ways")
+    page, pictures = visit(path), set()
+    assert len(document["options"]) == 2
+    for option in document["options"]:
+        page.click(f"tr[data-option={option['name']}]")
+        row = agrees(page, f"tr[data-option={option['name']}]", option)
+        assert row == {"kept", "success", "success_bound"}
+        assert agrees(page, ".facts", document | option) == {
+            "optimal_value",
+            "local_value",
+            "value",
+        }
+        for place, inequality in enumerate(option["inequalities"]):
+            assert agrees(page, f"[data-inequality='{place}']", inequality) == {"left", "right"}
+        numbers = readout(page)[1]
+        assert numbers["local action"] == option["policy"][0][1]
+        assert float(numbers["success from here"]) == round(option["success"]["approx"], 6)
+        pictures.add(picture(page))
+    assert len(pictures) == 2
+    assert page.inner_text("#recipe").startswith("verixrl options two-ways --json --report ")
+
+
+def test_the_keyboard_does_everything(visit, reported):
+    path, _ = reported("options", "two-ways")
+    page = visit(path, width=360)
+    assert fits(page)
+    for key in ("Tab", "ArrowDown"):
+        page.keyboard.press(key)
+    assert page.get_by_text("What is proved about B").is_visible()
+    for key in ("Tab", "ArrowDown", "ArrowDown", *["ArrowRight"] * 4):
+        page.keyboard.press(key)
+    assert readout(page)[0] == "row 2, col 4, hole"
+    pictures = [picture(page)]
+    for keys in (["+"], ["Tab"] * 4 + ["Enter"], ["Tab", "Space"]):  # Zoom, play, hide a layer.
+        for key in keys:
+            page.keyboard.press(key)
+        page.wait_for_function("!document.getElementById('play').textContent.includes('Stop')")
+        pictures.append(picture(page))
+    assert len(set(pictures)) == 4
+    tally = re.fullmatch(r"(\d+) succeeded, (\d+) fell out", page.inner_text("#tally"))
+    assert int(tally[1]) + int(tally[2]) == 20
+
+
+def test_pointing_at_a_tile_gives_its_value(visit, reported, write):
+    path, document = reported(
+        "verify", write("lane.txt", "SFFFFFG\n"), "--route", "EE", "--slip", 0, "--gamma", 0.5
+    )
+    page = visit(path)
+    expected = document | document["options"][0] | document["success_range"]
+    assert {"worst_optimal", "best"} < agrees(page, ".facts", expected)
+    for column in (1, 4):
+        page.hover("#map", position={"x": 44 + 72 * column + 36, "y": 36 + 36})
+        title, numbers = readout(page)
+        assert title == f"row 0, col {column}"
+        assert float(numbers["best value V*"]) == 0.5 ** (6 - column)
+
+
+def test_storm_gets_our_numbers_from_the_download(visit, reported):
+    path, document = reported("verify", "two-ways", "--route", "SSEES")
+    page = visit(path)
+    with page.expect_download() as download:
+        page.click("#download")
+    option = document["options"][0]
+    with zipfile.ZipFile(download.value.path()) as archive:
+        for stem, key in (("A-local-value", "local_value"), ("A-success", "success")):
+            text = archive.read(f"{stem}.prism").decode()
+            query = archive.read(f"{stem}.props").decode().splitlines()[-1].rstrip(";")
+            values = isolated(lambda t=text, q=query: exact_values(t, q, ["row", "col"]))
+            assert dict(values)[0, 0] == Fraction(option[key]["lower"])
+
+
+def test_berlin_is_small(visit, reported, shared):
+    flags = ["--start", "0,0", "--goal", "255,255", "--gamma", "0.999"]
+    path, document = reported("options", shared / "data/maps/Berlin_1_256.map", *flags)
+    assert path.stat().st_size < 3_000_000
+    page = visit(path, width=360)
+    page.click("tr[data-option=C]")
+    assert agrees(page, ".facts", document | document["options"][2])
+    assert page.locator(".status.enclosure").count() and not page.locator(".status.exact").count()
+    assert fits(page)
+
+
+def walk(coordinates):
+    def successors(state):
+        steps = [(Fraction(3, 4), (state[0] + 1, not state[1]), -1), (Fraction(1, 4), state, -1)]
+        return {f"</script>{MARKUP}": steps} if state[0] < 9 else None
+
+    return verixrl.Mdp.from_successors(
+        successors,
+        (3, False),
+        variables=["x", "odd"],
+        labels={"goal": lambda state: state[0] == 9, MARKUP: lambda state: state[0] == 5},
+        coordinates=coordinates,
+        name=f"</title>{MARKUP}",
+    )
+
+
+@pytest.mark.parametrize("coordinates", [[], ["x"], ["x", "odd"]])
+def test_any_model_gets_its_states_in_its_own_names(visit, tmp_path, coordinates):
+    model, path = walk(coordinates), tmp_path / "walk.html"
+    verixrl.verify_corridor(model, interior="x<9", terminal="x=9").report(path)
+    page = visit(path)
+    assert page.locator("#map").count() == bool(coordinates)
+    assert page.locator(".states th").all_text_contents()[:3] == ["x", "odd", "local action"]
+    assert page.locator(".states td").all_text_contents()[2] == model.actions[0]
+    assert page.inner_text("h1") == model.name and not page.locator("img").count()
+    assert "verify_corridor(<your Mdp>, interior='x<9'" in page.inner_text("#recipe")
+    if coordinates:
+        assert readout(page)[0].startswith("x 3")
+        assert readout(page)[1]["local action"] == model.actions[0]
+
+
+def test_a_file_name_stays_text(visit, reported, write):
+    path, _ = reported("options", write(f"{MARKUP}.txt", "S#G\n"))
+    page = visit(path)
+    assert page.inner_text("h1") == MARKUP and not page.locator("img").count()
+    assert "No goal can be reached" in page.inner_text(".lead")
+
+
+def test_notebook_views_work_inside_their_frames(visit, write):
+    result = verixrl.find_options("two-ways")
+    policy = verixrl.Policy.taking(result.model, result.benchmark.solution.choices)
+    for view, expected in (
+        (result._repr_html_(), "best value V*"),
+        (policy_html(policy), "likeliest action"),
+        (model_html(walk(["x"])), MARKUP),
+    ):
+        frame = visit(write("cell.html", f'<meta charset="utf-8">{view}')).frames[-1]
+        assert expected in frame.inner_text(".inspector")
+
+
+def test_the_recipe_gives_the_same_page():
+    text = verixrl.find_options("three-doors", epsilon=Fraction(4, 5), top=2).to_html()
+    recipe = html.unescape(re.search(r'id="recipe"[^>]*>(.*?)</pre>', text)[1])
+    assert eval(recipe).to_html() == text

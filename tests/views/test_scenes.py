@@ -1,0 +1,73 @@
+"""The marks on the map, against what the proven numbers and the model say."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import verixrl
+from verixrl.solvers import Values
+from verixrl.views.scenes import options as scenes
+from verixrl.views.scenes.plane import MAX_SIDE, Ground, Plane
+from verixrl.views.scenes.scene import value_figures
+
+
+@pytest.fixture(scope="module")
+def found():
+    return verixrl.find_options("two-ways")
+
+
+def marks(overlay, kind):
+    layer = next(layer for layer in overlay.layers if layer.kind == kind)
+    return [divmod(tile, 10) for tile in layer.tiles.tolist()], layer.amounts
+
+
+def test_arrows_and_rings_follow_the_policies(found):
+    overlay, holes = scenes.options_scene(found).overlays[1], found.model.labels["hole"]
+    first, second = (
+        {state: action for state, action in option.policy if not holes[10 * state[0] + state[1]]}
+        for option in found.options
+    )
+    compass = {0: "east", 2: "south", 4: "west", 6: "north"}
+    tiles, headings = marks(overlay, "arrows")
+    assert dict(zip(tiles, map(compass.get, headings), strict=True)) == second
+    different = {state for state in first.keys() & second.keys() if first[state] != second[state]}
+    assert set(marks(overlay, "rings")[0]) == different != set()
+
+
+def test_an_equally_good_action_is_not_marked_as_different(write):
+    model = verixrl.load(write("open.txt", "SFF\nFFF\nFFG\n"), slip=0)
+    flipped = verixrl.verify_corridor(model, interior="row=0 | col=2 & row<2", terminal="goal")
+    assert marks(scenes.options_scene(flipped).overlays[0], "rings")[0] == []
+
+
+def test_falls_make_up_the_chance_of_failure(found):
+    for option, overlay in zip(found.options, scenes.options_scene(found).overlays, strict=True):
+        falls = sum(
+            float(text or 0) for text in overlay.readout.columns["chance of falling out here"]
+        )
+        assert falls == pytest.approx(1 - float(option.success), rel=0.01)
+        assert marks(overlay, "crosses")[0]
+
+
+def test_sampled_runs_succeed_as_often_as_is_proved(found, monkeypatch):
+    monkeypatch.setattr(scenes, "RUNS", 4000)
+    option, runs = found.options[1], scenes.options_scene(found).overlays[1].runs
+    for run in runs:
+        assert run.tiles[0] == 0 and set(np.abs(np.diff(run.tiles))) <= {0, 1, 10}
+        assert (run.ending == "succeeded") == (divmod(run.tiles[-1], 10) in option.terminal)
+    share = np.mean([run.ending == "succeeded" for run in runs])
+    assert share == pytest.approx(float(option.success), abs=0.012)
+    assert {run.ending for run in runs} == {"succeeded", "fell out"}
+
+
+def test_a_long_map_is_drawn_in_blocks(write):
+    plane = Plane(verixrl.load(write("long.txt", "SF##HH" + "F" * MAX_SIDE + "FG\n")))
+    assert (plane.block, plane.height, plane.width) == (2, 1, MAX_SIDE // 2 + 4)
+    assert plane.ground[:4].tolist() == [Ground.FREE, Ground.WALL, Ground.HOLE, Ground.FREE]
+    assert plane.is_shared and plane.goals.tolist() == [plane.width - 1]
+
+
+def test_a_value_below_all_floats_keeps_its_digits():
+    values = Values.constant(Fraction(125, 10**2002), 1).then(Values.constant(0, 1))
+    assert value_figures(values) == ["1.25e-2000", "0"]
