@@ -30,6 +30,7 @@ _MODEL_FLAGS = {
     "const": ("N=2,K=4", "Constants of a PRISM or JANI file, or keyword arguments of gym:ID."),
     "reward": ("NAME", "The reward structure of a PRISM or JANI file."),
     "coordinates": ("X,Y", "The variables that place a state in space."),
+    "simulator": ("gym:ID", "Where a sampled model gets its fresh runs, if it asks for this."),
 }
 
 

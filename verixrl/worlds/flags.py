@@ -30,6 +30,7 @@ class ModelFlags(TypedDict, total=False):
     const: str | Mapping[str, Any] | None
     reward: str | None
     coordinates: str | Sequence[str] | None
+    simulator: Any
 
 
 def refuse(flags: ModelFlags, names: str, kind: str, remedy: str = "Leave it out.") -> None:
@@ -44,6 +45,13 @@ def gamma_of(flags: ModelFlags, default: Fraction = DEFAULT_GAMMA) -> Fraction:
     return default if gamma is None else proportion(gamma, "gamma", below_one=True)
 
 
+def names_in(names: str | Sequence[str], user: str) -> list[str]:
+    listed = re.findall(r"[^\s,]+", names) if isinstance(names, str) else list(names)
+    if not 0 < len(set(listed)) == len(listed) or not all(str(x).isidentifier() for x in listed):
+        raise InputError(f"{user} needs distinct names, such as x,y, not {str(names)[:60]!r}.")
+    return listed
+
+
 def position_of(place: Place) -> tuple[int, ...] | None:
     """The coordinates that a place gives, or None if it is an expression."""
     if not isinstance(place, str):
@@ -55,10 +63,7 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
     """Apply gamma, start, goal and coordinates. The transitions stay as they are."""
     changes: dict[str, Any] = {}
     if (names := flags.get("coordinates")) is not None:
-        listed = re.findall(r"[^\s,]+", names) if isinstance(names, str) else names
-        if not 0 < len(set(listed)) == len(listed):
-            raise InputError(f"--coordinates needs distinct variables, such as x,y, not {names!r}.")
-        mdp = replace(mdp, coordinates=tuple(listed))
+        mdp = replace(mdp, coordinates=tuple(names_in(names, "--coordinates")))
     labels = dict(mdp.labels)
     if (start := flags.get("start")) is not None:
         marked = _states_at(mdp, start, "--start")

@@ -13,21 +13,21 @@ MAX_SETTINGS_LENGTH = 1_000_000
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-def settings_of(const: str | Mapping[str, Any] | None) -> dict[str, Any]:
+def settings_of(const: str | Mapping[str, Any] | None, flag: str = "--const") -> dict[str, Any]:
     """Read `map_name=8x8,is_slippery=false,desc=["SF","HG"]`. Nothing in it is executed."""
     if not isinstance(const, str):
         return dict(const or {})
     if len(const) > MAX_SETTINGS_LENGTH:
-        raise InputError(f"--const is limited to {MAX_SETTINGS_LENGTH:,} characters.")
+        raise InputError(f"{flag} is limited to {MAX_SETTINGS_LENGTH:,} characters.")
     settings = {}
     for entry in top_level_parts(const):
         key, _, text = (part.strip() for part in entry.partition("="))
         if not key.isidentifier() or not text or key in settings:
             raise InputError(
-                f"--const needs NAME=VALUE once for each name, as in map_name=8x8,"
+                f"{flag} needs NAME=VALUE once for each name, as in map_name=8x8,"
                 f"is_slippery=false; found {entry[:40]!r}."
             )
-        settings[key] = _value(key, text)
+        settings[key] = _value(f"{flag} {key}", text)
     return settings
 
 
@@ -85,7 +85,7 @@ def _make(name: str, settings: Mapping[str, Any]) -> Any:
         ) from None
 
 
-def _value(key: str, text: str) -> Any:
+def _value(place: str, text: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval")
@@ -93,7 +93,7 @@ def _value(key: str, text: str) -> Any:
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         if text[0] in "([{\"'":
             raise InputError(
-                f"--const {key}: {text[:40]!r} is not a list, table or quoted text. "
+                f"{place}: {text[:40]!r} is not a list, table or quoted text. "
                 "Close its brackets and quotes."
             ) from None
         return text

@@ -35,6 +35,8 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
     for name in flags.keys() - ModelFlags.__annotations__.keys():
         known = ", ".join(ModelFlags.__annotations__)
         raise TypeError(f"unexpected keyword argument {name!r}; the model flags are {known}")
+    if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
+        refuse(flags, "simulator", "anything but a file from `verixrl sample`")
     if isinstance(model, Mdp):
         fixed = "slip const reward" + (" gamma goal" if model.grid else "")
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
@@ -89,6 +91,11 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
             own: ModelFlags = {"gamma": read.gamma, "slip": read.slip}
             given = {name: value for name, value in flags.items() if value is not None}
             return _from_tiles(read.tiles, own | cast(ModelFlags, given))
+        case ".json":
+            from verixrl.worlds.estimation import sampled_model
+
+            refuse(flags, "slip const reward", "a sampled model")
+            return adjusted(sampled_model(path, flags.get("simulator")), flags)
         case suffix if suffix in PRISM_SUFFIXES:
             from verixrl.worlds.prism_files import prism_model
 
