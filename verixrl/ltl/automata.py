@@ -78,6 +78,14 @@ class Automaton:
             codes += condition.holds(truth, count) << digit
         return np.ascontiguousarray(self.shape.table[:, codes])
 
+    def accepts(self, steps: Ints, run: Ints) -> bool:
+        """Whether a finished episode fulfils the formula. Its last state repeats for ever."""
+        memory = 0
+        for state in (*run, *[run[-1]] * self.undecided):
+            if (memory := int(steps[memory, state])) < 0:
+                return memory == WON
+        return not self.has_task
+
     def edges(self) -> tuple[Edge, ...]:
         """The edges out of the undecided states, by `number`, over the formula's predicates."""
         meanings = {f"p{digit}": each for digit, each in enumerate(self.conditions)}

@@ -11,6 +11,7 @@ from verixrl.core.expressions import states_where
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism.sets import SetWriter
 from verixrl.formats.prism.syntax import identifier
+from verixrl.worlds.capture_the_flag import CAPTURE_THE_FLAG, WORDINGS
 
 PredicateSource = str | Iterable[str] | Mapping[str, str] | None
 """`goal,near=row<3`, a list of such entries, or a mapping from name to expression."""
@@ -23,8 +24,8 @@ class Predicate:
     name: str
     expression: str
     states: Mask
-    wording: str = ""
-    """A clause that says when it is true, for a predicate that verixrl proposed."""
+    wording: tuple[str, str] | None = None
+    """Clauses that say that it is true and that it is false, where verixrl knows its meaning."""
 
 
 Predicates = Mapping[str, Predicate]
@@ -33,7 +34,8 @@ Predicates = Mapping[str, Predicate]
 def read_predicates(mdp: Mdp, source: PredicateSource) -> dict[str, Predicate]:
     """The predicates that the user names; by default, every label."""
     if source is None:
-        return {name: named(mdp, name) for name in mdp.labels}
+        technical = ("unvisited", "terminated") if mdp.estimate else ()
+        return {name: named(mdp, name) for name in mdp.labels if name not in technical}
     found: dict[str, Predicate] = {}
     for predicate in _entries(mdp, source):
         if found.setdefault(predicate.name, predicate).expression != predicate.expression:
@@ -45,7 +47,8 @@ def named(mdp: Mdp, text: str) -> Predicate:
     """A label, or an expression that serves as its own name."""
     if (label := text.strip('"')) in mdp.labels:
         expression = label if label.isidentifier() else f'"{label}"'
-        return Predicate(_writable(label), expression, mdp.labels[label])
+        wording = WORDINGS.get(label) if mdp.name.startswith(CAPTURE_THE_FLAG) else None
+        return Predicate(_writable(label), expression, mdp.labels[label], wording)
     states = states_where(mdp, text)
     return Predicate(_writable(" ".join(text.replace('"', "").split())), text, states)
 

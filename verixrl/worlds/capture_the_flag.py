@@ -14,6 +14,14 @@ from verixrl.core.arrays import Ints, Mask, offsets
 from verixrl.core.mdp import DEFAULT_GAMMA, Mdp, Variable
 from verixrl.core.rationals import Rationals
 
+CAPTURE_THE_FLAG = "capture-the-flag"
+WORDINGS = {
+    "ba_rf": ("blue is at the red flag", "blue is not at the red flag"),
+    "ra_bf": ("red is at the blue flag", "red is not at the blue flag"),
+    "ba_ra": ("blue is next to red", "blue is not next to red"),
+    "ba_bt": ("blue is in its own territory", "blue is in red's territory"),
+}
+
 _SIDE = 10
 _BORDER = 4
 """Red's last column."""
@@ -54,7 +62,7 @@ def capture_the_flag() -> Mdp:
     starts = playing & labels["ba_bt"] & (tiles[red_tile, 1] <= _BORDER)
     places = [f"{agent}_{axis}" for agent in ("blue", "red") for axis in ("row", "col")]
     return Mdp(
-        name="capture-the-flag",
+        name=CAPTURE_THE_FLAG,
         choice_start=np.arange(len(blue) + 1) * len(_MOVES),
         transition_start=transition_start,
         successors=successors,

@@ -1,0 +1,111 @@
+"""`explain`."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+from rich.console import RenderableType
+
+from verixrl.agents.loading import PolicySource, open_policy
+from verixrl.api.results import Result, recorded
+from verixrl.core.errors import InputError
+from verixrl.core.expressions import evaluate
+from verixrl.core.parallel import Workers
+from verixrl.ltl import spot
+from verixrl.ltl.findings import Findings, Method, Score, Search, SpaceName, investigate
+from verixrl.ltl.predicates import PredicateSource, read_predicates, truth_of
+from verixrl.ltl.reading import read_formula
+from verixrl.views.explanation_json import explanation_json
+from verixrl.views.explanation_text import explanation_headline, explanation_view
+from verixrl.worlds.fresh_runs import Caveat, Trial, caveat
+from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExplainResult(Findings, Result):
+    """Ranked explanations of an agent. `print` shows what the command line shows."""
+
+    caveat: Caveat | None
+
+    def to_json(self) -> str:
+        return explanation_json(self, self.caveat)
+
+    def __rich__(self) -> RenderableType:
+        return explanation_view(self, self.caveat)
+
+    def __repr__(self) -> str:
+        return f"<ExplainResult {explanation_headline(self)}>"
+
+
+@recorded
+def explain(
+    model: ModelSource,
+    policy: PolicySource,
+    *,
+    predicates: PredicateSource = None,
+    formulas: str | Sequence[str] = (),
+    ends: str | None = None,
+    discover: bool = False,
+    top: int = 3,
+    score: Score = "default",
+    space: SpaceName = "default",
+    search: Search = "auto",
+    starts: int = 10,
+    seed: int = 0,
+    expansion: bool = True,
+    extension: bool = True,
+    weighting: bool = True,
+    exact: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    **flags: Unpack[ModelFlags],
+) -> ExplainResult:
+    """Find the formulas that best say what an agent is trying to do, or rank the given ones.
+
+    `predicates` are labels and NAME=EXPR definitions, by default all labels; `discover` proposes
+    more. What the agent does once `ends` is true is no evidence. `starts`, `seed`, `expansion`
+    and `extension` steer the local search; without `weighting`, every state counts the same.
+    """
+    spot.require()
+    method = Method(
+        score=score,
+        space=space,
+        search=search,
+        starts=starts,
+        seed=seed,
+        expansion=expansion,
+        extension=extension,
+        weighting=weighting,
+        top=top,
+        discover=discover,
+        exact=exact,
+    )
+    texts = [formulas] if isinstance(formulas, str) else list(formulas)
+    if texts and (discover or space != "default" or search != "auto"):
+        raise InputError(
+            "--formula replaces the search. Leave out --discover, --space and --search."
+        )
+    workers, mdp = Workers(jobs, executor), open_model(model, flags)
+    known = read_predicates(mdp, () if texts and predicates is None else predicates)
+    trees = []
+    for text in texts:
+        tree, used = read_formula(mdp, text, known)
+        trees.append(tree)
+        known |= used
+    over = np.zeros(mdp.n_states, bool)
+    if ends is not None:
+        over = evaluate(ends, mdp.variables, mdp.valuations, {**mdp.labels, **truth_of(known)})
+        if over[list(mdp.initial)].all():
+            raise InputError(f"--ends {ends!r} is true at the start. Name where episodes end.")
+    found = investigate(open_policy(mdp, policy), known, trees, over, method, workers)
+    return ExplainResult(**vars(found), caveat=caveat(mdp, _trials(found)))
+
+
+def _trials(found: Findings) -> Iterator[Trial]:
+    for best in found.ranked[:1]:
+        steps = best.automaton.steps(truth_of(found.predicates), found.mdp.n_states)
+        succeeds = partial(best.automaton.accepts, steps)
+        yield Trial(f"the agent fulfils {best.formula}", best.satisfaction, found.policy, succeeds)

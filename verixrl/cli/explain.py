@@ -1,0 +1,88 @@
+"""`verixrl explain`."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from verixrl.cli.audit import Certificate
+from verixrl.cli.common import Exact, Json, Model, show
+from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.parallel import Dask, Jobs
+
+
+def _searching(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Search")
+
+
+def explain(
+    model: Model,
+    policy: Annotated[
+        str, typer.Option(metavar="FILE", help="The agent: .csv, .npy, .onnx or an SB3 .zip.")
+    ],
+    predicates: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B=EXPR", help="Labels and definitions. Default: every label."),
+    ] = None,
+    formula: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LTL", help="Rank this formula instead of searching. Repeatable."),
+    ] = None,
+    ends: Annotated[
+        str | None,
+        typer.Option(metavar="EXPR", help="Where episodes end, besides absorbing states."),
+    ] = None,
+    discover: Annotated[
+        bool, typer.Option("--discover", help="Propose predicates over the state variables.")
+    ] = False,
+    top: Annotated[int, typer.Option(help="How many explanations to show.")] = 3,
+    score: Annotated[
+        Literal["default", "poster"], _searching("How to score a formula.")
+    ] = "default",
+    space: Annotated[
+        Literal["default", "poster", "poster-flat"], _searching("Which formulas to try.")
+    ] = "default",
+    search: Annotated[
+        Literal["auto", "exhaustive", "local"], _searching("How to go through them.")
+    ] = "auto",
+    starts: Annotated[int, _searching("How often the local search starts.")] = 10,
+    seed: Annotated[int, _searching("The seed of those starts.")] = 0,
+    exact: Exact = False,
+    jobs: Jobs = None,
+    dask: Dask = None,
+    as_json: Json = False,
+    report: Report = None,
+    plot: Plot = None,
+    certificate: Certificate = None,
+    **flags: Any,
+) -> None:
+    """Say what an agent is trying to do, as an LTL formula."""
+    from verixrl.api import explaining
+    from verixrl.core.parallel import dask_cluster
+    from verixrl.views.progress import show_progress
+
+    outputs = Outputs(report, plot)
+    with show_progress(), dask_cluster(dask) as executor:
+        result = explaining.explain(
+            model,
+            policy,
+            predicates=predicates or None,
+            formulas=formula or (),
+            ends=ends,
+            discover=discover,
+            top=top,
+            score=score,
+            space=space,
+            search=search,
+            starts=starts,
+            seed=seed,
+            exact=exact,
+            jobs=jobs,
+            executor=executor,
+            **flags,
+        )
+        outputs.save(result)
+        if certificate is not None:
+            from verixrl.api.auditing import save_certificate
+
+            save_certificate(result, certificate)
+    show(result, as_json)

@@ -1,0 +1,185 @@
+"""Proposing predicates: a target where the agent ends, and regions that it goes around.
+
+Each proposal starts from a few telling states and is reshaped for as long as the explanation
+F(target) & G(!avoided) fits better. Every comparison in a region has a small price.
+"""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.mdp import Mdp
+from verixrl.core.parallel import Workers
+from verixrl.core.policy import first_best
+from verixrl.core.progress import stage
+from verixrl.formats.prism.syntax import identifier
+from verixrl.ltl.automata import Automaton
+from verixrl.ltl.formulas import atom, eventually, keeping
+from verixrl.ltl.predicates import Predicate, Predicates, truth_of
+from verixrl.ltl.ranking import Group
+from verixrl.ltl.regions import Ball, Box, Region
+from verixrl.ltl.scoring import Scorer, Subject, fit_roughly
+
+MAX_AVOIDED = 3
+PRICE_OF_A_COMPARISON = 0.001
+LEAST_GAIN_NATS = 0.01
+LEAST_GAIN_SHARE = 0.1
+_SEEDS = 8
+_CLIMBS = 4
+_SHAPE = keeping(eventually(atom("target")), atom("safe"))
+
+
+@dataclass(frozen=True, eq=False)
+class _Sketch:
+    """An explanation in the making: the user's best formula, or none, with proposed regions."""
+
+    task: Mask
+    invariant: Mask
+    target: Region | None = None
+    """It replaces the task."""
+    avoided: tuple[Region, ...] = ()
+    cost: float = np.inf
+
+
+def discover(
+    mdp: Mdp, scorer: Scorer, given: Predicates, leader: Group | None, workers: Workers
+) -> dict[str, Predicate]:
+    """Predicates that explain the agent clearly better than the leader over the given ones."""
+    prospector, everywhere = _Prospector(mdp, scorer, workers), np.ones(mdp.n_states, bool)
+    blank = _Sketch(~everywhere, everywhere)
+    with stage("Proposing predicates"):
+        sketches = [prospector.with_target(blank)]
+        task = leader.leader.task if leader else None
+        if leader and task and task.operator == "F" and task.operands[0].is_condition:
+            conditions = task.operands[0], leader.leader.invariant
+            wanted, safe = (each.holds(truth_of(given), mdp.n_states) for each in conditions)
+            sketches.append(_Sketch(wanted, safe, cost=leader.fit.divergence))
+            if not safe.all():
+                sketches.append(prospector.with_target(replace(blank, invariant=safe)))
+        best = min(map(prospector.completed, sketches), key=lambda sketch: sketch.cost)
+    if leader and not _clearly_better(best.cost, leader.fit.divergence):
+        return {}
+    found: dict[str, Predicate] = {}
+    wishes = [("target", best.target)]
+    wishes += [(f"avoided{i + 1 if i else ''}", region) for i, region in enumerate(best.avoided)]
+    taken = [*given, *mdp.labels, *(variable.name for variable in mdp.variables)]
+    for wish, region in wishes:
+        if region is None:
+            continue
+        states, name = region.states(mdp), identifier(wish, taken)
+        if not any(np.array_equal(states, each.states) for each in given.values()):
+            found[name] = Predicate(name, region.expression(mdp), states, region.wording(mdp))
+    return found
+
+
+def _clearly_better(cost: float, before: float) -> bool:
+    return cost < min(before - LEAST_GAIN_NATS, before * (1 - LEAST_GAIN_SHARE))
+
+
+class _Prospector:
+    def __init__(self, mdp: Mdp, scorer: Scorer, workers: Workers) -> None:
+        self.mdp, self.scorer, self.workers = mdp, scorer, workers
+        self.evidence = scorer.evidence
+        names = [variable.name for variable in mdp.variables]
+        self.everything = list(range(len(names)))
+        self.coordinates = [names.index(name) for name in mdp.coordinates]
+        self.divergences: dict[bytes, float] = {}
+
+    def with_target(self, sketch: _Sketch) -> _Sketch:
+        """Start from where episodes end, and from where the agent lingers."""
+        visits, stops = self.evidence.visits, self.evidence.stops
+        seeds = self._seeds(visits * stops) + self._seeds(visits * ~stops)
+        return self._best(seeds, lambda region: replace(sketch, target=region)) or sketch
+
+    def completed(self, sketch: _Sketch) -> _Sketch:
+        while np.isfinite(sketch.cost) and len(sketch.avoided) < MAX_AVOIDED:
+            longer = self._with_avoided(sketch)
+            if longer is None or not _clearly_better(longer.cost, sketch.cost):
+                break
+            sketch = longer
+        return sketch
+
+    def _with_avoided(self, sketch: _Sketch) -> _Sketch | None:
+        """Start from where the sketch's agent goes and ours does not."""
+        scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.arena.arrays
+        subject = self._subject(sketch)
+        divergences, ratings = scorer.detail(subject, scorer.fit(subject))
+        declined = np.zeros(self.mdp.n_choices)
+        declined[first_best(ratings, self.mdp.choice_start)] = 1
+        pull = (declined - evidence.target) * (evidence.weights * divergences)[
+            self.mdp.choice_states
+        ]
+        flows = np.repeat(pull, np.diff(self.mdp.transition_start)) * arrays.probabilities
+        shunned = np.bincount(arrays.successors, flows, self.mdp.n_states)
+        shunned *= subject.steps[0] >= 0
+        seeds = self._seeds(shunned)
+        longer = self._best(seeds, lambda x: replace(sketch, avoided=(*sketch.avoided, x)))
+        if longer is None or longer.target is None:
+            return longer
+        # The first target may have been bent to make up for the missing region.
+        return self._best([longer.target], lambda region: replace(longer, target=region))
+
+    def _seeds(self, scores: Floats) -> list[Region]:
+        mdp = self.mdp
+        order = np.argsort(-scores, kind="stable")
+        order = order[scores[order] > 0]
+        if not len(order):
+            return []
+        total = np.cumsum(scores[order])
+        bulks = [order[: np.searchsorted(total, share * total[-1]) + 1] for share in (0.5, 0.9)]
+        groups: list[Ints] = [*order[:_SEEDS, None], *bulks]
+        views = [self.everything, self.coordinates, *([x] for x in self.everything)]
+        seeds: list[Region] = [
+            Box.around(mdp, mdp.mask(states), columns) for states in groups for columns in views
+        ]
+        if place := tuple(self.coordinates):
+            centres = mdp.valuations[order[: _SEEDS // 2]][:, place].tolist()
+            seeds += [Ball(place, tuple(centre), 1) for centre in centres]
+            others = [x for x in self.everything if x not in place and not mdp.variables[x].boolean]
+            movers = itertools.islice(itertools.combinations(others, len(place)), 10)
+            seeds += [Ball(place, mover, 1, moving=True) for mover in movers]
+        return seeds
+
+    def _best(self, seeds: list[Region], using: Callable[[Region], _Sketch]) -> _Sketch | None:
+        """Climb from the most promising seeds."""
+        found = []
+        for region, sketch in self._ranked(seeds, using)[:_CLIMBS]:
+            while True:
+                better = self._ranked([region, *region.neighbours(self.mdp)], using)[0]
+                if not better[1].cost < sketch.cost:
+                    break
+                region, sketch = better
+            found.append(sketch)
+        return min(found, key=lambda sketch: sketch.cost, default=None)
+
+    def _ranked(
+        self, regions: list[Region], using: Callable[[Region], _Sketch]
+    ) -> list[tuple[Region, _Sketch]]:
+        sketches = {region: using(region) for region in regions}
+        subjects = [self._subject(sketch) for sketch in sketches.values()]
+        keys = [subject.steps.astype(np.int8).tobytes() for subject in subjects]
+        new = {key: x for key, x in zip(keys, subjects, strict=True) if key not in self.divergences}
+        fits = self.workers.map(fit_roughly, self.scorer, list(new.values()), "Scoring regions")
+        initial = self.evidence.arena.initial > 0
+        for (key, subject), fit in zip(new.items(), fits, strict=True):
+            useful = fit.attainable and (subject.steps[0, initial] >= 0).any()
+            self.divergences[key] = fit.divergence if useful else np.inf
+        priced = [
+            (region, replace(sketch, cost=self.divergences[key] + self._price(sketch)))
+            for (region, sketch), key in zip(sketches.items(), keys, strict=True)
+        ]
+        return sorted(priced, key=lambda pair: pair[1].cost)
+
+    def _price(self, sketch: _Sketch) -> float:
+        regions = filter(None, (sketch.target, *sketch.avoided))
+        return PRICE_OF_A_COMPARISON * sum(region.length(self.mdp) for region in regions)
+
+    def _subject(self, sketch: _Sketch) -> Subject:
+        safe = sketch.invariant.copy()
+        for region in sketch.avoided:
+            safe &= ~region.states(self.mdp)
+        target = sketch.target.states(self.mdp) if sketch.target else sketch.task
+        return Subject.of(Automaton.of(_SHAPE), {"target": target, "safe": safe}, len(safe))

@@ -1,0 +1,147 @@
+"""One formula as an explanation of an agent, with the evidence for it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.mdp import Mdp, State
+from verixrl.core.policy import Policy, first_best
+from verixrl.ltl.automata import Automaton
+from verixrl.ltl.english import english
+from verixrl.ltl.evidence import UNTRIED
+from verixrl.ltl.formulas import Formula, atom, keeping, negated
+from verixrl.ltl.ledger import Ledger
+from verixrl.ltl.planning import Arena
+from verixrl.ltl.predicates import Predicates, prism_atoms, truth_of
+from verixrl.ltl.product import product
+from verixrl.ltl.ranking import Group, Tie
+from verixrl.ltl.satisfaction import chance
+from verixrl.storm.opinion import Claim
+
+DEPARTURES = 5
+LEAST_EXPLAINED = 0.3
+AMPLY_EXPLAINED = 0.8
+LEAST_PROMPTNESS = 0.25
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A state in which the agent does not do what the formula calls for."""
+
+    state: State
+    agent_action: str
+    formula_action: str
+    divergence: float
+    weight: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation:
+    formula: str
+    """In Spot's syntax."""
+    english: str
+    property: str = field(repr=False)
+    """The PRISM property that means the same."""
+    divergence: float
+    """An estimate, in nats for each decision, like `margin` and `explained`."""
+    margin: float = field(repr=False)
+    """How much larger the divergence is than the leading explanation's."""
+    explained: float = field(repr=False)
+    """The share of the agent's departure from random play that the formula accounts for."""
+    satisfaction: Enclosure
+    """The probability that the agent fulfils the formula."""
+    best_possible: Enclosure = field(repr=False)
+    objection: str = field(repr=False)
+    """Why the formula does not explain the agent; empty if it does."""
+    tied: tuple[str, ...] = field(repr=False)
+    ties: tuple[Tie, ...] = field(repr=False)
+    departures: tuple[Departure, ...] = field(repr=False)
+    gamma: float = field(repr=False)
+    temperature: float = field(repr=False)
+    tree: Formula = field(repr=False)
+    """What the probabilities are of. On an estimated model, it also avoids `unvisited`."""
+    automaton: Automaton = field(repr=False)
+    state_divergences: Floats = field(repr=False)
+    formula_choices: Ints = field(repr=False)
+    """In each state, the choice that an agent that wanted the formula would like best."""
+
+
+class Assessor:
+    """Turns ranked formulas into explanations, and collects what Storm should confirm."""
+
+    def __init__(self, policy: Policy, predicates: Predicates, ledger: Ledger, exact: bool) -> None:
+        self.policy, self.predicates, self.ledger = policy, predicates, ledger
+        self.exact = exact or None
+        self.chain = policy.chain()
+        self.claims: list[Claim] = []
+        self._chain_arena = Arena.of(self.chain)
+        self._atoms = prism_atoms(policy.mdp, predicates.values())
+
+    def assess(self, group: Group, leading: float) -> Explanation:
+        formula, fit, scorer = group.leader, group.fit, self.ledger.scorer
+        checked = formula
+        if self.policy.mdp.estimate:
+            checked = keeping(formula, negated(atom(UNTRIED)))
+        automaton, subject = Automaton.of(checked), self.ledger.subject(formula)
+        satisfaction = self._chance(self.chain, automaton, "the agent's chance")
+        divergences, ratings = scorer.detail(subject, fit)
+        choices = first_best(ratings, self.policy.mdp.choice_start)
+        if fit.explained < LEAST_EXPLAINED:
+            objection = f"it accounts for only {fit.explained:.0%} of the agent's preferences"
+        elif satisfaction.upper == 0:
+            objection = "the agent never fulfils it"
+        elif (
+            fit.explained < AMPLY_EXPLAINED
+            and automaton.has_task
+            and scorer.promptness(subject, self._chain_arena) < LEAST_PROMPTNESS
+        ):
+            objection = "the agent fulfils it too seldom or too late to be trying"
+        else:
+            objection = ""
+        return Explanation(
+            formula=str(formula),
+            english=english(formula, self.predicates),
+            property=f"P=? [{checked.meaning().prism(self._atoms)}]",
+            divergence=fit.divergence,
+            margin=fit.divergence - leading,
+            explained=fit.explained,
+            satisfaction=satisfaction,
+            best_possible=self._chance(self.policy.mdp, automaton, "the best chance"),
+            objection=objection,
+            tied=tuple(tie.formula for tie in group.ties),
+            ties=group.ties,
+            departures=self._departures(divergences, ratings, choices),
+            gamma=fit.gamma,
+            temperature=1 / fit.sharpness,
+            tree=checked,
+            automaton=automaton,
+            state_divergences=divergences,
+            formula_choices=choices,
+        )
+
+    def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
+        found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
+        if len(found.solution.states):
+            self.claims.append(found.claim(f"{what} of fulfilling {automaton.formula}"))
+        return found.value
+
+    def _departures(
+        self, divergences: Floats, ratings: Floats, choices: Ints
+    ) -> tuple[Departure, ...]:
+        mdp, evidence = self.policy.mdp, self.ledger.scorer.evidence
+        taken = first_best(evidence.target, mdp.choice_start)
+        worse = ratings[taken] < ratings[choices] - 1e-4 * np.abs(ratings[choices])
+        blame = evidence.weights * divergences * worse
+        worst = np.argsort(-blame, kind="stable")[:DEPARTURES]
+        return tuple(
+            Departure(
+                mdp.state(state),
+                mdp.action(taken[state]),
+                mdp.action(choices[state]),
+                float(divergences[state]),
+                float(evidence.weights[state]),
+            )
+            for state in worst[blame[worst] > 0]
+        )

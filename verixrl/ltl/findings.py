@@ -1,0 +1,274 @@
+"""Explaining an agent, from the choice of a search to Storm's confirmation."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.parallel import Workers
+from verixrl.core.policy import Policy, first_best
+from verixrl.core.progress import stage
+from verixrl.ltl.discovery import discover
+from verixrl.ltl.evidence import UNTRIED, gather
+from verixrl.ltl.explanations import Assessor, Explanation
+from verixrl.ltl.formulas import Formula
+from verixrl.ltl.ledger import Ledger
+from verixrl.ltl.predicates import Predicates, named
+from verixrl.ltl.ranking import Group, Tie, groups, tied
+from verixrl.ltl.richer import richer
+from verixrl.ltl.scoring import Scorer
+from verixrl.ltl.search import LocalSearch, Walk
+from verixrl.ltl.space import Space
+from verixrl.storm.opinion import Agreement, confirming
+
+Score = Literal["default", "poster"]
+SpaceName = Literal["default", "poster", "poster-flat"]
+Search = Literal["auto", "exhaustive", "local"]
+
+MAX_PREDICATES = 24
+MAX_TOP = 100
+MAX_STARTS = 1000
+MAX_EXHAUSTIVE = 1_000_000
+"""Formulas. The default space has 522,036 for six predicates."""
+_THREADS_PAY_FROM = 5_000
+"""Transitions. On smaller models, most of a formula's time is spent in Python."""
+_AUTO_FORMULAS = 40_000
+_AUTO_WORK = 2e9
+"""Classes times transitions: about a minute on one core."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    score: Score = "default"
+    space: SpaceName = "default"
+    search: Search = "auto"
+    starts: int = 10
+    seed: int = 0
+    expansion: bool = True
+    extension: bool = True
+    weighting: bool = True
+    top: int = 3
+    discover: bool = False
+    exact: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, kind in (("score", Score), ("space", SpaceName), ("search", Search)):
+            if (value := getattr(self, flag)) not in get_args(kind):
+                choices = ", ".join(get_args(kind))
+                raise InputError(f"--{flag} must be one of {choices}, not {value!r}.")
+        for flag, limit in (("top", MAX_TOP), ("starts", MAX_STARTS)):
+            if not 1 <= (value := getattr(self, flag)) <= limit:
+                raise InputError(f"--{flag} must be between 1 and {limit:,}, not {value}.")
+
+
+@dataclass(frozen=True)
+class Start:
+    """One run of the local search."""
+
+    first: str
+    formula: str
+    divergence: float | None
+    """None if the run met no formula that can be fulfilled."""
+    share_searched: float
+    leads: bool
+    """Whether it ended on the best formula that any run found, or on one of its ties."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Findings:
+    mdp: Mdp
+    policy: Policy
+    method: Method
+    predicates: Predicates
+    discovered: tuple[str, ...]
+    constant: tuple[str, ...]
+    """Predicates that were left out because they are the same in every reachable state."""
+    ranked: tuple[Explanation, ...]
+    """Best first, whether or not they fit."""
+    search: Literal["exhaustive", "local", "given"]
+    candidates: int
+    """How many formulas of the space were scored."""
+    classes: int
+    """How many of them differ in the runs that fulfil them."""
+    space_size: int
+    richer_candidates: int
+    starts: tuple[Start, ...]
+    agreement: Agreement | None
+    """None if the transition graph alone decides every probability."""
+    weights: Floats
+    """How much each state counts."""
+    agent_choices: Ints
+    """The agent's likeliest choice in each state."""
+
+    @property
+    def fits(self) -> bool:
+        return bool(self.ranked) and not self.ranked[0].objection
+
+    @property
+    def explanations(self) -> tuple[Explanation, ...]:
+        """Best first. A search in which nothing fits has none; `ranked` has the closest."""
+        return self.ranked if self.fits or self.search == "given" else ()
+
+    @property
+    def share_searched(self) -> float:
+        return self.candidates / self.space_size if self.space_size else 1.0
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    groups: list[Group]
+    search: Literal["exhaustive", "local", "given"]
+    candidates: int
+    classes: int
+    space_size: int
+    richer_candidates: int = 0
+    starts: tuple[Start, ...] = ()
+
+
+def investigate(
+    policy: Policy,
+    predicates: Predicates,
+    formulas: Sequence[Formula],
+    ends: Mask,
+    method: Method,
+    workers: Workers,
+) -> Findings:
+    """Rank the given formulas or, if there are none, search for the best."""
+    mdp, poster = policy.mdp, method.score == "poster"
+    evidence = gather(policy, ends, by_certainty=poster, weighted=method.weighting)
+    if not (evidence.reachable & ~evidence.stops & (np.diff(mdp.choice_start) > 1)).any():
+        raise InputError(f"an agent has no choice to make in {mdp.name}, so nothing to explain.")
+    scorer = Scorer(evidence, np.arange(mdp.n_states), float(mdp.gamma), poster)
+    varying = {
+        name: each
+        for name, each in predicates.items()
+        if formulas or np.ptp(each.states[evidence.reachable] * 1)
+    }
+    if len(varying) > MAX_PREDICATES and not formulas:
+        raise InputError(
+            f"a search takes at most {MAX_PREDICATES} predicates, not {len(varying):,}. "
+            "Choose some with --predicates."
+        )
+    if not varying and not formulas and not method.discover:
+        raise InputError(
+            f"no predicate tells one state of {mdp.name} from another. "
+            "Define some with --predicates NAME=EXPR, or pass --discover."
+        )
+    cores = workers.cores
+    if workers.jobs is None and len(mdp.successors) < _THREADS_PAY_FROM:
+        workers = replace(workers, jobs=1)
+    ledger = Ledger(scorer, varying, workers)
+    ranking = _given(ledger, formulas) if formulas else _searched(ledger, method)
+    found: Predicates = {}
+    if method.discover and evidence.weights.any():
+        leader = ranking.groups[0] if ranking.groups else None
+        if found := discover(mdp, scorer, varying, leader, workers):
+            ledger = Ledger(scorer, {**varying, **found}, workers)
+            ranking = _searched(ledger, method)
+    untried = {UNTRIED: named(mdp, UNTRIED)} if mdp.estimate else {}
+    assessor = Assessor(policy, {**varying, **found, **untried}, ledger, method.exact)
+    with stage("Proving the probabilities"):
+        ranked = [assessor.assess(x, ranking.groups[0].fit.divergence) for x in ranking.groups]
+    return Findings(
+        mdp=mdp,
+        policy=policy,
+        method=method,
+        predicates={**predicates, **found, **untried},
+        discovered=tuple(found),
+        constant=tuple(name for name in predicates if name not in varying),
+        ranked=tuple(ranked),
+        search=ranking.search,
+        candidates=ranking.candidates,
+        classes=ranking.classes,
+        space_size=ranking.space_size,
+        richer_candidates=ranking.richer_candidates,
+        starts=ranking.starts,
+        agreement=_confirmed(assessor, cores),
+        weights=evidence.weights,
+        agent_choices=first_best(evidence.target, mdp.choice_start),
+    )
+
+
+def _given(ledger: Ledger, formulas: Sequence[Formula]) -> _Ranking:
+    """Each formula keeps its own entry, so that each gets its probabilities."""
+    fits = dict(zip(formulas, ledger.fit(formulas), strict=True))
+    order = sorted(fits, key=lambda each: (round(fits[each].divergence, 6), len(str(each))))
+    found = []
+    for place, formula in enumerate(order):
+        pairs = [
+            *((other, tied(ledger.scorer, fits[other], fits[formula])) for other in order[:place]),
+            *((x, tied(ledger.scorer, fits[formula], fits[x])) for x in order[place + 1 :]),
+        ]
+        ties = tuple(Tie(str(other), fits[other].divergence) for other, equal in pairs if equal)
+        found.append(Group(formula, fits[formula], ties=ties))
+    return _Ranking(found, "given", len(fits), len(fits), len(fits))
+
+
+def _searched(ledger: Ledger, method: Method) -> _Ranking:
+    count = len(ledger.names)
+    space = Space(count, uses_all=method.space != "default", nests=method.space != "poster-flat")
+    if space.uses_all and count < 2:
+        raise InputError("the poster's space needs two predicates or more. Leave out --space.")
+    if method.search == "exhaustive" and space.size > MAX_EXHAUSTIVE:
+        raise InputError(
+            f"{count} predicates make {space.size:,} formulas, and an exhaustive search takes at "
+            f"most {MAX_EXHAUSTIVE:,}. Use --search local, or fewer predicates."
+        )
+    walks: list[Walk] = []
+    exhaustive = method.search == "exhaustive" or not count
+    if method.search == "auto" and space.size <= _AUTO_FORMULAS:
+        transitions = len(ledger.scorer.evidence.arena.arrays.successors)
+        exhaustive = count <= 3 or len(set(map(ledger.outcomes, space))) * transitions <= _AUTO_WORK
+    if exhaustive:
+        ledger.score(ledger.enter(space))
+    else:
+        search = LocalSearch(ledger, space, method.expansion, method.extension)
+        with stage("Searching for formulas"):
+            walks = search.walks(method.starts, method.seed)
+    ledger.refine(ledger.outcomes(walk.best) for walk in walks)
+    found = list(itertools.islice(groups(ledger), method.top))
+    ranking = _Ranking(
+        found,
+        "exhaustive" if exhaustive else "local",
+        ledger.candidates,
+        len(ledger.classes),
+        space.size,
+        starts=tuple(_start(ledger, walk, space, found) for walk in walks),
+    )
+    if space.uses_all or method.score == "poster" or not found:
+        return ranking
+    better, tried = richer(ledger, found[0])
+    best = [better, *found][: method.top] if better else found
+    return replace(ranking, groups=best, richer_candidates=tried)
+
+
+def _start(ledger: Ledger, walk: Walk, space: Space, found: list[Group]) -> Start:
+    key = ledger.outcomes(walk.best)
+    fit = ledger.fits[key]
+    return Start(
+        str(walk.first.formula(ledger.names)),
+        str(walk.best.formula(ledger.names)),
+        fit.divergence if fit else None,
+        walk.searched / space.size,
+        bool(found) and key in found[0].classes,
+    )
+
+
+def _confirmed(assessor: Assessor, cores: int) -> Agreement | None:
+    """The weaker of the agreements that Storm gave."""
+    levels = [Agreement.attainable(each.mdp, each.solution.values) for each in assessor.claims]
+    with stage("Checking with Storm"), ExitStack() as checks:
+        for level in Agreement:
+            claims = [
+                each for each, its in zip(assessor.claims, levels, strict=True) if its is level
+            ]
+            checks.enter_context(confirming(claims, level, cores))
+    if not levels:
+        return None
+    return Agreement.CLOSE if Agreement.CLOSE in levels else Agreement.EXACT

@@ -1,0 +1,101 @@
+"""From scores to groups of formulas that the agent's behaviour cannot tell apart.
+
+A formula ties with a better one if it is worse by at most 0.001 nats plus a margin for the agent's
+own sloppiness: two standard errors of the difference over states, but no more than 15% of the
+better one's divergence. Each group is led by its simplest member.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from verixrl.ltl.formulas import Formula
+from verixrl.ltl.ledger import Ledger, Outcomes
+from verixrl.ltl.scoring import Fit, Scorer
+from verixrl.ltl.space import Candidate
+
+TIE_NATS = 0.001
+TIE_SHARE = 0.15
+POSTER_TIE_NATS = 1e-6
+RARE = 1e-3
+SAME_ACTIONS = "both call for nearly the same actions"
+_ROUGH_ERROR = 0.01
+_MAX_REFINED = 200
+
+
+@dataclass(frozen=True)
+class Tie:
+    formula: str
+    divergence: float
+    reason: str = SAME_ACTIONS
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    leader: Formula
+    fit: Fit
+    classes: tuple[Outcomes, ...] = ()
+    ties: tuple[Tie, ...] = ()
+
+
+def tied(scorer: Scorer, better: Fit, worse: Fit) -> bool:
+    gap = worse.divergence - better.divergence
+    if scorer.poster:
+        return gap <= POSTER_TIE_NATS
+    spread = scorer.evidence.sample.weights * (worse.by_state - better.by_state - gap)
+    error = float(np.sqrt(np.square(spread).sum()))
+    return gap <= TIE_NATS + min(2 * error, TIE_SHARE * better.divergence)
+
+
+def groups(ledger: Ledger) -> Iterator[Group]:
+    """Best first."""
+    remaining = sorted((key for key, fit in ledger.fits.items() if fit), key=ledger.divergence)
+    while remaining:
+        reach = ledger.divergence(remaining[0]) * (1 + TIE_SHARE) + TIE_NATS + _ROUGH_ERROR
+        close = [key for key in remaining if ledger.divergence(key) <= reach]
+        # Where nothing fits, every formula is close; the simplest then stand for the rest.
+        close.sort(key=lambda key: min(each.size for each in ledger.classes[key]))
+        close = list(dict.fromkeys([remaining[0], *close[:_MAX_REFINED]]))
+        ledger.refine(close)
+        fits = {key: fit for key in close if (fit := ledger.fits[key])}
+        best = min(fits.values(), key=lambda fit: fit.divergence)
+        fits = {key: fit for key, fit in fits.items() if tied(ledger.scorer, best, fit)}
+        remaining = sorted((key for key in remaining if key not in fits), key=ledger.divergence)
+        yield _group(ledger, fits)
+
+
+def _group(ledger: Ledger, fits: dict[Outcomes, Fit]) -> Group:
+    members = [(candidate, key) for key in fits for candidate in ledger.classes[key]]
+    members.sort(key=lambda pair: (pair[0].awkwardness, fits[pair[1]].divergence, pair[0]))
+    (leader, lead), others = members[0], members[1:]
+    reasons = _Reasons(ledger, leader)
+    ties = tuple(
+        Tie(str(each.formula(ledger.names)), fits[key].divergence, reasons.of(each))
+        for each, key in others
+    )
+    return Group(leader.formula(ledger.names), fits[lead], tuple(fits), ties)
+
+
+class _Reasons:
+    """Why a formula fits as well as the leader."""
+
+    def __init__(self, ledger: Ledger, leader: Candidate) -> None:
+        self.ledger, self.leader, self.ours = ledger, leader, ledger.outcomes(leader)
+        evidence, letters = ledger.scorer.evidence, ledger.scorer.letters
+        states = [ledger.truth[name][letters] for name in ledger.names]
+        self.rare = [evidence.visits[where].sum() < RARE for where in states]
+        self.ending = [evidence.arena.absorbing[where].all() for where in states]
+
+    def of(self, other: Candidate) -> str:
+        ledger, theirs = self.ledger, self.ledger.outcomes(other)
+        extra = sorted(other.predicates - self.leader.predicates)
+        if theirs == self.ours:
+            if len(extra) == 1 and self.ending[extra[0]]:
+                return f"{ledger.names[extra[0]]} ends the episode anyway"
+            return "the same runs of this model fulfil both"
+        differing = (theirs.won ^ self.ours.won) | (theirs.going ^ self.ours.going)
+        for predicate in sorted(other.predicates | self.leader.predicates):
+            if self.rare[predicate] and not differing & ~ledger.literals[2 * predicate]:
+                return f"{ledger.names[predicate]} almost never happens"
+        return SAME_ACTIONS

@@ -1,0 +1,283 @@
+"""How far an agent is from one that wants a formula, in nats for each decision.
+
+The default score is the weighted KL(agent || formula's agent), where the formula's agent takes a
+softmax of its action values, mixed with uniform noise. Its discount and temperature are fitted,
+and so is whether it weighs differences absolutely or relative to the state's value.
+The poster's score is KL(formula's agent || agent), at the model's discount and one temperature.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, Mask, kernel, members
+from verixrl.ltl.automata import LOST, Automaton
+from verixrl.ltl.evidence import Evidence, Sample
+from verixrl.ltl.planning import LANES, Arena, action_values
+
+GAMMAS = (0.75, 0.87, 0.95, 0.98)
+POSTER_TEMPERATURE = 0.01
+ROUGH, FINE = 1e-2, 1e-5
+"""Relative tolerances of value iteration: for screening, and for the figures that are shown."""
+
+_BLUNTEST, _SHARPEST = math.log(0.05), math.log(200)
+"""The limits of the logit that one lost step costs, as logarithms."""
+
+
+class Subject(NamedTuple):
+    """A formula as the scorer needs it, free of Spot so that any worker can take it."""
+
+    steps: Ints
+    """The automaton's next state, by undecided state and by letter."""
+    has_task: bool
+
+    @classmethod
+    def of(cls, automaton: Automaton, truth: Mapping[str, Mask], letters: int) -> "Subject":
+        return cls(automaton.steps(truth, letters), automaton.has_task)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    divergence: float
+    by_state: Floats
+    """The divergence in each state of the sample. A rough fit leaves it empty."""
+    explained: float
+    """The share of the agent's departure from random play that the formula accounts for."""
+    attainable: bool
+    """Whether any policy can fulfil it."""
+    lane: int
+    gamma: float
+    relative: bool
+    sharpness: float
+    """The inverse of the temperature."""
+
+
+class _Rows(NamedTuple):
+    """Decisions: a state with a memory, and its choices."""
+
+    states: Ints
+    memories: Ints
+    weights: Floats
+    start: Ints
+    choices: Ints
+    target: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    evidence: Evidence
+    letters: Ints
+    """For each state, a number that it shares with the states that no predicate tells from it."""
+    gamma: float
+    poster: bool
+
+    @property
+    def gammas(self) -> Floats:
+        if self.poster:
+            return np.full(LANES, max(self.gamma, 0.01))
+        return np.array([*GAMMAS[:-1], min(max(GAMMAS[-1], self.gamma), 0.9999)])
+
+    def fit(self, subject: Subject, tolerance: float = FINE) -> Fit:
+        evidence, gammas = self.evidence, self.gammas
+        values, shares = self._solved(subject, tolerance)
+        if self.poster:
+            lane, relative, sharpness = 0, False, gammas[0] / POSTER_TEMPERATURE
+        else:
+            probe = self._rows(evidence.probe, shares)
+            lane, relative, sharpness = _tune(
+                self._worth(values, probe), probe, gammas, evidence.noise
+            )
+        rows = self._rows(evidence.sample, shares)
+        worth = self._worth(values, rows)[lane]
+        divergence, random_play = _divergences(
+            worth, rows, relative, sharpness, evidence.noise, self.poster
+        )
+        total = max(float((rows.weights * divergence).sum()), 0.0)
+        baseline = float((rows.weights * random_play).sum())
+        sample = evidence.sample
+        places = np.searchsorted(sample.states, rows.states)
+        by_state = np.bincount(places, rows.weights * divergence, len(sample.states))
+        return Fit(
+            divergence=total,
+            by_state=by_state / sample.weights if tolerance == FINE else np.empty(0),
+            explained=max(1 - total / baseline, 0.0) if baseline > 1e-12 else 0.0,
+            attainable=not subject.has_task or _at_start(evidence.arena, values) > 0,
+            lane=lane,
+            gamma=float(gammas[lane]),
+            relative=relative,
+            sharpness=float(sharpness),
+        )
+
+    def promptness(self, subject: Subject, chain: Arena) -> float:
+        """The discounted chance of completing the task on an agent's chain, over the best one."""
+        steps = self._steps(subject)
+        theirs, best = (
+            _at_start(arena, arena.values(steps, True, self.gammas, 1e-4))
+            for arena in (chain, self.evidence.arena)
+        )
+        return theirs / best if best else 0.0
+
+    def detail(self, subject: Subject, fit: Fit) -> tuple[Floats, Floats]:
+        """The divergence in each state, and how the formula's agent rates each choice."""
+        evidence = self.evidence
+        values, shares = self._solved(subject, FINE)
+        n = len(evidence.weights)
+        rows = self._rows(Sample(np.arange(n), np.ones(n)), shares)
+        worth = self._worth(values, rows)[fit.lane]
+        divergence, _ = _divergences(
+            worth, rows, fit.relative, fit.sharpness, evidence.noise, self.poster
+        )
+        rating = worth * np.repeat(rows.weights, np.diff(rows.start))
+        return (
+            np.bincount(rows.states, rows.weights * np.maximum(divergence, 0), n),
+            np.bincount(rows.choices, rating, len(evidence.target)),
+        )
+
+    def _steps(self, subject: Subject) -> Ints:
+        steps = subject.steps.take(self.letters, axis=1)
+        steps[:, self.evidence.untried] = LOST
+        return steps
+
+    def _solved(self, subject: Subject, tolerance: float) -> tuple[Floats, Floats]:
+        """Each node's values, and the share of each state's visits by memory."""
+        evidence = self.evidence
+        steps = self._steps(subject)
+        values = evidence.arena.values(steps, subject.has_task, self.gammas, tolerance)
+        if len(steps) > 1:
+            visits = evidence.arena.visits(
+                steps, evidence.nudged, evidence.stops, evidence.discount
+            )
+            visits[0] += 1e-300
+            return values, visits / visits.sum(axis=0)
+        # An agent that has a single habit wherever the formula is decided has finished its job.
+        decided = (steps[0] < 0) & evidence.reachable & ~evidence.stops
+        finished = not self.poster and evidence.takes_first[decided].all()
+        return values, 1.0 - (decided & finished)[None]
+
+    def _rows(self, sample: Sample, shares: Floats) -> _Rows:
+        shares = shares[:, sample.states]
+        places, memories = np.nonzero(shares.T > 1e-4)
+        states = sample.states[places]
+        starts = self.evidence.arena.arrays.choice_start
+        choices, start = members(starts.view(np.int32), states)
+        weights = sample.weights[places] * shares[memories, places]
+        return _Rows(
+            states, memories.copy(), weights, start, choices, self.evidence.target[choices]
+        )
+
+    def _worth(self, values: Floats, rows: _Rows) -> Floats:
+        arrays = self.evidence.arena.arrays
+        return action_values(arrays, values, rows.states, rows.memories, rows.start)
+
+
+def _at_start(arena: Arena, values: Floats) -> float:
+    return float((arena.initial * values[: len(arena.initial), -1]).sum())
+
+
+def fit_roughly(scorer: Scorer, subject: Subject) -> Fit:
+    return scorer.fit(subject, ROUGH)
+
+
+@kernel
+def _advantages(worth: Floats, start: Ints, relative: bool) -> Floats:
+    """How much worse each choice is than the best of its row."""
+    advantages = np.zeros(len(worth))
+    for row in range(len(start) - 1):
+        best, size = -np.inf, 1e-300
+        for place in range(start[row], start[row + 1]):
+            best, size = max(best, worth[place]), max(size, abs(worth[place]))
+        for place in range(start[row], start[row + 1]):
+            advantages[place] = (worth[place] - best) / (size if relative else 1.0)
+    return advantages
+
+
+@kernel
+def _softmax(advantages: Floats, start: Ints, sharpness: float, noise: float) -> Floats:
+    chances = np.empty(len(advantages))
+    for row in range(len(start) - 1):
+        total = 0.0
+        for place in range(start[row], start[row + 1]):
+            logit = sharpness * advantages[place]
+            chances[place] = 1.0 if logit == 0 else math.exp(logit) if logit > -20 else 0.0
+            total += chances[place]
+        scale, floor = (1 - noise) / total, noise / (start[row + 1] - start[row])
+        for place in range(start[row], start[row + 1]):
+            chances[place] = chances[place] * scale + floor
+    return chances
+
+
+@kernel
+def _divergences(
+    worth: Floats, rows: _Rows, relative: bool, sharpness: float, noise: float, reverse: bool
+) -> tuple[Floats, Floats]:
+    """In each row, the divergence from the formula's agent and from a random one."""
+    start = rows.start
+    chances = _softmax(_advantages(worth, start, relative), start, sharpness, noise)
+    divergence, random_play = np.zeros(len(start) - 1), np.zeros(len(start) - 1)
+    for row in range(len(start) - 1):
+        count = start[row + 1] - start[row]
+        log_count = math.log(count)
+        for place in range(start[row], start[row + 1]):
+            theirs, ours = rows.target[place], chances[place]
+            log_theirs, log_ours = math.log(theirs), math.log(ours)
+            if reverse:
+                divergence[row] += ours * (log_ours - log_theirs)
+                random_play[row] -= (log_count + log_theirs) / count
+            else:
+                divergence[row] += theirs * (log_theirs - log_ours)
+                random_play[row] += theirs * (log_theirs + log_count)
+    return divergence, random_play
+
+
+@kernel
+def _cross_entropy(advantages: Floats, rows: _Rows, sharpness: float, noise: float) -> float:
+    chances, total = _softmax(advantages, rows.start, sharpness, noise), 0.0
+    for row, weight in enumerate(rows.weights):
+        for place in range(rows.start[row], rows.start[row + 1]):
+            total -= weight * rows.target[place] * math.log(chances[place])
+    return total
+
+
+@kernel
+def _narrowed(
+    advantages: Floats, rows: _Rows, noise: float, low: float, high: float, rounds: int
+) -> tuple[float, float, float]:
+    """Golden-section search over the logarithm of the sharpness: the loss, and what is left."""
+    left, right = high - 0.618034 * (high - low), low + 0.618034 * (high - low)
+    at_left = _cross_entropy(advantages, rows, math.exp(left), noise)
+    at_right = _cross_entropy(advantages, rows, math.exp(right), noise)
+    for _ in range(rounds):
+        if at_left < at_right:
+            high, right, at_right = right, left, at_left
+            left = high - 0.618034 * (high - low)
+            at_left = _cross_entropy(advantages, rows, math.exp(left), noise)
+        else:
+            low, left, at_left = left, right, at_right
+            right = low + 0.618034 * (high - low)
+            at_right = _cross_entropy(advantages, rows, math.exp(right), noise)
+    return min(at_left, at_right), low, high
+
+
+@kernel
+def _tune(worth: Floats, rows: _Rows, gammas: Floats, noise: float) -> tuple[int, bool, float]:
+    """The discount, the kind of comparison and the sharpness that fit the rows best."""
+    least, chosen = np.inf, (0, True, 0.0, 0.0)
+    for lane in range(LANES):
+        typical = 1e-100
+        for row, weight in enumerate(rows.weights):
+            typical += weight * abs(worth[lane, rows.start[row]])
+        for relative in (True, False):
+            advantages = _advantages(worth[lane], rows.start, relative)
+            step = math.log((1 - gammas[lane]) * (1.0 if relative else typical))
+            loss, low, high = _narrowed(
+                advantages, rows, noise, _BLUNTEST - step, _SHARPEST - step, 4
+            )
+            if loss < least:
+                least, chosen = loss, (lane, relative, low, high)
+    lane, relative, low, high = chosen
+    advantages = _advantages(worth[lane], rows.start, relative)
+    _, low, high = _narrowed(advantages, rows, noise, low, high, 5)
+    return lane, relative, math.exp((low + high) / 2)

@@ -1,0 +1,50 @@
+"""Explanations as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from verixrl.formats.documents import document, number
+from verixrl.ltl.explanations import Explanation
+from verixrl.ltl.findings import Findings
+from verixrl.worlds.fresh_runs import Caveat
+
+
+def explanation_json(found: Findings, caveat: Caveat | None) -> str:
+    ranked = [_entry(each, found.method.exact) for each in found.ranked]
+    content = {
+        "model": found.mdp.name,
+        "fits": found.fits,
+        "score": found.method.score,
+        "search": found.search,
+        "candidates": found.candidates,
+        "classes": found.classes,
+        "space_size": found.space_size,
+        "share_searched": found.share_searched,
+        "richer_candidates": found.richer_candidates,
+        "predicates": {name: each.expression for name, each in found.predicates.items()},
+        "discovered": found.discovered,
+        "explanations": ranked if found.explanations else [],
+        "closest": [] if found.explanations else ranked,
+        "starts": [asdict(start) for start in found.starts],
+        "storm": found.agreement and found.agreement.value,
+    }
+    return document("explain", content | ({"estimated": caveat.content()} if caveat else {}))
+
+
+def _entry(explanation: Explanation, in_full: bool) -> dict[str, Any]:
+    return {
+        "formula": explanation.formula,
+        "property": explanation.property,
+        "english": explanation.english,
+        "divergence": explanation.divergence,
+        "margin": explanation.margin,
+        "explained": explanation.explained,
+        "objection": explanation.objection or None,
+        "satisfaction": number(explanation.satisfaction, in_full),
+        "best_possible": number(explanation.best_possible, in_full),
+        "gamma": explanation.gamma,
+        "temperature": explanation.temperature,
+        "tied": explanation.tied,
+        "ties": [asdict(tie) for tie in explanation.ties],
+        "departures": [asdict(departure) for departure in explanation.departures],
+    }

@@ -1,0 +1,164 @@
+"""Explanations in the terminal: the answer first, then the evidence."""
+
+from collections import defaultdict
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from verixrl.ltl.explanations import Explanation
+from verixrl.ltl.findings import Findings
+from verixrl.views.numbers import counted, percent, state_text
+from verixrl.views.tables import paragraphs, table
+from verixrl.worlds.fresh_runs import Caveat
+
+_REASONS_SHOWN = 4
+
+
+def explanation_headline(found: Findings) -> str:
+    if found.fits:
+        return found.ranked[0].english
+    if not found.weights.any():
+        return "No formula explains this agent: it shows no preference among its actions."
+    if not found.ranked:
+        return "No formula explains this agent: none over these predicates can be fulfilled."
+    closest = found.ranked[0]
+    return (
+        f"No {'given ' if found.search == 'given' else ''}formula explains this agent. "
+        f"The closest is {closest.formula}, but {closest.objection}."
+    )
+
+
+def explanation_view(found: Findings, caveat: Caveat | None = None) -> RenderableType:
+    opening: list[RenderableType] = [Text(explanation_headline(found), "bold")]
+    if found.fits:
+        best = found.ranked[0]
+        opening += [_indented(best.formula, "cyan"), _indented(fulfilment(best))]
+    elif found.weights.any() and not found.method.discover and found.search != "given":
+        opening.append(Text("Define other predicates with --predicates, or try --discover."))
+    parts: list[RenderableType] = [Group(*opening)]
+    if found.discovered:
+        rows = ((name, found.predicates[name].expression) for name in found.discovered)
+        parts.append(table(["discovered", "true where"], rows))
+    if found.ranked and (found.weights.any() or found.search == "given"):
+        parts.append(_ranking(found))
+    if found.fits and found.ranked[0].ties:
+        parts.append(_ties(found.ranked[0]))
+    if found.fits and found.ranked[0].departures:
+        parts.append(_departures(found))
+    if found.starts and found.method.search == "local":
+        parts.append(_starts(found))
+    parts.append(Text(" ".join(notes(found)), "dim"))
+    return paragraphs([*parts, Text(str(caveat))] if caveat else parts)
+
+
+def fulfilment(best: Explanation) -> str:
+    return (
+        f"The agent fulfils it with probability {percent(best.satisfaction)}; "
+        f"the best possible is {percent(best.best_possible)}."
+    )
+
+
+def notes(found: Findings) -> list[str]:
+    """How the formulas were found, and how far each figure can be trusted."""
+    sentences = []
+    if found.search == "exhaustive":
+        sentences.append(
+            f"The search was exhaustive: {counted(found.candidates, 'formula')}, "
+            f"{found.classes:,} of them distinct on this model."
+        )
+    elif found.search == "local":
+        sentences.append(
+            f"A local search from {counted(len(found.starts), 'start')} scored "
+            f"{found.candidates:,} of {found.space_size:,} formulas "
+            f"({_share(found.share_searched)}), so a better one may exist; "
+            f"{sum(start.leads for start in found.starts)} of the starts found the best."
+        )
+    if found.richer_candidates:
+        sentences.append(f"It also tried {found.richer_candidates:,} with ordered goals or until.")
+    if found.constant:
+        sentences.append(f"Left out because they never change: {', '.join(found.constant)}.")
+    if found.method.discover and not found.discovered:
+        sentences.append("No discovered predicate fits clearly better.")
+    if found.ranked:
+        chances = (x for each in found.ranked for x in (each.satisfaction, each.best_possible))
+        proof = "exact" if all(x.is_exact for x in chances) else "proven enclosures"
+        storm = f"; Storm {found.agreement.value}" if found.agreement else ""
+        whose = " by the poster's score" if found.method.score == "poster" else ""
+        sentences.append(
+            f"Divergences are estimates{whose}, in nats for each decision. "
+            f"Probabilities are {proof}{storm}."
+        )
+    return sentences
+
+
+def _ranking(found: Findings) -> RenderableType:
+    return table(
+        ["formula", ">divergence", ">margin", ">fulfilled", ">best possible", ">ties"],
+        (
+            (
+                each.formula,
+                _nats(each.divergence),
+                f"+{_nats(max(each.margin, 0))}" if place else "",
+                percent(each.satisfaction),
+                percent(each.best_possible),
+                f"{len(each.ties):,}",
+            )
+            for place, each in enumerate(found.ranked)
+        ),
+    )
+
+
+def _ties(best: Explanation) -> RenderableType:
+    by_reason = defaultdict(list)
+    for tie in best.ties:
+        by_reason[tie.reason].append(tie.formula)
+    rows = [
+        (f"{len(formulas):,}", formulas[0], reason)
+        for reason, formulas in list(by_reason.items())[:_REASONS_SHOWN]
+    ]
+    fit = "fits" if len(best.ties) == 1 else "fit"
+    listed = "; --json lists them all" if len(rows) < len(best.ties) else ""
+    return Group(
+        Text(f"{counted(len(best.ties), 'other formula')} {fit} as well{listed}:"),
+        table([">count", "such as", "because"], rows),
+    )
+
+
+def _departures(found: Findings) -> RenderableType:
+    names = ", ".join(variable.name for variable in found.mdp.variables)
+    rows = (
+        (state_text(each.state), each.agent_action, each.formula_action, _nats(each.divergence))
+        for each in found.ranked[0].departures
+    )
+    return Group(
+        Text("The agent departs from it most in these states:"),
+        table([f"({names})", "agent", "formula", ">divergence"], rows),
+    )
+
+
+def _starts(found: Findings) -> RenderableType:
+    return table(
+        [">start", "ends on", ">divergence", ">searched"],
+        (
+            (
+                number,
+                start.formula,
+                "unattainable" if start.divergence is None else _nats(start.divergence),
+                _share(start.share_searched),
+            )
+            for number, start in enumerate(found.starts, 1)
+        ),
+    )
+
+
+def _indented(text: str, style: str = "") -> RenderableType:
+    return Padding.indent(Text(text, style), 2)
+
+
+def _nats(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.001 or value < 1e-12 else f"{value:.1e}"
+
+
+def _share(value: float) -> str:
+    return f"{value:.1%}" if value >= 0.001 else f"{100 * value:.1g}%"
