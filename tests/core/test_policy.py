@@ -6,7 +6,7 @@ import pytest
 
 from tests.generate import mdp_of, random_model
 from verixrl import InputError, Policy
-from verixrl.core.policy import deciding, first_best
+from verixrl.core.policy import deciding
 from verixrl.core.rationals import Rationals
 
 STAY = {0: Fraction(1)}
@@ -76,7 +76,3 @@ def test_a_state_decides_only_if_its_actions_can_differ():
         }
     )
     assert deciding(mdp).tolist() == [True, False, False, True]
-
-
-def test_ties_go_to_the_first():
-    assert first_best(np.array([1.0, 3, 3, -2, -2]), np.array([0, 3, 5])).tolist() == [1, 3]

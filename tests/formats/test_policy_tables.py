@@ -102,8 +102,13 @@ def test_only_states_that_the_agent_can_reach_need_a_row(write):
     mdp = verixrl.load(write("square.txt", "SF#\nFGF\n"), slip=0)
     table = write("agent.csv", "row,col,action\n0,0,east\n0,1,south\n0,2,west\n")
     assert [mdp.action(each) for each in open_policy(mdp, table).support[:2]] == ["east", "south"]
+    partial = open_policy(mdp, table)
+    assert partial.covered.tolist() == [True, True, False, True, False]
+    for source in table, partial:
+        with pytest.raises(InputError, match="state row=1, col=0"):
+            open_policy(mdp, source, everywhere=True)
     with pytest.raises(InputError, match="state row=1, col=0"):
-        open_policy(mdp, table, everywhere=True)
+        open_policy(verixrl.load(mdp.source, slip="0.1"), partial)
 
 
 @pytest.mark.parametrize("text", ["s,action\n0,c\n", "s,a,b,c\n0,0.5,0,0.5\n"])

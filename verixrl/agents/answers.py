@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verixrl.agents.behaviours import boltzmann
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
-from verixrl.core.policy import Policy, deciding, first_best
+from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals
 from verixrl.formats.policy_tables import not_available, unavailable
 
@@ -123,7 +123,7 @@ def from_answers(
         shares = boltzmann(ranked, mdp.choice_start, mdp.choice_states)
         return _in_proportion(mdp, shares.astype(np.float32)), given
     estimate = None if scores is Scores.LOGITS else values
-    return Policy.taking(mdp, first_best(ranked, mdp.choice_start), estimate), given
+    return Policy.taking(mdp, first_largest(ranked, mdp.choice_start), estimate), given
 
 
 def _are_distributions(rows: NDArray[Any]) -> bool:

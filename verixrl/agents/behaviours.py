@@ -4,9 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, first_largest
 from verixrl.core.mdp import Mdp
-from verixrl.core.policy import Policy, first_best
+from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 
 _UNIT = 10**6
@@ -14,7 +14,7 @@ _UNIT = 10**6
 
 def greedy(mdp: Mdp, q_values: Floats) -> Policy:
     """Always the best action; the first of them on a tie."""
-    return Policy.taking(mdp, first_best(q_values, mdp.choice_start), q_values)
+    return Policy.taking(mdp, first_largest(q_values, mdp.choice_start), q_values)
 
 
 def noisy(policy: Policy, noise: Fraction) -> Policy:
@@ -34,7 +34,7 @@ def softmax(mdp: Mdp, q_values: Floats, temperature: float) -> Policy:
     shares = boltzmann(q_values / temperature, mdp.choice_start, mdp.choice_states)
     millionths = np.floor(shares * _UNIT).astype(np.int64)
     remainders = _UNIT - np.add.reduceat(millionths, mdp.choice_start[:-1])
-    millionths[first_best(q_values, mdp.choice_start)] += remainders
+    millionths[first_largest(q_values, mdp.choice_start)] += remainders
     return Policy(mdp, Rationals.over(millionths, _UNIT), q_values)
 
 

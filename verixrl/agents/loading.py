@@ -66,6 +66,8 @@ def open_policy(
     wherever any policy can arrive. In the remaining states it takes the first action.
     """
     if isinstance(own := getattr(source, "policy", source), Policy):
+        if everywhere and own.covered is not None:
+            _require_unreached(own.mdp, ~own.covered, "the agent")
         return _moved(own, mdp)
     path = policy_path(source)
     name = str(path) if path else getattr(source, "__name__", "the agent")
@@ -87,9 +89,10 @@ def open_policy(
             f"an agent is a path, an array, a function or a model, not a {type(source).__name__}."
         )
     silent = deciding(mdp) & ~given
-    if silent.any():
-        _require_unreached(mdp if everywhere else _moves(policy, silent), silent, name)
-    return policy
+    if not silent.any():
+        return policy
+    _require_unreached(mdp if everywhere else _moves(policy, silent), silent, name)
+    return replace(policy, covered=~silent)
 
 
 def policy_path(source: PolicySource | None) -> Path | None:
@@ -148,7 +151,10 @@ def _moved(policy: Policy, mdp: Mdp) -> Policy:
             f"this policy is for {theirs.name} ({theirs.n_states:,} states), whose states or "
             f"actions differ from those of {mdp.name} ({mdp.n_states:,} states)."
         )
-    return replace(policy, mdp=mdp)
+    moved = replace(policy, mdp=mdp)
+    if policy.covered is not None:
+        _require_unreached(_moves(moved, ~policy.covered), ~policy.covered, "the agent")
+    return moved
 
 
 def _moves(policy: Policy, silent: Mask) -> Mdp:

@@ -22,6 +22,8 @@ class Policy:
     probabilities: Rationals
     q_values: Floats | None = None
     """The agent's own estimate of each choice's value, if it has one."""
+    covered: Mask | None = None
+    """If the agent's source left states out, the others. The rest take their first action."""
 
     def __post_init__(self) -> None:
         mdp = self.mdp

@@ -17,10 +17,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp, Variable
-from verixrl.core.policy import Policy, deciding, first_best
+from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals, rational, written
 from verixrl.formats.files import read_text
 
@@ -42,7 +42,7 @@ def policy_csv(policy: Policy) -> str:
     elif (
         q_values is not None
         and np.isfinite(q_values).all()
-        and np.array_equal(policy.support, first_best(q_values, mdp.choice_start))
+        and np.array_equal(policy.support, first_largest(q_values, mdp.choice_start))
     ):
         headings, cells = [f"q_{action}" for action in mdp.actions], _spread(mdp, q_values, "")
     else:
@@ -51,7 +51,8 @@ def policy_csv(policy: Policy) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names + headings)
-    writer.writerows(np.hstack([mdp.valuations.astype(object), cells]).tolist())
+    rows = np.hstack([mdp.valuations.astype(object), cells])
+    writer.writerows((rows if policy.covered is None else rows[policy.covered]).tolist())
     return text.getvalue()
 
 
@@ -87,7 +88,7 @@ def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
     elif q_values is not None:
         for state in np.flatnonzero(given)[_any_of(mdp, np.isnan(q_values))[given]][:1]:
             raise sheet.error(rows[state], "a Q-value is missing. Give one for each action.")
-        choices = first_best(np.nan_to_num(q_values, nan=0, neginf=-np.inf), mdp.choice_start)
+        choices = first_largest(np.nan_to_num(q_values, nan=0, neginf=-np.inf), mdp.choice_start)
         return Policy.taking(mdp, choices, q_values), given
     else:
         _check_sums(sheet, chances, rows[given], len(mdp.actions))
