@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from verixrl.views.report.page import Page
 
 # The module that shows each kind of findings. By name, so that nothing is imported before its use.
-_SUBJECTS = {"Findings": "options"}
+_SUBJECTS = {
+    "verixrl.corridors.findings.Findings": "options",
+    "verixrl.ltl.findings.Findings": "explanations",
+}
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Result:
 
     def _view(self, package: str) -> ModuleType:
         for kind in type(self).__mro__:
-            if kind.__name__ in _SUBJECTS:
-                return import_module(f"verixrl.views.{package}.{_SUBJECTS[kind.__name__]}")
+            if subject := _SUBJECTS.get(f"{kind.__module__}.{kind.__name__}"):
+                return import_module(f"verixrl.views.{package}.{subject}")
         raise TypeError(f"a {type(self).__name__} has no figure or report; print it instead.")
 
     def __str__(self) -> str:

@@ -23,7 +23,7 @@ from verixrl.views.scenes.scene import HOLE, INK, SHADES, WALL, Layer, Scene
 LEGIBLE_TILES = 32
 """A map with a longer side has no room for a mark on each tile."""
 _RAMP = LinearSegmentedColormap.from_list("ground", SHADES)
-_MARKERS = {"ends": "D", "arrows": ">", "rings": "o", "crosses": "x"}
+_MARKERS = {"ends": "D", "arrows": "4", "pointers": ">", "rings": "o", "crosses": "x"}
 
 
 class MapAxes:
@@ -184,6 +184,21 @@ class MapAxes:
             zorder=4,
         )
 
+    def _pointers(self, layer: Layer) -> None:
+        for x, y, heading in zip(
+            *self._centres(layer.tiles), np.asarray(layer.amounts), strict=True
+        ):
+            angle, reach = heading * math.pi / 4, 0.47 * (heading >= 0)
+            self.axes.plot(
+                x + reach * math.cos(angle),
+                y + reach * math.sin(angle),
+                marker=(3, 0, -90 - 45 * heading) if heading >= 0 else ".",
+                markersize=max(0.36 * self.side, 2),
+                markeredgewidth=0,
+                color=layer.colour,
+                zorder=5,
+            )
+
     def _rings(self, layer: Layer) -> None:
         width = min(0.8, self.side / 8)
         self._discs(layer.tiles, 0.82, facecolor="none", edgecolor=layer.colour, linewidth=width)
@@ -238,7 +253,7 @@ def _sample(layer: Layer, colour: str) -> Artist:
         [],
         ls="",
         marker=_MARKERS[layer.kind],
-        markersize=6 if layer.kind == "rings" else 4,
+        markersize=6 if layer.kind in ("rings", "arrows") else 4,
         markerfacecolor="none" if layer.kind == "rings" else colour,
         color=colour,
         label=layer.label,

@@ -1,27 +1,38 @@
 """The map of a model alone, or with an agent's actions."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from verixrl.core.arrays import first_largest
+from verixrl.core.arrays import Mask, first_largest
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.views.map_picture import colour
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import INK, Layer, Overlay, Readout, Scene, action_names, figures
 
-_MAX_LABELS = 6
-_LANDMARKS = ("start", "init", "goal", "hole")
+_MAX_LABELS = 4
+_MOSTLY = 0.9
+
+
+def regions(plane: Plane, masks: Mapping[str, Mask]) -> list[Layer]:
+    """The labels that a map can show: those that depend on the position, or nearly so."""
+    layers: list[Layer] = []
+    counts = np.bincount(plane.tiles)
+    for name, mask in masks.items():
+        states = np.flatnonzero(mask)
+        tiles = plane.under(states)
+        shares = plane.totals(states, np.ones(len(states))) / counts[tiles]
+        drawn = name in ("goal", "hole") and name in plane.mdp.labels
+        if len(tiles) and shares.min() >= _MOSTLY and not drawn and name not in ("start", "init"):
+            label = name if shares.min() == 1 else f"{name} (mostly)"
+            layers.append(Layer("region", label, colour(len(layers)), tiles))
+    return layers[:_MAX_LABELS]
 
 
 def model_scene(mdp: Mdp, policy: Policy | None = None) -> Scene:
-    """A label is shown where it depends on the position alone."""
     plane, everything = Plane(mdp), np.arange(mdp.n_states)
-    layers: list[Layer] = []
-    for name, mask in mdp.labels.items():
-        tiles = plane.under(everything[mask])
-        placed = len(tiles) and not np.isin(plane.tiles[~mask], tiles).any()
-        if placed and name not in _LANDMARKS and len(layers) < _MAX_LABELS:
-            layers.append(Layer("region", name, colour(len(layers)), tiles))
+    layers = regions(plane, mdp.labels)
     readout = None
     if policy is not None:
         moving = everything[~mdp.absorbing]

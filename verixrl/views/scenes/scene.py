@@ -16,7 +16,7 @@ from verixrl.views.scenes.plane import Plane
 INK, WALL, HOLE, ALERT = "#1c2330", "#39414f", "#11151c", "#b3261e"
 SHADES = ("#fffefa", "#b5ae9c")
 
-Kind = Literal["region", "fill", "ends", "arrows", "rings", "crosses", "line"]
+Kind = Literal["region", "fill", "ends", "arrows", "pointers", "rings", "crosses", "line"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Layer:
     colour: str
     tiles: Ints
     amounts: Floats | Ints | None = None
-    """For each tile: a strength from 0 to 1 or, for arrows, a heading."""
+    """For each tile: a strength from 0 to 1 or, for arrows and pointers, a heading."""
 
 
 @dataclass(frozen=True, eq=False)

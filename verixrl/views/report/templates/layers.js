@@ -115,6 +115,21 @@ const painters = {
     pen.stroke();
   },
 
+  pointers(pen, view, { tiles, amounts }) {
+    tiles.forEach((tile, place) => {
+      const [[x, y], size] = [centre(view, tile), Math.max(3, view.side * 0.15)];
+      pen.beginPath();
+      if (amounts[place] < 0) pen.arc(x, y, size * 0.7, 0, 2 * Math.PI);
+      else {
+        const [along, across] = [Math.cos, Math.sin].map((part) => part((amounts[place] * Math.PI) / 4));
+        for (const [out, aside] of [[view.side * 0.36 + size * 1.4, 0], [view.side * 0.36, size], [view.side * 0.36, -size]]) {
+          pen.lineTo(x + out * along - aside * across, y + out * across + aside * along);
+        }
+      }
+      pen.fill();
+    });
+  },
+
   rings(pen, view, { tiles, colour }) {
     const radius = view.side * 0.4;
     pen.beginPath();
@@ -153,7 +168,9 @@ function paintSwatch(canvas, layer, ink) {
   const isLine = layer.kind === "line";
   const view = isLine
     ? { side: 4, x: (tile) => 1 + 14 * tile, y: () => 8 }
-    : { side: 18, width: 1, x: () => 1, y: () => 1 };
-  paint(pen, view, { ...layer, tiles: isLine ? [0, 1] : [0], amounts: [layer.kind === "arrows" ? 0 : 1] }, ink);
+    : layer.kind === "pointers"
+      ? { side: 40, x: () => -28, y: () => -10 }
+      : { side: 18, width: 1, x: () => 1, y: () => 1 };
+  paint(pen, view, { ...layer, tiles: isLine ? [0, 1] : [0], amounts: [["arrows", "pointers"].includes(layer.kind) ? 0 : 1] }, ink);
 }
 

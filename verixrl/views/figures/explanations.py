@@ -1,0 +1,53 @@
+"""The figure of `explain`: where the leading formula misfits, and how the others compare."""
+
+import textwrap
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from verixrl.ltl.findings import Findings
+from verixrl.views.explanation_text import explanation_headline
+from verixrl.views.figures.maps import MapAxes, add_key
+from verixrl.views.figures.sheet import MUTED, sheet
+from verixrl.views.map_picture import colour
+from verixrl.views.numbers import counted, percent
+from verixrl.views.scenes.explanations import explanations_scene
+
+_MAX_SHOWN = 5
+_MAP_INCHES = 2.8
+
+
+def figure(found: Findings) -> Figure:
+    mapped = bool(found.mdp.coordinates)
+    with sheet(3.9 if mapped else 1.2 + 0.55 * len(found.ranked[:_MAX_SHOWN])) as drawing:
+        drawing.suptitle(textwrap.fill(explanation_headline(found), 105), size=8.5)
+        if mapped:
+            scene = explanations_scene(found, 1)
+            panel = MapAxes(drawing.add_subplot(1, 2, 1), scene, _MAP_INCHES)
+            layers = [layer for overlay in scene.overlays for layer in overlay.layers]
+            panel.draw(layers)
+            panel.landmarks()
+            add_key(drawing, scene, layers, [])
+        _ranking(drawing.add_subplot(1, 1 + mapped, 1 + mapped), found)
+    return drawing
+
+
+def _ranking(axes: Axes, found: Findings) -> None:
+    shown = found.ranked[:_MAX_SHOWN]
+    for place, each in enumerate(shown):
+        leads = place == 0 and found.fits
+        bars = axes.barh(place, each.divergence, 0.14, color=colour(0) if leads else "#aab1bc")
+        axes.bar_label(bars, fmt="%.3f", padding=3, size=7)
+        ties = f"; {counted(len(each.ties), 'tie')}" if each.ties else ""
+        chances = f"fulfilled {percent(each.satisfaction)}, at best {percent(each.best_possible)}"
+        formula = textwrap.fill(each.formula, 52)
+        axes.text(0, place - 0.1, formula, family="monospace", size=7, va="bottom")
+        axes.text(0, place + 0.11, chances + ties, color=MUTED, size=7, va="top")
+    widest = max((each.divergence for each in shown), default=0)
+    axes.set(
+        xlim=(0, 1.2 * widest if widest > 0 else 1),
+        ylim=(max(len(shown), 1) - 0.5, -0.5),
+        yticks=[],
+        xlabel="divergence from the agent (estimate, nats a decision)",
+    )
+    axes.spines[["left", "top", "right"]].set_visible(False)

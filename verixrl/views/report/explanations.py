@@ -1,0 +1,63 @@
+"""The report of `explain`."""
+
+from functools import partial
+
+from verixrl.formats.prism.properties import Property, properties_text
+from verixrl.ltl.explanations import Explanation
+from verixrl.ltl.findings import Findings
+from verixrl.storm.exports import chain_program
+from verixrl.views import explanation_text
+from verixrl.views.report.automaton import diagram
+from verixrl.views.report.page import Page
+from verixrl.views.report.state_table import StateTable
+from verixrl.views.scenes.explanations import MAX_DRAWN, departure_states, explanations_scene
+from verixrl.views.scenes.scene import figures
+
+_MAX_TIES = 200
+
+
+def page(found: Findings) -> Page:
+    # An agent with no preferences gives a search nothing to rank by.
+    ranked = found.ranked if found.weights.any() or found.search == "given" else ()
+    drawn = ranked[:MAX_DRAWN]
+    return Page(
+        template="explanations.html",
+        model=found.mdp,
+        scene=explanations_scene(found) if found.mdp.coordinates else None,
+        files=partial(_files, found) if ranked else None,
+        content={
+            "command": "explain",
+            "found": found,
+            "ranked": ranked,
+            "drawn": drawn,
+            "headline": explanation_text.explanation_headline(found),
+            "notes": explanation_text.notes(found),
+            "diagrams": [diagram(each.automaton) for each in drawn],
+            "departures": [_departures(found, each) for each in drawn],
+            "max_ties": _MAX_TIES,
+        },
+    )
+
+
+def _departures(found: Findings, explanation: Explanation) -> StateTable:
+    states = departure_states(found.mdp, explanation)
+    columns = {
+        "agent": [each.agent_action for each in explanation.departures],
+        "formula": [each.formula_action for each in explanation.departures],
+        "divergence": figures(explanation.state_divergences[states]),
+    }
+    return StateTable(found.mdp, states, columns, len(states))
+
+
+def _files(found: Findings) -> dict[str, str]:
+    """The agent's chain with each formula as a property of it, and each automaton."""
+    program = chain_program(found.policy)
+    questions = [
+        Property(f"The chance of fulfilling {each.formula}", each.property, each.satisfaction)
+        for each in found.ranked
+    ]
+    return {
+        "agent.prism": program.text(),
+        "agent.props": properties_text(program, "agent.prism", questions),
+        **{f"formula-{n}.hoa": each.automaton.hoa() for n, each in enumerate(found.ranked, 1)},
+    }
