@@ -1,5 +1,6 @@
 """The command line. It only parses, calls the API and prints."""
 
+import gc
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
@@ -38,4 +39,9 @@ def _verixrl(
 
 
 def main() -> None:
-    app(prog_name="verixrl")
+    # Start-up makes a million long-lived objects; tracing them all costs a fifth of a short run.
+    gc.set_threshold(1_000_000, 10, 1000)
+    try:
+        app(prog_name="verixrl")
+    finally:
+        gc.freeze()

@@ -51,7 +51,9 @@ def _last_edge(lattice: Lattice, cell: Cell, path: Ints, steps_to_goal: Ints) ->
             return len(path), 0
         farthest = int(steps_to_goal[edge].max(initial=0))
         if farthest <= lattice.stride:
-            return 0, farthest
+            return 0, 2 * farthest + bool(steps_to_goal[edge].all())
+        if len(np.unique(lattice.positions[edge], axis=0)) < len(edge):
+            return len(path) + lattice.size, 0  # Its tiles also hold states with far to go.
         touches = np.flatnonzero(locate(edge, path) >= 0)
         return int(len(path) - touches[0]) if len(touches) else 1, farthest
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, members
+from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import DisagreementError
 from verixrl.core.mdp import Mdp
@@ -91,8 +91,9 @@ def _compare_closely(claim: Claim) -> tuple[int, str] | None:
     outside = np.flatnonzero(~mdp.mask(live))
     position = np.argsort(np.concatenate([live, outside]), kind="stable")
     claimed = solution.values.then(claim.payoffs(outside)).take(position)
-    choices = members(mdp.choice_start, live)[0] if claim.optimal else solution.choices
-    return first_mismatch(mdp, claimed, live, choices, discounted=claim.discounted)
+    return first_mismatch(
+        mdp, claimed, live, solution.choices, discounted=claim.discounted, optimal=claim.optimal
+    )
 
 
 def _report(claim: Claim, state: int, storms_value: str) -> None:
