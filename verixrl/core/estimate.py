@@ -24,7 +24,7 @@ class Estimate:
     """Runs of that agent itself, which played no part in the estimate."""
     starts: Mask | None = None
     """The states that `--start` chose instead of the simulator's own starts."""
-    run: Callable[[Floats], Sequence[Run]] | None
-    """Runs a policy, given as each choice's probability, until a state in which it has none."""
+    run: Callable[[Floats, Mask | None], Sequence[Run]] | None
+    """Runs a policy, given as each choice's probability, from `starts` until it has no choice."""
     remedy: str = ""
     """How to get at the simulator, if `run` is None."""

@@ -1,7 +1,8 @@
 """EXPR: a Boolean expression over a model's labels and variables, such as `goal | row >= 3`.
 
-From loosest to tightest: `=>`, `|`, `&`, `!`, comparisons, `+ -`, `* /`. The functions are `abs`,
-`min` and `max`. A name in double quotes is a label. Arithmetic is exact.
+From loosest to tightest: `c ? a : b`, `=>`, `|`, `&`, `!`, comparisons, `+ -`, `* /`. The functions
+are `abs`, `min`, `max`, `floor`, `ceil`, `mod` and `pow`. A name in double quotes is a label.
+Arithmetic is exact.
 """
 
 import functools
@@ -51,6 +52,25 @@ _BINARY = {
     "/": _Operator(7, np.frompyfunc(Fraction, 2, 1)),
 }
 _NOT_STRENGTH, _MINUS_STRENGTH = 4, 8
+
+
+def _power(base: Fraction | int, exponent: Fraction | int) -> Fraction:
+    bits = (max(abs(base.numerator), base.denominator) - 1).bit_length()
+    if exponent.denominator != 1 or max(bits, 1) * abs(exponent) > MAX_NUMBER_BITS:
+        raise OverflowError
+    return Fraction(base) ** int(exponent)
+
+
+# Each with its number of arguments; None for any.
+_FUNCTIONS: dict[str, tuple[int | None, Callable[..., Any]]] = {
+    "abs": (1, np.abs),
+    "min": (None, np.minimum),
+    "max": (None, np.maximum),
+    "floor": (1, np.floor),
+    "ceil": (1, np.ceil),
+    "mod": (2, np.mod),
+    "pow": (2, np.frompyfunc(_power, 2, 1)),
+}
 
 
 def states_where(mdp: Mdp, expression: str) -> Mask:
@@ -127,7 +147,7 @@ class _Reader:
             left = binary.apply(left, right)
             if symbol in "*/" and abs(left).max() >= 2**MAX_NUMBER_BITS:
                 self.fail(f"it makes a number of more than {MAX_NUMBER_BITS} bits")
-        return left
+        return self.choice(left, depth) if not weakest and self.skip("?") else left
 
     def operand(self, depth: int) -> Any:
         if self.skip("!"):
@@ -141,18 +161,31 @@ class _Reader:
         if not self.tokens:
             self.fail("it ends too early")
         token = self.tokens.pop()
-        if token in ("abs", "min", "max") and self.skip("("):
+        if token in _FUNCTIONS and self.skip("("):
             return self.call(token, depth)
         return self.atom(token)
 
     def call(self, name: str, depth: int) -> Any:
+        count, function = _FUNCTIONS[name]
         arguments = [self.typed(self.expression(0, depth), False, name)]
-        while name != "abs" and self.skip(","):
+        while self.skip(","):
             arguments.append(self.typed(self.expression(0, depth), False, name))
         self.expect(")")
-        if name == "abs":
-            return abs(arguments[0])
-        return functools.reduce(np.minimum if name == "min" else np.maximum, arguments)
+        if count not in (None, len(arguments)):
+            self.fail(f"{name} takes {count} argument{'s' * (count != 1)}, not {len(arguments)}")
+        try:
+            return function(*arguments) if count else functools.reduce(function, arguments)
+        except ZeroDivisionError:
+            self.fail("it divides by zero")
+        except OverflowError:
+            self.fail(f"pow needs a whole exponent and a result within {MAX_NUMBER_BITS} bits")
+
+    def choice(self, condition: Any, depth: int) -> Any:
+        """What follows the ? of `condition ? a : b`."""
+        then = self.expression(0, depth + 1)
+        self.expect(":")
+        otherwise = self.typed(self.expression(0, depth + 1), then.dtype == bool, ":")
+        return np.where(self.typed(condition, True, "?"), then, otherwise)
 
     def atom(self, token: str) -> Any:
         if token in self.columns:

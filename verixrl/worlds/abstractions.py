@@ -174,6 +174,6 @@ def _bin(name: str, numbers: Sequence[Any], bounds: list[tuple[float, float, int
     low, high = ends or bounds[int(index)][:2]
     if not max(abs(low), abs(high)) < 1e30:
         raise InputError(
-            f"entry {index} of the observation has no bounds. Write {name}={index}:LOW:HIGH:{count}."
+            f"entry {index} has no bounds of its own. Write {name}={index}:LOW:HIGH:{count}."
         )
     return Bin(name=name, index=int(index), low=float(low), high=float(high), count=int(count))

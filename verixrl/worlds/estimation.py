@@ -25,7 +25,7 @@ from verixrl.core.expressions import evaluate
 from verixrl.core.mdp import Mdp, Variable
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
-from verixrl.worlds.gym_making import environment
+from verixrl.worlds.gym_making import environment, is_registered
 from verixrl.worlds.recordings import Reading, Recording, Setup, Tally, read_recording
 from verixrl.worlds.simulators import Purpose, Simulator
 
@@ -33,6 +33,8 @@ UNIT = 10**6
 ENOUGH_OWN = 20
 """With this many counts from the agent's own episodes, the explorer's are set aside: it enters a
 bin at other points than the agent does, and would bias what the model says about the agent."""
+MAX_RESETS = 100
+"""For each fresh run, in search of a start that `--start` allows."""
 MAX_PAIRS = 50_000_000
 
 Connect = Callable[[], AbstractContextManager[Simulator]]
@@ -56,6 +58,8 @@ def sampled_model(path: Path, simulator: Any) -> Mdp:
     elif simulator is None and module and module not in sys.modules:
         # Importing a module that a file names would let the file run code.
         remedy = f"For fresh runs of other policies, pass --simulator gym:{module}:{plain}."
+    elif simulator is None and not is_registered(plain):
+        remedy = f"{plain} is not installed here, so only the recorded agent has fresh runs."
     source = f"gym:{plain}" if simulator is None else simulator
 
     @contextmanager
@@ -185,17 +189,25 @@ def _agent(tally: Tally, n_states: int, n_actions: int) -> Rationals:
     return Rationals((*shares.table, Fraction(0)), index)
 
 
-def _runs(recording: Recording, connect: Connect, chances: Floats) -> list[Run]:
+def _runs(
+    recording: Recording, connect: Connect, chances: Floats, starts: Mask | None
+) -> list[Run]:
     """A run that meets a state which the model lacks ends in `unvisited`."""
     numbers = {tuple(state): number for number, state in enumerate(recording.states)}
     sink = len(recording.states)
     totals = chances.reshape(sink + 1, -1).cumsum(axis=1)
     totals[sink] = 0
-    runs = []
+    runs: list[Run] = []
+    if starts is not None and not starts[recording.starts].any():
+        return runs
     with connect() as simulator, stage("Running the simulator", recording.fresh_runs) as advance:
-        for number in range(recording.fresh_runs):
+        for number in range(recording.fresh_runs * MAX_RESETS):
+            if len(runs) == recording.fresh_runs:
+                break
             first, rng, steps = simulator.episode(Purpose.POLICY_RUN, number)
             run = [numbers.get(first, sink)]
+            if starts is not None and not starts[run[0]]:
+                continue
             for _ in steps:
                 if not (total := totals[run[-1], -1]):
                     break

@@ -13,7 +13,8 @@ from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.estimate import Estimate, Run
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
-from verixrl.solvers import reach_probability
+from verixrl.core.rationals import Rationals
+from verixrl.solvers import Problem, Values, reach_probability, solve
 
 CONFIDENCE = 0.95
 MARGIN = 0.02
@@ -64,7 +65,7 @@ class Comparison:
         return self.gap == 0 if self.runs else None
 
     def __str__(self) -> str:
-        text = f"{self.name}: {self.model:.1%} in the model"
+        text = f"{self.name[:1].upper()}{self.name[1:]}: {self.model:.1%} in the model"
         if self.runs:
             text += (
                 f", {self.simulator:.1%} in {self.runs:,} fresh runs ({CONFIDENCE:.0%} interval "
@@ -74,12 +75,16 @@ class Comparison:
             text += f"; it meets an unvisited pair with probability {self.unvisited:.1%}"
         if not self.gap:
             return text + "."
-        text += ". They disagree: the abstraction is too coarse"
         if abs(self.gap) <= self.unvisited:
-            return text + ", or too little of it was visited. Sample more steps."
-        if 0 < self.gap <= self.cut_off / self.runs:
-            text += f", or the time limit too short ({self.cut_off:,} runs met it)"
-        return text + ". Use finer bins, or more of the observation."
+            cause = "too little was visited (sample more steps), or the abstraction is too coarse"
+        elif 0 < self.gap <= self.cut_off / self.runs:
+            cause = (
+                f"{self.cut_off:,} runs met the time limit, which the model does not have. Either "
+                "that limit is too short, or the abstraction is too coarse"
+            )
+        else:
+            cause = "the abstraction is too coarse. Use finer bins, or more of the observation"
+        return f"{text}. They disagree: {cause}."
 
 
 @dataclass(frozen=True)
@@ -107,14 +112,14 @@ class Caveat:
             f"about the simulator. {self.unvisited:,} of its {self.pairs:,} state-action pairs "
             f"({self.unvisited / max(self.pairs, 1):.1%}) are unvisited, and count as failure."
         )
-        lines = [opening, *(f"  {each}" for each in self.comparisons), self.remedy]
+        lines = [opening, *map(str, self.comparisons), self.remedy]
         return "\n".join(filter(None, lines))
 
 
 def caveat(mdp: Mdp, trials: Iterable[Trial] = ()) -> Caveat | None:
     """None unless the model is estimated; `trials`, which may be a generator, is then untouched.
 
-    Without a trial, the recorded agent (or else the surest policy) is tried at reaching a goal.
+    Without a trial, the recorded agent (or else the quickest policy) is tried at reaching a goal.
     """
     estimate = mdp.estimate
     if estimate is None:
@@ -131,12 +136,21 @@ def caveat(mdp: Mdp, trials: Iterable[Trial] = ()) -> Caveat | None:
 def _usual(mdp: Mdp, estimate: Estimate) -> list[Trial]:
     label = "goal" if "goal" in mdp.labels else "terminated"
     wanted = mdp.labels[label]
+    if not wanted.any():
+        return []
     if estimate.agent is None:
+        # Undiscounted, a policy may dawdle for longer than any episode lasts.
         live = np.flatnonzero(~wanted & ~mdp.absorbing)
-        policy: Policy | Ints = reach_probability(mdp, live, wanted, exact=False).choices
+        quickly = Problem.on(
+            mdp,
+            live,
+            lambda exits: Values.of(Rationals.where(wanted[exits], 1)),
+            rewards=Rationals.constant(0, len(live) * len(mdp.actions)),
+        )
+        policy: Policy | Ints = solve(quickly, exact=False).choices
     else:
         policy = Policy(mdp, estimate.agent)
-    name = f"the {'surest policy' if estimate.agent is None else 'agent'} reaches {label}"
+    name = f"the {'quickest policy' if estimate.agent is None else 'agent'} reaches {label}"
     return [Trial(name, _reaching(mdp, policy, wanted), policy, until(~wanted, wanted))]
 
 
@@ -167,7 +181,7 @@ def _compared(mdp: Mdp, estimate: Estimate, trial: Trial) -> Comparison:
     ):
         runs = estimate.agent_runs
     else:
-        runs = estimate.run(chances) if estimate.run else ()
+        runs = estimate.run(chances, estimate.starts) if estimate.run else ()
     runs = [run for run in runs if estimate.starts is None or estimate.starts[run[0]]]
     going_on = (np.add.reduceat(chances, mdp.choice_start[:-1]) > 0) & ~mdp.absorbing
     failed = [run for run in runs if not trial.succeeds(run)]

@@ -4,6 +4,7 @@ import ast
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from verixrl.core.errors import InputError
@@ -65,6 +66,14 @@ def environment(source: Any, settings: Mapping[str, Any]) -> Iterator[Any]:
 def name_of(env: Any) -> str:
     spec = getattr(env.unwrapped, "spec", None)
     return str(spec.id if spec else type(env.unwrapped).__name__)
+
+
+def is_registered(name: str) -> bool:
+    if not find_spec("gymnasium"):
+        return False
+    from gymnasium.envs.registration import registry
+
+    return name.startswith("verixrl/") or name in {*registry, *(x.name for x in registry.values())}
 
 
 def _make(name: str, settings: Mapping[str, Any]) -> Any:

@@ -10,14 +10,13 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
+from verixrl.formats.prism.syntax import MODEL_SUFFIXES
 from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
 from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse
 from verixrl.worlds.gridworld import DEFAULT_SLIP, Tiles, gridworld
 from verixrl.worlds.maps import moving_ai_map, text_map
 
 __all__ = ["Environment", "ModelFlags", "ModelSource", "open_model"]
-
-PRISM_SUFFIXES = (".prism", ".pm", ".nm", ".jani")
 
 
 @runtime_checkable
@@ -96,7 +95,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
 
             refuse(flags, "slip const reward", "a sampled model")
             return adjusted(sampled_model(path, flags.get("simulator")), flags)
-        case suffix if suffix in PRISM_SUFFIXES:
+        case suffix if suffix in MODEL_SUFFIXES:
             from verixrl.worlds.prism_files import prism_model
 
             refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with --const.")
@@ -105,7 +104,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
         path,
         None,
         "unknown kind of model. Use .txt for a text map, .map for a Moving AI map, .toml for a "
-        f"scenario, .json for a sampled model, or one of {', '.join(PRISM_SUFFIXES)}.",
+        f"scenario, .json for a sampled model, or one of {', '.join(MODEL_SUFFIXES)}.",
     )
 
 
