@@ -55,6 +55,7 @@ def with_index(text):
         lambda text: "My agent, second try\n\n" + text,
         lambda text: text + text.splitlines()[1],
         lambda text: "\n".join(",".join(line.split(",")[::-1]) for line in text.splitlines()),
+        lambda text: text.replace("\n", ",remark\n"),
         str.upper,
         with_index,
         lambda text: "Unnamed: 0" + with_index(text),

@@ -6,7 +6,16 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask, first_true, members, offsets, owners
+from verixrl.core.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    first_largest,
+    first_true,
+    members,
+    offsets,
+    owners,
+)
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals, written
@@ -27,7 +36,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         mdp = self.mdp
-        if len(self.probabilities) != mdp.n_choices or self.probabilities.used()[0] < 0:
+        if len(self.probabilities) != mdp.n_choices or self.probabilities.test(_negative).any():
             raise InputError(
                 f"a policy for {mdp.name} needs {mdp.n_choices} probabilities, none negative; "
                 f"this one has {len(self.probabilities)}."
@@ -70,7 +79,7 @@ class Policy:
     @property
     def support(self) -> Ints:
         """The choices that the agent can take."""
-        return np.flatnonzero(self.probabilities.test(lambda value: value > 0))
+        return np.flatnonzero(self.probabilities.test(bool))
 
     @property
     def is_deterministic(self) -> bool:
@@ -120,6 +129,10 @@ def deciding(mdp: Mdp) -> Mask:
     return np.asarray((np.diff(mdp.choice_start) > 1) & ~(mdp.absorbing & alike))
 
 
+def _negative(value: Fraction) -> bool:
+    return value.numerator < 0
+
+
 def _products(left: Rationals, right: Rationals) -> Rationals:
     """Entry by entry, multiplying each distinct pair once."""
     width = len(right.table)
@@ -135,11 +148,15 @@ def weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Ration
 
 def _rounded_shares(mdp: Mdp, weights: Floats) -> Rationals:
     starts = mdp.choice_start[:-1]
-    floats = weights / np.add.reduceat(weights, starts)[mdp.choice_states]
+    shares = weights / np.add.reduceat(weights, starts)[mdp.choice_states]
     # Significant digits, not decimals: a tiny chance of a mistake must not become none.
-    values, index = np.unique(floats, return_inverse=True)
-    shares = Rationals(tuple(Fraction(f"{value:.11e}") for value in values.tolist()), index)
-    numerators = shares.numerators()
-    remainders = shares.denominator - np.add.reduceat(numerators, starts)
-    numerators[first_best(floats, mdp.choice_start)] += remainders
-    return Rationals.over(numerators, shares.denominator)
+    magnitudes = np.log10(np.maximum(shares, 1e-290), out=np.zeros(len(shares)), where=shares > 0)
+    places = 11 - np.floor(magnitudes).astype(int)
+    digits = np.maximum(np.rint(shares * 10.0**places), shares > 0).astype(np.int64)
+    powers = np.array([10**place for place in range(places.max() + 1)], object)
+    numerators = digits.astype(object) * powers[places.max() - places]
+    numerators[first_largest(shares, mdp.choice_start)] += powers[-1] - np.add.reduceat(
+        numerators, starts
+    )
+    table = tuple(Fraction(numerator, powers[-1]) for numerator in numerators)
+    return Rationals(table, np.arange(len(table)))

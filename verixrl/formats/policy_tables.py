@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -260,10 +261,10 @@ def _row_of_each_state(
 
 
 def _one_for_each_action(sheet: _Sheet, mdp: Mdp, prefix: str, free: list[int]) -> list[int]:
-    """The actions' columns. Any other might be a misspelt action, so it is refused."""
+    """The actions' columns. If one is absent, any other column might be its misspelling."""
     names = [prefix + action for action in mdp.actions]
     found = [column for name in names if (column := sheet.find(name, free)) is not None]
-    for column in free:
+    for column in free if len(found) < len(names) else ():
         heading = sheet.header[column].lower()
         if column not in found and heading.startswith(prefix) and not _ROW_NAMES.fullmatch(heading):
             raise sheet.error(
@@ -308,13 +309,14 @@ def _check_sums(sheet: _Sheet, chances: Rationals, rows: Ints, actions: int) -> 
 
 
 def _integer(cell: str, variable: Variable) -> int:
-    value = rational(_TRUTH.get(cell.lower(), cell).replace(",", ".") or "nothing", variable.name)
-    if value.denominator != 1 or not variable.low <= value <= variable.high:
-        raise InputError(
-            f"{variable.name} must be a whole number from {variable.low} to {variable.high}, "
-            f"not {cell[:40]}."
-        )
-    return int(value)
+    with suppress(InputError):
+        value = rational(_TRUTH.get(cell.lower(), cell).replace(",", "."), variable.name)
+        if value.denominator == 1 and variable.low <= value <= variable.high:
+            return int(value)
+    raise InputError(
+        f"{variable.name} must be a whole number from {variable.low} to {variable.high}, "
+        f"not {cell[:40]!r}."
+    )
 
 
 def _q_value(cell: str) -> float:
