@@ -4,6 +4,7 @@ import html
 import json
 import re
 import zipfile
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -195,3 +196,61 @@ def test_the_recipe_gives_the_same_page():
     text = verixrl.find_options("three-doors", epsilon=Fraction(4, 5), top=2).to_html()
     recipe = html.unescape(re.search(r'id="recipe"[^>]*>(.*?)</pre>', text)[1])
     assert eval(recipe).to_html() == text
+
+
+FIELD = "SFFFF\nFHFFF\nFFFHF\nFFFFG\n"
+
+
+def test_each_explanation_shows_the_numbers_of_the_json(visit, reported, write, tmp_path):
+    model, agent = write("field.txt", FIELD), tmp_path / "agent.csv"
+    verixrl.train(model, agent)
+    path, document = reported(
+        "explain", model, "--policy", agent, "--predicates", "goal,hole,top=row<1"
+    )
+    page = visit(path, width=360)
+    assert page.inner_text(".lead") == document["explanations"][0]["english"]
+    assert len(document["explanations"]) > 1
+    for rank, each in enumerate(document["explanations"], 1):
+        page.click(f"tr[data-rank='{rank}']")
+        floats = {
+            key: {"approx": each[key], "lower": each[key]} for key in ("divergence", "margin")
+        }
+        assert agrees(page, ".facts", each | floats) >= {"satisfaction", "divergence"}
+        assert ("margin" in agrees(page, f"tr[data-rank='{rank}']", each | floats)) == (rank > 1)
+        assert page.inner_text(".english:visible") == each["english"]
+        assert page.locator(".ties:visible code").all_inner_texts() == each["tied"]
+        assert page.locator(".states:visible tbody tr").count() == len(each["departures"])
+        assert "fulfilled" in page.text_content(".automaton:visible .accepting")
+        assert fits(page)
+    with page.expect_download() as download:
+        page.click("#download")
+    with zipfile.ZipFile(download.value.path()) as archive:
+        text, lines = (archive.read(f"agent.{end}").decode() for end in ("prism", "props"))
+    queries = re.findall(r"^(P.*);$", lines, re.MULTILINE)
+    for query, each in zip(queries, document["explanations"], strict=True):
+        values = isolated(lambda q=query: exact_values(text, q, ["row", "col"]))
+        assert dict(values)[0, 0] == Fraction(each["satisfaction"]["lower"])
+
+
+def test_a_large_automaton_lists_its_edges(visit, write, tmp_path):
+    model, path = verixrl.load(write("field.txt", FIELD)), tmp_path / "ordered.html"
+    model = replace(model, coordinates=())
+    formula, places = "F(a & F(b & F(goal))) & G(!hole)", "a=col=2,b=row=2"
+    result = verixrl.explain(model, verixrl.train(model), formulas=formula, predicates=places)
+    result.report(path)
+    page, automaton = visit(path), result.ranked[0].automaton
+    assert page.locator(".automaton g text").all_text_contents() == list(automaton.state_names)
+    guards = page.locator("[aria-label*=edges] code").all_inner_texts()
+    assert guards == [str(edge.guard) for edge in automaton.edges()]
+    assert page.locator(".automaton > path").count() == len(guards) + 1
+    assert not page.locator("#map").count()
+
+
+def test_no_formula_is_crowned_for_a_random_agent(visit, write, tmp_path):
+    model, path = verixrl.load(write("field.txt", FIELD)), tmp_path / "random.html"
+    result = verixrl.explain(model, verixrl.train(model, noise=1))
+    result.report(path)
+    page = visit(path)
+    assert page.inner_text(".lead").startswith("No formula explains")
+    assert not page.locator(".formula, .automaton").count()
+    assert result.plot().get_suptitle().startswith("No formula explains")

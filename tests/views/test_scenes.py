@@ -71,3 +71,24 @@ def test_a_long_map_is_drawn_in_blocks(write):
 def test_a_value_below_all_floats_keeps_its_digits():
     values = Values.constant(Fraction(125, 10**2002), 1).then(Values.constant(0, 1))
     assert value_figures(values) == ["1.25e-2000", "0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "compass"),
+    [
+        ("gym:FrozenLake-v1", [4, 2, 0, 6]),  # Gymnasium's order: left, down, right, up.
+        ("gym:FrozenLake8x8-v1", [4, 2, 0, 6]),
+        ("gym:CliffWalking-v1", [6, 0, 2, 4]),
+        ("capture-the-flag", [6, 2, 0, 4, -1]),
+    ],
+)
+def test_an_arrow_points_where_the_action_aims_even_at_a_wall(name, compass):
+    model = verixrl.load(name)
+    headings = Plane(model).headings(np.arange(model.n_choices))
+    assert np.array_equal(headings, np.array(compass)[model.choice_actions])
+
+
+def test_an_action_with_no_fixed_direction_points_where_it_leads():
+    model = verixrl.load("navigation")
+    forward = np.flatnonzero(model.choice_actions == model.actions.index("forward"))
+    assert {0, 2, 4, 6} <= set(Plane(model).headings(forward))

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from verixrl.core.mdp import Mdp
     from verixrl.core.policy import Policy
 
-_HEIGHT = 560
+_HEIGHT = 600
 
 
 def register() -> None:

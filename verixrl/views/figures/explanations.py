@@ -20,7 +20,9 @@ _MAP_INCHES = 2.8
 def figure(found: Findings) -> Figure:
     mapped = bool(found.mdp.coordinates)
     with sheet(3.9 if mapped else 1.2 + 0.55 * len(found.ranked[:_MAX_SHOWN])) as drawing:
-        drawing.suptitle(textwrap.fill(explanation_headline(found), 105), size=8.5)
+        drawing.suptitle(
+            textwrap.fill(explanation_headline(found), 112), size=8.5, x=0.01, ha="left"
+        )
         if mapped:
             scene = explanations_scene(found, 1)
             panel = MapAxes(drawing.add_subplot(1, 2, 1), scene, _MAP_INCHES)

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
@@ -23,7 +24,15 @@ from verixrl.views.scenes.scene import HOLE, INK, SHADES, WALL, Layer, Scene
 LEGIBLE_TILES = 32
 """A map with a longer side has no room for a mark on each tile."""
 _RAMP = LinearSegmentedColormap.from_list("ground", SHADES)
-_MARKERS = {"ends": "D", "arrows": "4", "pointers": ">", "rings": "o", "crosses": "x"}
+_Sample = Artist | tuple[Artist, ...]
+_ARROW = Path([(-1, 0), (1, 0), (0.3, 0.4), (0.3, -0.4), (1, 0)])
+_MARKERS: dict[str, str | Path] = {
+    "ends": "D",
+    "arrows": _ARROW,
+    "pointers": ">",
+    "rings": "o",
+    "crosses": "x",
+}
 
 
 class MapAxes:
@@ -127,17 +136,19 @@ class MapAxes:
         self._image(colours)
 
     def _region(self, layer: Layer) -> None:
-        plane = self.plane
         self._tint(layer, 0.14 if self.detailed else 0.45)
-        if not self.detailed:
-            return
+        if self.detailed:
+            self._outline(layer)
+
+    def _outline(self, layer: Layer) -> None:
+        plane = self.plane
         inside = np.isin(np.arange(len(plane.ground)), layer.tiles).reshape(-1, plane.width)
         padded, edges = np.pad(inside, 1), []
         for down, right in ((-1, 0), (1, 0), (0, -1), (0, 1)):
             beyond = np.roll(padded, (-down, -right), (0, 1))[1:-1, 1:-1]
             middles = np.column_stack(self._centres(np.flatnonzero(inside & ~beyond)))
-            middles += np.array([right, down]) / 2
-            along = np.array([down, right]) / 2
+            middles += np.array([right, down]) * plane.block / 2
+            along = np.array([down, right]) * plane.block / 2
             edges += list(np.stack([middles - along, middles + along], axis=1))
         outline = LineCollection(edges, colors=layer.colour, linewidths=1.3, capstyle="round")
         outline.set(clip_on=False, zorder=3)
@@ -218,12 +229,12 @@ class MapAxes:
 
 def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[Artist]) -> None:
     """One entry for each kind of mark. Marks in several colours are shown in grey."""
-    entries: dict[str, Artist] = {}
+    entries: dict[str, _Sample] = {}
     for layer in layers:
         if len(layer.tiles) and layer.label not in entries:
             alike = {other.colour for other in layers if other.label == layer.label}
             entries[layer.label] = _sample(layer, layer.colour if len(alike) == 1 else MUTED)
-    key: dict[str, Artist | tuple[Artist, ...]] = {}
+    key: dict[str, _Sample] = {}
     if heat := scene.heat:
         ramp = tuple(Patch(fc=shade, lw=0) for shade in _RAMP(np.linspace(0, 1, 8)))
         key[f"{heat.label}, {heat.ends[0]} to {heat.ends[1]}"] = ramp
@@ -242,12 +253,13 @@ def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[A
         )
 
 
-def _sample(layer: Layer, colour: str) -> Artist:
-    if layer.kind in ("region", "fill"):
-        opacity = 0.14 if layer.kind == "region" else 0.7
-        return Patch(fc=to_rgba(colour, opacity), ec=colour, lw=0.8, label=layer.label)
+def _sample(layer: Layer, colour: str) -> _Sample:
+    if layer.kind == "fill":
+        return tuple(Patch(fc=to_rgba(colour, each), lw=0) for each in np.linspace(0.05, 0.85, 8))
+    if layer.kind in ("region", "outline"):
+        return Patch(fc=to_rgba(colour, 0.14 * (layer.kind == "region")), ec=colour, lw=0.8)
     if layer.kind == "line":
-        return Line2D([], [], color=colour, label=layer.label)
+        return Line2D([], [], color=colour)
     return Line2D(
         [],
         [],
@@ -256,5 +268,4 @@ def _sample(layer: Layer, colour: str) -> Artist:
         markersize=6 if layer.kind in ("rings", "arrows") else 4,
         markerfacecolor="none" if layer.kind == "rings" else colour,
         color=colour,
-        label=layer.label,
     )

@@ -5,13 +5,14 @@ Points are complex numbers. The states lie on an ellipse, clockwise from the fir
 
 import cmath
 import math
+import re
 import textwrap
 from dataclasses import dataclass
 
 from verixrl.ltl.automata import Automaton
 
 RADIUS = 33
-_LINE_LENGTH, _MAX_LINES = 18, 2
+_LINE_LENGTH, _MAX_LINES = 20, 3
 _MAX_STATES_WITH_GUARDS = 4
 
 
@@ -27,6 +28,11 @@ class Arrow:
     path: str
     at: complex
     label: list[str]
+
+    @property
+    def reach(self) -> complex:
+        """From the middle of the label to its corner."""
+        return complex(3.7 * max(map(len, self.label)) + 2, 7.5 * len(self.label) + 1)
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,8 @@ def diagram(automaton: Automaton) -> Diagram:
     used = sorted({0, *(edge.source for edge in edges), *(edge.target for edge in edges)})
     reach = max(120, 30 * len(used))
     turns = {state: cmath.rect(-1, math.tau * at / len(used)) for at, state in enumerate(used)}
-    places = {state: complex(1.3 * reach * z.real, reach * z.imag) for state, z in turns.items()}
-    labels = [
-        textwrap.wrap(str(edge.guard), _LINE_LENGTH, break_long_words=False) for edge in edges
-    ]
+    places = {state: complex(1.45 * reach * z.real, reach * z.imag) for state, z in turns.items()}
+    labels = [_lines(str(edge.guard)) for edge in edges]
     roomy = len(used) <= _MAX_STATES_WITH_GUARDS and all(
         len(lines) <= _MAX_LINES and max(map(len, lines)) <= _LINE_LENGTH for lines in labels
     )
@@ -72,6 +76,12 @@ def diagram(automaton: Automaton) -> Diagram:
     return Diagram(_box(nodes, arrows), nodes, arrows, [] if roomy else key)
 
 
+def _lines(guard: str) -> list[str]:
+    """Broken only outside parentheses."""
+    glued = re.sub(r"\([^()]*\)", lambda found: found[0].replace(" ", "\N{NO-BREAK SPACE}"), guard)
+    return textwrap.wrap(glued, _LINE_LENGTH, break_long_words=False)
+
+
 def _loop(at: complex, label: list[str]) -> Arrow:
     out = 1j if at.imag > 1 else -1j
     corners = (
@@ -86,7 +96,7 @@ def _link(start: complex, end: complex, bent: bool, label: list[str]) -> Arrow:
     bend = (start + end) / 2 + 0.25j * bent * (start - end)
     first, last = (z + 1.05 * RADIUS * (bend - z) / abs(bend - z) for z in (start, end))
     # Off the middle, where the diagonals of the ellipse cross.
-    label_at = 0.56**2 * first + 2 * 0.56 * 0.44 * bend + 0.44**2 * last
+    label_at = 0.45**2 * first + 2 * 0.45 * 0.55 * bend + 0.55**2 * last
     return Arrow(_path("Q", first, bend, last), label_at, label)
 
 
@@ -97,7 +107,7 @@ def _path(curve: str, *points: complex) -> str:
 
 def _box(nodes: list[Node], arrows: list[Arrow]) -> str:
     extents = [(node.at, complex(RADIUS + 28, RADIUS + 4)) for node in nodes] + [
-        (arrow.at, complex(4 * max(map(len, arrow.label)), 16)) for arrow in arrows
+        (arrow.at, arrow.reach + 4j) for arrow in arrows
     ]
     corners = [at + side * half for at, half in extents for side in (-1, 1)]
     across, down = [z.real for z in corners], [z.imag for z in corners]

@@ -12,7 +12,6 @@ from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
     INK,
-    Heat,
     Layer,
     Overlay,
     Readout,
@@ -32,20 +31,17 @@ def explanations_scene(found: Findings, count: int = MAX_DRAWN) -> Scene:
     if not len(counted):
         return Scene(plane)
     weights = found.weights[counted]
-    totals, states = plane.totals(counted, weights), counted[plane.foremost(counted, weights)]
+    totals = plane.totals(counted, weights)
     means = [
         plane.totals(counted, weights * each.state_divergences[counted]) / totals
         for each in found.ranked[:count]
     ]
     full = max([_LEAST_FULL_SCALE, *(float(each.max()) for each in means)])
-    places = regions(plane, truth_of(found.predicates))
+    places = regions(plane, truth_of(found.predicates), "outline")
     overlays = [
         _overlay(plane, found, place, mean, full, places) for place, mean in enumerate(means)
     ]
-    heat = Heat(
-        "share of the evidence", states, totals / totals.max(), ("0", f"{totals.max():.1%}")
-    )
-    return Scene(plane, heat, None, overlays)
+    return Scene(plane, None, None, overlays)
 
 
 def departure_states(mdp: Mdp, explanation: Explanation) -> Ints:
@@ -64,14 +60,14 @@ def _overlay(
     tiles, worst = plane.tiles[states], states[np.isin(states, departures)]
     taken, wanted = found.agent_choices, explanation.formula_choices
     layers = [
-        *places,
         Layer(
             "fill",
-            f"disagreement, up to {full:.2g} nats",
+            f"divergence, 0 to {full:.1f} nats",
             _DISAGREEMENT,
             tiles,
             np.clip(means / full, 0, 1),
         ),
+        *places,
         Layer("arrows", "the agent's action", INK, tiles, plane.headings(taken[states])),
         Layer("rings", "largest departures", ALERT, plane.tiles[worst]),
         Layer(

@@ -11,6 +11,7 @@ from verixrl.core.mdp import Mdp
 
 MAX_SIDE = 512
 _MAX_STARTS = 8
+_SAMPLED_CHOICES = 20_000
 
 
 class Ground(IntEnum):
@@ -82,19 +83,38 @@ class Plane:
 
     def headings(self, choices: Ints) -> Ints:
         """Each choice's direction, in eighths of a turn clockwise from east; -1 if it has none."""
-        mdp = self.mdp
-        if mdp.grid is not None:
-            steps = np.array(
-                [
-                    [move.step * (mdp.variables[move.axis].name == axis) for axis in self.axes]
-                    for move in mdp.grid.moves
-                ]
-            )[mdp.choice_actions[choices]]
-        else:
-            transitions, starts = members(mdp.transition_start, choices)
-            origins = self._positions[mdp.choice_states[choices][owners(starts)]]
-            moves = np.sign(self._positions[mdp.successors[transitions]] - origins)
-            chances = mdp.probabilities.take(transitions).floats()
-            steps = np.add.reduceat(moves * chances[:, None], starts[:-1])
+        steps = self._compass[self.mdp.choice_actions[choices]]
+        loose = ~steps.any(axis=1)
+        steps[loose] = self._drifts(choices[loose])
         eighths = np.rint(np.arctan2(*steps.T) / (math.pi / 4)).astype(int) % 8
         return np.where(np.abs(steps).max(axis=1) > 1e-9, eighths, -1)
+
+    @cached_property
+    def _compass(self) -> Floats:
+        """For each action, the way along an axis that it always aims, or zeros.
+
+        Pushing against a wall on ice only ever moves the agent sideways, but its arrow must point
+        at the wall.
+        """
+        mdp = self.mdp
+        if mdp.grid is not None:
+            aims = [
+                [move.step * (mdp.variables[move.axis].name == axis) for axis in self.axes]
+                for move in mdp.grid.moves
+            ]
+            return np.array(aims, float)
+        sample = np.random.default_rng(0).integers(mdp.n_choices, size=_SAMPLED_CHOICES)
+        drifts, actions = self._drifts(sample), mdp.choice_actions[sample]
+        net, gross = np.zeros((len(mdp.actions), 2)), np.zeros((len(mdp.actions), 1))
+        np.add.at(net, actions, drifts)
+        np.add.at(gross, actions, np.abs(drifts).sum(axis=1, keepdims=True))
+        return np.asarray(np.sign(net) * (np.abs(net) > 0.55 * gross + 1e-9))
+
+    def _drifts(self, choices: Ints) -> Floats:
+        """The mean direction of each choice's successors."""
+        mdp = self.mdp
+        transitions, starts = members(mdp.transition_start, choices)
+        origins = self._positions[mdp.choice_states[choices][owners(starts)]]
+        moves = np.sign(self._positions[mdp.successors[transitions]] - origins)
+        chances = mdp.probabilities.take(transitions).floats()
+        return np.asarray(np.add.reduceat(moves * chances[:, None], starts[:-1]), float)

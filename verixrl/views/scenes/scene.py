@@ -16,7 +16,9 @@ from verixrl.views.scenes.plane import Plane
 INK, WALL, HOLE, ALERT = "#1c2330", "#39414f", "#11151c", "#b3261e"
 SHADES = ("#fffefa", "#b5ae9c")
 
-Kind = Literal["region", "fill", "ends", "arrows", "pointers", "rings", "crosses", "line"]
+Kind = Literal[
+    "region", "outline", "fill", "ends", "arrows", "pointers", "rings", "crosses", "line"
+]
 
 
 @dataclass(frozen=True, eq=False)

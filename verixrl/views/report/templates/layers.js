@@ -56,6 +56,10 @@ const painters = {
   region(pen, view, { tiles, colour }) {
     pen.globalAlpha = view.side < LEGIBLE_SIDE ? 0.35 : 0.14;
     for (const tile of tiles) fillTile(pen, view, tile);
+    painters.outline(pen, view, { tiles, colour });
+  },
+
+  outline(pen, view, { tiles, colour }) {
     Object.assign(pen, { globalAlpha: 1, strokeStyle: colour, lineWidth: Math.min(3, view.side / 3) });
     traceOutline(pen, view, tiles);
     pen.stroke();
@@ -165,12 +169,14 @@ function sharpPen(canvas, width, height) {
 
 function paintSwatch(canvas, layer, ink) {
   const pen = sharpPen(canvas, 20, 20);
-  const isLine = layer.kind === "line";
-  const view = isLine
-    ? { side: 4, x: (tile) => 1 + 14 * tile, y: () => 8 }
-    : layer.kind === "pointers"
-      ? { side: 40, x: () => -28, y: () => -10 }
-      : { side: 18, width: 1, x: () => 1, y: () => 1 };
-  paint(pen, view, { ...layer, tiles: isLine ? [0, 1] : [0], amounts: [["arrows", "pointers"].includes(layer.kind) ? 0 : 1] }, ink);
+  const oneTile = { side: 18, width: 1, x: () => 1, y: () => 1, tiles: [0], amounts: [1] };
+  const strips = [0, 1, 2, 3, 4, 5];
+  const sample = { ...oneTile, ...{
+    line: { side: 4, x: (tile) => 1 + 14 * tile, y: () => 8, tiles: [0, 1] },
+    fill: { x: (tile) => 1 + 3 * tile, tiles: strips, amounts: strips.map(() => 0.25) },
+    arrows: { amounts: [0] },
+    pointers: { side: 40, x: () => -28, y: () => -10, amounts: [0] },
+  }[layer.kind] };
+  paint(pen, sample, { ...layer, tiles: sample.tiles, amounts: sample.amounts }, ink);
 }
 
