@@ -49,7 +49,8 @@ class Sampler:
             if actor:
                 action = simulator.nearest(actor(simulator.observation, rng))
                 wishes.append((state, action, own))
-            if not actor or rng.random() < share:
+            # What the agent chooses is always tried once, or the model could not follow it.
+            if not actor or (self.tries[state, action] and rng.random() < share):
                 action = self._most_novel(state, rng)
             reached, reward = simulator.take(action)
             successor = self._number(reached)
