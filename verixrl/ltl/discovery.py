@@ -7,28 +7,25 @@ F(target) & G(!avoided) fits better. Every comparison in a region has a small pr
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
-from verixrl.core.policy import first_best
 from verixrl.core.progress import stage
 from verixrl.formats.prism.syntax import identifier
 from verixrl.ltl.automata import Automaton
 from verixrl.ltl.formulas import atom, eventually, keeping
 from verixrl.ltl.predicates import Predicate, Predicates, truth_of
-from verixrl.ltl.ranking import Group
+from verixrl.ltl.ranking import Group, clearly_below, priced, within_chance
 from verixrl.ltl.regions import Ball, Box, Region
 from verixrl.ltl.scoring import Scorer, Subject, fit_roughly
 
 MAX_AVOIDED = 3
-PRICE_OF_A_COMPARISON = 0.001
-LEAST_GAIN_NATS = 0.01
-LEAST_GAIN_SHARE = 0.1
 _SEEDS = 8
-_CLIMBS = 4
+_CLIMBS = 6
 _SHAPE = keeping(eventually(atom("target")), atom("safe"))
 
 
@@ -60,7 +57,7 @@ def discover(
             if not safe.all():
                 sketches.append(prospector.with_target(replace(blank, invariant=safe)))
         best = min(map(prospector.completed, sketches), key=lambda sketch: sketch.cost)
-    if leader and not _clearly_better(best.cost, leader.fit.divergence):
+    if leader and not best.cost < clearly_below(scorer, leader.fit.divergence):
         return {}
     found: dict[str, Predicate] = {}
     wishes = [("target", best.target)]
@@ -75,8 +72,12 @@ def discover(
     return found
 
 
-def _clearly_better(cost: float, before: float) -> bool:
-    return cost < min(before - LEAST_GAIN_NATS, before * (1 - LEAST_GAIN_SHARE))
+def _targeting(sketch: _Sketch, region: Region) -> _Sketch:
+    return replace(sketch, target=region)
+
+
+def _avoiding(sketch: _Sketch, place: int, region: Region) -> _Sketch:
+    return replace(sketch, avoided=(*sketch.avoided[:place], region, *sketch.avoided[place + 1 :]))
 
 
 class _Prospector:
@@ -89,16 +90,21 @@ class _Prospector:
         self.divergences: dict[bytes, float] = {}
 
     def with_target(self, sketch: _Sketch) -> _Sketch:
-        """Start from where episodes end, and from where the agent lingers."""
-        visits, stops = self.evidence.visits, self.evidence.stops
-        seeds = self._seeds(visits * stops) + self._seeds(visits * ~stops)
-        return self._best(seeds, lambda region: replace(sketch, target=region)) or sketch
+        """One in which episodes end is preferred: a wider one can hide the agent's slips."""
+        using = partial(_targeting, sketch)
+        free = self._best(self._targets(), using) or sketch
+        final = self._best(self._targets(), using, self.evidence.stops | ~self.evidence.reachable)
+        return final if final and free.cost >= clearly_below(self.scorer, final.cost) else free
 
     def completed(self, sketch: _Sketch) -> _Sketch:
         while np.isfinite(sketch.cost) and len(sketch.avoided) < MAX_AVOIDED:
             longer = self._with_avoided(sketch)
-            if longer is None or not _clearly_better(longer.cost, sketch.cost):
+            if longer is None or not longer.cost < clearly_below(self.scorer, sketch.cost):
                 break
+            if sketch.avoided:
+                worse, better = (self.scorer.fit(self._subject(x)) for x in (sketch, longer))
+                if sketch.cost - longer.cost < within_chance(self.scorer, better, worse):
+                    break
             sketch = longer
         return sketch
 
@@ -108,19 +114,52 @@ class _Prospector:
         subject = self._subject(sketch)
         divergences, ratings = scorer.detail(subject, scorer.fit(subject))
         declined = np.zeros(self.mdp.n_choices)
-        declined[first_best(ratings, self.mdp.choice_start)] = 1
+        declined[first_largest(ratings, self.mdp.choice_start)] = 1
         pull = (declined - evidence.target) * (evidence.weights * divergences)[
             self.mdp.choice_states
         ]
         flows = np.repeat(pull, np.diff(self.mdp.transition_start)) * arrays.probabilities
         shunned = np.bincount(arrays.successors, flows, self.mdp.n_states)
         shunned *= subject.steps[0] >= 0
-        seeds = self._seeds(shunned)
-        longer = self._best(seeds, lambda x: replace(sketch, avoided=(*sketch.avoided, x)))
-        if longer is None or longer.target is None:
-            return longer
-        # The first target may have been bent to make up for the missing region.
-        return self._best([longer.target], lambda region: replace(longer, target=region))
+        seeds = self._seeds(shunned) + self._idle_areas()
+        longer = self._best(seeds, partial(_avoiding, sketch, len(sketch.avoided)))
+        return longer and self._reshaped(longer)
+
+    def _reshaped(self, sketch: _Sketch) -> _Sketch:
+        """Each region was bent to make up for those that came later; let it spring back."""
+        before = np.inf
+        while sketch.cost < before:
+            before = sketch.cost
+            if sketch.target:
+                sketch = self.with_target(sketch)
+            for place, region in enumerate(sketch.avoided):
+                sketch = self._best([region], partial(_avoiding, sketch, place)) or sketch
+            if len(sketch.avoided) > 1:
+                union = np.any([region.states(self.mdp) for region in sketch.avoided], axis=0)
+                seeds = [
+                    Box.around(self.mdp, union, x) for x in (self.everything, self.coordinates)
+                ]
+                merged = self._best(seeds, partial(_avoiding, replace(sketch, avoided=()), 0))
+                sketch = min(sketch, merged or sketch, key=lambda each: each.cost)
+        return sketch
+
+    def _targets(self) -> list[Region]:
+        """Where episodes end, and where the agent lingers."""
+        visits, stops = self.evidence.visits, self.evidence.stops
+        return self._seeds(visits * stops) + self._seeds(visits * ~stops)
+
+    def _idle_areas(self) -> list[Region]:
+        """Around the largest areas in which the agent seems never to have learned anything."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import connected_components
+
+        mdp, evidence = self.mdp, self.evidence
+        idle = np.flatnonzero(evidence.takes_first & evidence.reachable & ~evidence.stops)
+        starts = mdp.transition_start[mdp.choice_start]
+        edges = np.ones(len(mdp.successors), bool), mdp.successors.copy(), starts
+        areas = connected_components(csr_array(edges, (mdp.n_states,) * 2)[idle][:, idle])[1]
+        largest = np.argsort(-np.bincount(areas), kind="stable")[:_SEEDS]
+        return [Box.around(mdp, mdp.mask(idle[areas == x]), self.everything) for x in largest]
 
     def _seeds(self, scores: Floats) -> list[Region]:
         mdp = self.mdp
@@ -143,22 +182,28 @@ class _Prospector:
             seeds += [Ball(place, mover, 1, moving=True) for mover in movers]
         return seeds
 
-    def _best(self, seeds: list[Region], using: Callable[[Region], _Sketch]) -> _Sketch | None:
+    def _best(
+        self, seeds: list[Region], using: Callable[[Region], _Sketch], within: Mask | None = None
+    ) -> _Sketch | None:
         """Climb from the most promising seeds."""
+
+        def ranked(regions: list[Region]) -> list[tuple[Region, _Sketch]]:
+            allowed = (x for x in regions if within is None or within[x.states(self.mdp)].all())
+            return self._ranked({region: using(region) for region in allowed})
+
         found = []
-        for region, sketch in self._ranked(seeds, using)[:_CLIMBS]:
+        for region, sketch in ranked(seeds)[:_CLIMBS]:
             while True:
-                better = self._ranked([region, *region.neighbours(self.mdp)], using)[0]
+                better = ranked([region, *region.neighbours(self.mdp)])[0]
+                if not better[1].cost < sketch.cost:
+                    better = ranked([region, *region.leaps(self.mdp)])[0]
                 if not better[1].cost < sketch.cost:
                     break
                 region, sketch = better
             found.append(sketch)
         return min(found, key=lambda sketch: sketch.cost, default=None)
 
-    def _ranked(
-        self, regions: list[Region], using: Callable[[Region], _Sketch]
-    ) -> list[tuple[Region, _Sketch]]:
-        sketches = {region: using(region) for region in regions}
+    def _ranked(self, sketches: dict[Region, _Sketch]) -> list[tuple[Region, _Sketch]]:
         subjects = [self._subject(sketch) for sketch in sketches.values()]
         keys = [subject.steps.astype(np.int8).tobytes() for subject in subjects]
         new = {key: x for key, x in zip(keys, subjects, strict=True) if key not in self.divergences}
@@ -168,14 +213,14 @@ class _Prospector:
             useful = fit.attainable and (subject.steps[0, initial] >= 0).any()
             self.divergences[key] = fit.divergence if useful else np.inf
         priced = [
-            (region, replace(sketch, cost=self.divergences[key] + self._price(sketch)))
+            (region, replace(sketch, cost=self._cost(sketch, self.divergences[key])))
             for (region, sketch), key in zip(sketches.items(), keys, strict=True)
         ]
         return sorted(priced, key=lambda pair: pair[1].cost)
 
-    def _price(self, sketch: _Sketch) -> float:
+    def _cost(self, sketch: _Sketch, divergence: float) -> float:
         regions = filter(None, (sketch.target, *sketch.avoided))
-        return PRICE_OF_A_COMPARISON * sum(region.length(self.mdp) for region in regions)
+        return priced(self.scorer, divergence, sum(region.length(self.mdp) for region in regions))
 
     def _subject(self, sketch: _Sketch) -> Subject:
         safe = sketch.invariant.copy()

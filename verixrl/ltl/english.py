@@ -53,8 +53,10 @@ class _Words:
     def invariant(self, condition: Formula) -> str:
         if places := self.places(negated(condition), "|"):
             return f"the agent avoids {_listed(places)}"
-        if condition.operator == "&" and any(len(x.operands) > 1 for x in condition.operands):
-            return ", and ".join(map(self.invariant, condition.operands))
+        if condition.operator == "&":
+            parts = list(map(self.invariant, condition.operands))
+            plain = not any(word in part for part in parts for word in (" and ", " or ", " when "))
+            return (" and " if plain else ", and ").join(parts)
         if condition.operator == "|":
             causes = [each.operands[0] for each in condition.operands if each.operator == "!"]
             rest = tuple(each for each in condition.operands if each.operator != "!")

@@ -44,6 +44,10 @@ class Evidence:
     target: Floats
     """The agent's probability of each choice, with at least `noise` of it spread uniformly."""
     noise: float
+    greedy: bool
+    """Whether the agent has one favourite action in each state, apart from uniform noise."""
+    decisiveness: float
+    """Its divergence from random play, in nats: all that there is to explain."""
     nudged: Floats
     stops: Mask
     discount: float
@@ -78,6 +82,8 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     discount = min(max(float(mdp.gamma), 0.95), 0.999)
     no_memory = np.zeros((1, mdp.n_states), np.int32)
     counted = reachable & ~stops & (counts > 1)
+    if policy.covered is not None:
+        counted &= policy.covered
     if not weighted:
         weights = counted * 1.0
     elif by_certainty:
@@ -90,17 +96,23 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     own_noise = float(floors[weights > 0].min(initial=1))
     top_up = max(LEAST_NOISE - own_noise, 0) / (1 - min(own_noise, LEAST_NOISE))
     others = np.arange(mdp.n_choices) != firsts[owner]
-    above_floor = others & (chances > floors[owner] * uniform * (1 + 1e-9))
+    above_floor = chances > floors[owner] * uniform * (1 + 1e-9)
+    target = (1 - top_up) * chances + top_up * uniform
+    favourites = np.add.reduceat(above_floor, firsts, dtype=np.int64)
     return Evidence(
         arena=arena,
-        target=(1 - top_up) * chances + top_up * uniform,
+        target=target,
+        greedy=bool(
+            (favourites[weights > 0] <= 1).all() and (floors[weights > 0] < own_noise + 1e-3).all()
+        ),
+        decisiveness=float((weights[owner] * target * np.log(target / uniform)).sum()),
         noise=min(max(own_noise, LEAST_NOISE), 0.5),
         nudged=nudged,
         stops=stops,
         discount=discount,
         reachable=reachable,
         untried=mdp.labelled(UNTRIED) & (mdp.estimate is not None),
-        takes_first=~np.logical_or.reduceat(above_floor, firsts),
+        takes_first=~np.logical_or.reduceat(above_floor & others, firsts),
         visits=arena.visits(no_memory, chances, stops, discount)[0],
         weights=weights,
         sample=Sample.of(weights, mdp.n_states if by_certainty else SAMPLE_STATES),

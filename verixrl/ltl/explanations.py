@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, first_largest
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp, State
-from verixrl.core.policy import Policy, first_best
+from verixrl.core.policy import Policy
 from verixrl.ltl.automata import Automaton
 from verixrl.ltl.english import english
 from verixrl.ltl.evidence import UNTRIED
@@ -57,6 +57,8 @@ class Explanation:
     """Why the formula does not explain the agent; empty if it does."""
     tied: tuple[str, ...] = field(repr=False)
     ties: tuple[Tie, ...] = field(repr=False)
+    rivals: int = field(repr=False)
+    """How many of the ties are left if formulas that the same runs fulfil count once."""
     departures: tuple[Departure, ...] = field(repr=False)
     gamma: float = field(repr=False)
     temperature: float = field(repr=False)
@@ -87,7 +89,7 @@ class Assessor:
         automaton, subject = Automaton.of(checked), self.ledger.subject(formula)
         satisfaction = self._chance(self.chain, automaton, "the agent's chance")
         divergences, ratings = scorer.detail(subject, fit)
-        choices = first_best(ratings, self.policy.mdp.choice_start)
+        choices = first_largest(ratings, self.policy.mdp.choice_start)
         if fit.explained < LEAST_EXPLAINED:
             objection = f"it accounts for only {fit.explained:.0%} of the agent's preferences"
         elif satisfaction.upper == 0:
@@ -112,6 +114,7 @@ class Assessor:
             objection=objection,
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
+            rivals=len(group.classes) - 1 if group.classes else len(group.ties),
             departures=self._departures(divergences, ratings, choices),
             gamma=fit.gamma,
             temperature=1 / fit.sharpness,
@@ -131,7 +134,7 @@ class Assessor:
         self, divergences: Floats, ratings: Floats, choices: Ints
     ) -> tuple[Departure, ...]:
         mdp, evidence = self.policy.mdp, self.ledger.scorer.evidence
-        taken = first_best(evidence.target, mdp.choice_start)
+        taken = first_largest(evidence.target, mdp.choice_start)
         worse = ratings[taken] < ratings[choices] - 1e-4 * np.abs(ratings[choices])
         blame = evidence.weights * divergences * worse
         worst = np.argsort(-blame, kind="stable")[:DEPARTURES]

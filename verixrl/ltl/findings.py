@@ -8,11 +8,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
-from verixrl.core.policy import Policy, first_best
+from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.ltl.discovery import discover
 from verixrl.ltl.evidence import UNTRIED, gather
@@ -191,7 +191,7 @@ def investigate(
         starts=ranking.starts,
         agreement=_confirmed(assessor, cores),
         weights=evidence.weights,
-        agent_choices=first_best(evidence.target, mdp.choice_start),
+        agent_choices=first_largest(evidence.target, mdp.choice_start),
     )
 
 

@@ -1,8 +1,8 @@
 """From scores to groups of formulas that the agent's behaviour cannot tell apart.
 
-A formula ties with a better one if it is worse by at most 0.001 nats plus a margin for the agent's
-own sloppiness: two standard errors of the difference over states, but no more than 15% of the
-better one's divergence. Each group is led by its simplest member.
+A formula ties with a better one if it is worse by at most 0.02% of all there is to explain, plus a
+margin for the agent's own sloppiness: two standard errors of the difference over states, but no
+more than 15% of the better one's divergence. Each group is led by its simplest member.
 """
 
 from collections.abc import Iterator
@@ -15,12 +15,15 @@ from verixrl.ltl.ledger import Ledger, Outcomes
 from verixrl.ltl.scoring import Fit, Scorer
 from verixrl.ltl.space import Candidate
 
-TIE_NATS = 0.001
+TIE_FLOOR = 0.0002
+PRICE = 0.001
 TIE_SHARE = 0.15
+CLEAR_FLOOR = 0.015
+CLEAR_SHARE = 0.25
 POSTER_TIE_NATS = 1e-6
 RARE = 1e-3
 SAME_ACTIONS = "both call for nearly the same actions"
-_ROUGH_ERROR = 0.01
+_ROUGH_ERROR = 0.02
 _MAX_REFINED = 200
 
 
@@ -43,16 +46,32 @@ def tied(scorer: Scorer, better: Fit, worse: Fit) -> bool:
     gap = worse.divergence - better.divergence
     if scorer.poster:
         return gap <= POSTER_TIE_NATS
-    spread = scorer.evidence.sample.weights * (worse.by_state - better.by_state - gap)
-    error = float(np.sqrt(np.square(spread).sum()))
-    return gap <= TIE_NATS + min(2 * error, TIE_SHARE * better.divergence)
+    sloppiness = min(within_chance(scorer, better, worse), TIE_SHARE * better.divergence)
+    return gap <= TIE_FLOOR * scorer.evidence.decisiveness + sloppiness
+
+
+def within_chance(scorer: Scorer, better: Fit, worse: Fit) -> float:
+    """Two standard errors of the gap. A gap that one odd state makes is smaller than that."""
+    gaps = worse.by_state - better.by_state - (worse.divergence - better.divergence)
+    return 2 * float(np.sqrt(np.square(scorer.evidence.sample.weights * gaps).sum()))
+
+
+def priced(scorer: Scorer, divergence: float, length: int) -> float:
+    """What a search minimises, so that it drops the parts of a formula that explain nothing."""
+    return divergence + PRICE * scorer.evidence.decisiveness * length
+
+
+def clearly_below(scorer: Scorer, divergence: float) -> float:
+    """What a richer kind of explanation must beat: there are many, and some fit by luck."""
+    return divergence - max(CLEAR_FLOOR * scorer.evidence.decisiveness, CLEAR_SHARE * divergence)
 
 
 def groups(ledger: Ledger) -> Iterator[Group]:
     """Best first."""
     remaining = sorted((key for key, fit in ledger.fits.items() if fit), key=ledger.divergence)
+    slack = (TIE_FLOOR + _ROUGH_ERROR) * ledger.scorer.evidence.decisiveness
     while remaining:
-        reach = ledger.divergence(remaining[0]) * (1 + TIE_SHARE) + TIE_NATS + _ROUGH_ERROR
+        reach = ledger.divergence(remaining[0]) * (1 + TIE_SHARE) + slack
         close = [key for key in remaining if ledger.divergence(key) <= reach]
         # Where nothing fits, every formula is close; the simplest then stand for the rest.
         close.sort(key=lambda key: min(each.size for each in ledger.classes[key]))

@@ -41,13 +41,23 @@ class Box:
         for column, (variable, (low, high)) in enumerate(
             zip(mdp.variables, self.ranges, strict=True)
         ):
-            strides = sorted({1, 2, (variable.high - variable.low) // 4 or 1})
+            strides = sorted({1, 2, 3, (variable.high - variable.low) // 4 or 1})
             moved = [(variable.low, high), (low, variable.high), (variable.low, variable.high)]
             for step in (*strides, *(-stride for stride in strides)):
                 moved += [(low + step, high), (low, high + step)]
             for first, last in [*moved, (low - 1, high - 1), (low + 1, high + 1)]:
                 if variable.low <= first <= last <= variable.high:
                     yield Box((*self.ranges[:column], (first, last), *self.ranges[column + 1 :]))
+
+    def leaps(self, mdp: Mdp) -> Iterator["Box"]:
+        """Two small changes at once, for when no single one helps."""
+        for near in self._nudged(mdp):
+            yield from near._nudged(mdp)
+
+    def _nudged(self, mdp: Mdp) -> Iterator["Box"]:
+        for other in self.neighbours(mdp):
+            if np.abs(np.subtract(other.ranges, self.ranges)).sum() == 1:
+                yield other
 
     def expression(self, mdp: Mdp) -> str:
         parts = []
@@ -102,6 +112,10 @@ class Ball:
             for axis in range(0 if self.moving else len(self.centre)):
                 centre = tuple(x + step * (i == axis) for i, x in enumerate(self.centre))
                 yield from (replace(self, centre=centre, radius=self.radius + x) for x in (0, 1))
+
+    def leaps(self, mdp: Mdp) -> Iterator[Box]:
+        if (states := self.states(mdp)).any():
+            yield Box.around(mdp, states, list(self.columns))
 
     def expression(self, mdp: Mdp) -> str:
         terms = (f"abs({ours} - {theirs})" for ours, theirs in zip(*self._names(mdp), strict=True))

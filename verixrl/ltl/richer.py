@@ -5,17 +5,15 @@ from collections.abc import Iterator
 
 from verixrl.ltl.formulas import TRUE, Formula, atom, eventually, joined, keeping, negated, until
 from verixrl.ltl.ledger import Ledger
-from verixrl.ltl.ranking import Group, Tie, tied
+from verixrl.ltl.ranking import Group, Tie, clearly_below, priced, tied
 
-CLEARLY_NATS = 0.02
-CLEARLY_SHARE = 0.25
 _FOLLOWED_UP = 3
 
 
 def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
     """The best richer explanation, if it earns its length, and how many formulas were tried."""
-    bar = plain.fit.divergence - max(CLEARLY_NATS, CLEARLY_SHARE * plain.fit.divergence)
-    if bar < 0:
+    bar = clearly_below(ledger.scorer, plain.fit.divergence)
+    if bar <= 0:
         return None, 0
     scores: dict[Formula, float] = {}
 
@@ -27,7 +25,9 @@ def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
     score([each for task in _tasks(ledger.names) for each in _kept(task, plain.leader.invariant)])
     while True:
         before = len(scores)
-        best = sorted(scores, key=lambda x: scores[x] + 0.002 * len(x.names))[:_FOLLOWED_UP]
+        best = sorted(scores, key=lambda x: priced(ledger.scorer, scores[x], len(x.names)))[
+            :_FOLLOWED_UP
+        ]
         # Longer versions of a formula that is no better than a plain one rarely clear the bar.
         best = [each for each in best if scores[each] < plain.fit.divergence]
         score([longer for formula in best for longer in _longer(formula, ledger.names)])

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask, kernel, members
-from verixrl.ltl.automata import LOST, Automaton
+from verixrl.ltl.automata import LOST, WON, Automaton
 from verixrl.ltl.evidence import Evidence, Sample
 from verixrl.ltl.planning import LANES, Arena, action_values
 
@@ -23,7 +23,7 @@ POSTER_TEMPERATURE = 0.01
 ROUGH, FINE = 1e-2, 1e-5
 """Relative tolerances of value iteration: for screening, and for the figures that are shown."""
 
-_BLUNTEST, _SHARPEST = math.log(0.05), math.log(200)
+_BLUNTEST, _SHARPEST = math.log(0.05), math.log(2000)
 """The limits of the logit that one lost step costs, as logarithms."""
 
 
@@ -58,6 +58,8 @@ class Fit:
 class _Rows(NamedTuple):
     """Decisions: a state with a memory, and its choices."""
 
+    noise: float
+    greedy: bool
     states: Ints
     memories: Ints
     weights: Floats
@@ -87,14 +89,10 @@ class Scorer:
             lane, relative, sharpness = 0, False, gammas[0] / POSTER_TEMPERATURE
         else:
             probe = self._rows(evidence.probe, shares)
-            lane, relative, sharpness = _tune(
-                self._worth(values, probe), probe, gammas, evidence.noise
-            )
+            lane, relative, sharpness = _tune(self._worth(values, probe), probe, gammas)
         rows = self._rows(evidence.sample, shares)
         worth = self._worth(values, rows)[lane]
-        divergence, random_play = _divergences(
-            worth, rows, relative, sharpness, evidence.noise, self.poster
-        )
+        divergence, random_play = _divergences(worth, rows, relative, sharpness, self.poster)
         total = max(float((rows.weights * divergence).sum()), 0.0)
         baseline = float((rows.weights * random_play).sum())
         sample = evidence.sample
@@ -127,9 +125,7 @@ class Scorer:
         n = len(evidence.weights)
         rows = self._rows(Sample(np.arange(n), np.ones(n)), shares)
         worth = self._worth(values, rows)[fit.lane]
-        divergence, _ = _divergences(
-            worth, rows, fit.relative, fit.sharpness, evidence.noise, self.poster
-        )
+        divergence, _ = _divergences(worth, rows, fit.relative, fit.sharpness, self.poster)
         rating = worth * np.repeat(rows.weights, np.diff(rows.start))
         return (
             np.bincount(rows.states, rows.weights * np.maximum(divergence, 0), n),
@@ -152,10 +148,25 @@ class Scorer:
             )
             visits[0] += 1e-300
             return values, visits / visits.sum(axis=0)
-        # An agent that has a single habit wherever the formula is decided has finished its job.
-        decided = (steps[0] < 0) & evidence.reachable & ~evidence.stops
-        finished = not self.poster and evidence.takes_first[decided].all()
-        return values, 1.0 - (decided & finished)[None]
+        hopeless = (values[:, -1] == 0) & subject.has_task
+        return values, self._unfinished(steps[0] == WON, (steps[0] == LOST) | hopeless)[None]
+
+    def _unfinished(self, won: Mask, lost: Mask) -> Floats:
+        """A factor for each state's weight.
+
+        A greedy agent that takes its first action wherever the formula is won, or wherever it is
+        lost, has finished there. Those states say nothing either way, so the others count for more.
+        """
+        evidence, factors = self.evidence, np.ones(len(won))
+        if self.poster:
+            return factors
+        acts, idle = evidence.reachable & ~evidence.stops, evidence.takes_first
+        factors[won] = not idle[won & acts].all()
+        # By degrees, so that a search can feel its way to the outline of an avoided region.
+        share = np.count_nonzero(idle & lost & acts) / max(np.count_nonzero(lost & acts), 1)
+        factors[lost & idle] = min(2 - 2 * share, 1)
+        left = (evidence.weights * factors).sum()
+        return factors / left if left > 0.01 else np.ones(len(won))
 
     def _rows(self, sample: Sample, shares: Floats) -> _Rows:
         shares = shares[:, sample.states]
@@ -164,9 +175,9 @@ class Scorer:
         starts = self.evidence.arena.arrays.choice_start
         choices, start = members(starts.view(np.int32), states)
         weights = sample.weights[places] * shares[memories, places]
-        return _Rows(
-            states, memories.copy(), weights, start, choices, self.evidence.target[choices]
-        )
+        noise, greedy = self.evidence.noise, self.evidence.greedy and not self.poster
+        target = self.evidence.target[choices]
+        return _Rows(noise, greedy, states, memories.copy(), weights, start, choices, target)
 
     def _worth(self, values: Floats, rows: _Rows) -> Floats:
         arrays = self.evidence.arena.arrays
@@ -195,13 +206,16 @@ def _advantages(worth: Floats, start: Ints, relative: bool) -> Floats:
 
 
 @kernel
-def _softmax(advantages: Floats, start: Ints, sharpness: float, noise: float) -> Floats:
-    chances = np.empty(len(advantages))
+def _predicted(advantages: Floats, rows: _Rows, sharpness: float) -> Floats:
+    start, noise, chances = rows.start, rows.noise, np.empty(len(advantages))
     for row in range(len(start) - 1):
         total = 0.0
         for place in range(start[row], start[row + 1]):
             logit = sharpness * advantages[place]
-            chances[place] = 1.0 if logit == 0 else math.exp(logit) if logit > -20 else 0.0
+            if rows.greedy:
+                chances[place] = 1 / (1 - logit)
+            else:
+                chances[place] = math.exp(logit) if logit > -20 else 0.0
             total += chances[place]
         scale, floor = (1 - noise) / total, noise / (start[row + 1] - start[row])
         for place in range(start[row], start[row + 1]):
@@ -211,11 +225,11 @@ def _softmax(advantages: Floats, start: Ints, sharpness: float, noise: float) ->
 
 @kernel
 def _divergences(
-    worth: Floats, rows: _Rows, relative: bool, sharpness: float, noise: float, reverse: bool
+    worth: Floats, rows: _Rows, relative: bool, sharpness: float, reverse: bool
 ) -> tuple[Floats, Floats]:
     """In each row, the divergence from the formula's agent and from a random one."""
     start = rows.start
-    chances = _softmax(_advantages(worth, start, relative), start, sharpness, noise)
+    chances = _predicted(_advantages(worth, start, relative), rows, sharpness)
     divergence, random_play = np.zeros(len(start) - 1), np.zeros(len(start) - 1)
     for row in range(len(start) - 1):
         count = start[row + 1] - start[row]
@@ -233,8 +247,8 @@ def _divergences(
 
 
 @kernel
-def _cross_entropy(advantages: Floats, rows: _Rows, sharpness: float, noise: float) -> float:
-    chances, total = _softmax(advantages, rows.start, sharpness, noise), 0.0
+def _cross_entropy(advantages: Floats, rows: _Rows, sharpness: float) -> float:
+    chances, total = _predicted(advantages, rows, sharpness), 0.0
     for row, weight in enumerate(rows.weights):
         for place in range(rows.start[row], rows.start[row + 1]):
             total -= weight * rows.target[place] * math.log(chances[place])
@@ -243,26 +257,26 @@ def _cross_entropy(advantages: Floats, rows: _Rows, sharpness: float, noise: flo
 
 @kernel
 def _narrowed(
-    advantages: Floats, rows: _Rows, noise: float, low: float, high: float, rounds: int
+    advantages: Floats, rows: _Rows, low: float, high: float, rounds: int
 ) -> tuple[float, float, float]:
     """Golden-section search over the logarithm of the sharpness: the loss, and what is left."""
     left, right = high - 0.618034 * (high - low), low + 0.618034 * (high - low)
-    at_left = _cross_entropy(advantages, rows, math.exp(left), noise)
-    at_right = _cross_entropy(advantages, rows, math.exp(right), noise)
+    at_left = _cross_entropy(advantages, rows, math.exp(left))
+    at_right = _cross_entropy(advantages, rows, math.exp(right))
     for _ in range(rounds):
         if at_left < at_right:
             high, right, at_right = right, left, at_left
             left = high - 0.618034 * (high - low)
-            at_left = _cross_entropy(advantages, rows, math.exp(left), noise)
+            at_left = _cross_entropy(advantages, rows, math.exp(left))
         else:
             low, left, at_left = left, right, at_right
             right = low + 0.618034 * (high - low)
-            at_right = _cross_entropy(advantages, rows, math.exp(right), noise)
+            at_right = _cross_entropy(advantages, rows, math.exp(right))
     return min(at_left, at_right), low, high
 
 
 @kernel
-def _tune(worth: Floats, rows: _Rows, gammas: Floats, noise: float) -> tuple[int, bool, float]:
+def _tune(worth: Floats, rows: _Rows, gammas: Floats) -> tuple[int, bool, float]:
     """The discount, the kind of comparison and the sharpness that fit the rows best."""
     least, chosen = np.inf, (0, True, 0.0, 0.0)
     for lane in range(LANES):
@@ -272,12 +286,10 @@ def _tune(worth: Floats, rows: _Rows, gammas: Floats, noise: float) -> tuple[int
         for relative in (True, False):
             advantages = _advantages(worth[lane], rows.start, relative)
             step = math.log((1 - gammas[lane]) * (1.0 if relative else typical))
-            loss, low, high = _narrowed(
-                advantages, rows, noise, _BLUNTEST - step, _SHARPEST - step, 4
-            )
+            loss, low, high = _narrowed(advantages, rows, _BLUNTEST - step, _SHARPEST - step, 4)
             if loss < least:
                 least, chosen = loss, (lane, relative, low, high)
     lane, relative, low, high = chosen
     advantages = _advantages(worth[lane], rows.start, relative)
-    _, low, high = _narrowed(advantages, rows, noise, low, high, 5)
+    _, low, high = _narrowed(advantages, rows, low, high, 5)
     return lane, relative, math.exp((low + high) / 2)

@@ -1,7 +1,8 @@
 """The poster's local search: from several starts, step to the best neighbour while that helps.
 
-At a local optimum, expansion also tries the connective flips of every neighbour. Extension then
-steps to the best neighbour anyway, and to the next best on each return.
+At a local optimum, expansion also tries the connective flips of every neighbour and, beyond the
+poster, each exchange of two predicates. Extension then steps to the best neighbour anyway, and to
+the next best on each return.
 """
 
 import random
@@ -12,13 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from verixrl.ltl.ledger import Ledger
+from verixrl.ltl.ranking import priced
 from verixrl.ltl.space import Candidate, Space
 
 MAX_STEPS = 20
 EXTENSIONS = 3
 _DRAWS = 100
-_COST_OF_A_PREDICATE = 0.002
-"""In nats. It makes a walk drop the predicates that explain nothing."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,9 @@ class LocalSearch:
             neighbours = self._ranked(self.space.neighbours(current), seen)
             better = self._improvement(current, neighbours)
             if better is None and self.expansion:
-                flips = [flip for each in neighbours for flip in self.space.reconnections(each)]
-                better = self._improvement(current, self._ranked(flips, seen))
+                wider = [flip for each in neighbours for flip in self.space.reconnections(each)]
+                wider += self.space.exchanges(current)
+                better = self._improvement(current, self._ranked(wider, seen))
             if better is None:
                 if not self.extension or returns[current] >= min(EXTENSIONS, len(neighbours)):
                     break
@@ -79,4 +80,4 @@ class LocalSearch:
 
     def _cost(self, candidate: Candidate) -> float:
         divergence = self.ledger.divergence(self.ledger.outcomes(candidate))
-        return divergence + _COST_OF_A_PREDICATE * candidate.size
+        return priced(self.ledger.scorer, divergence, candidate.size)

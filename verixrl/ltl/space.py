@@ -7,7 +7,7 @@ the reverse. The poster's space uses every predicate and leaves neither side emp
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
@@ -52,8 +52,8 @@ class Side(NamedTuple):
     def without(self, literal: int) -> "Side":
         return Side.of(self.operator, (set(clause) - {literal} for clause in self.clauses))
 
-    def flipping(self, literal: int) -> "Side":
-        return Side.of(self.operator, ([x ^ (x == literal) for x in each] for each in self.clauses))
+    def replacing(self, changes: Mapping[int, int]) -> "Side":
+        return Side.of(self.operator, ([changes.get(x, x) for x in each] for each in self.clauses))
 
     def adding(self, literal: int) -> Iterator["Side"]:
         """The literal in each place where it can go."""
@@ -154,7 +154,7 @@ class Space:
         for place, side in enumerate(candidate):
             for literal in side.literals:
                 rest = _replaced(candidate, place, side.without(literal))
-                found += [_replaced(candidate, place, side.flipping(literal)), rest]
+                found += [_replaced(candidate, place, side.replacing({literal: literal ^ 1})), rest]
                 found += [*_additions(rest, literal), *_additions(rest, literal ^ 1)]
         for literal in range(2 * self.predicates):
             if literal // 2 not in used:
@@ -168,6 +168,17 @@ class Space:
             for place, side in enumerate(candidate)
             for other in side.reconnected()
             if other != side
+        ]
+
+    def exchanges(self, candidate: Candidate) -> list[Candidate]:
+        """Two predicates trade places, with any signs."""
+        literals = [literal for side in candidate for literal in side.literals]
+        return [
+            Candidate(
+                *(side.replacing({one: other ^ flip, other: one ^ flop}) for side in candidate)
+            )
+            for one, other in itertools.combinations(literals, 2)
+            for flip, flop in itertools.product((0, 1), repeat=2)
         ]
 
     def _sides(self, count: int) -> int:

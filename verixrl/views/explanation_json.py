@@ -45,6 +45,7 @@ def _entry(explanation: Explanation, in_full: bool) -> dict[str, Any]:
         "gamma": explanation.gamma,
         "temperature": explanation.temperature,
         "tied": explanation.tied,
+        "rivals": explanation.rivals,
         "ties": [asdict(tie) for tie in explanation.ties],
         "departures": [asdict(departure) for departure in explanation.departures],
     }

@@ -1,0 +1,172 @@
+"""How often `explain` finds the formula that a Q-learned agent was trained for.
+
+    python benchmarks/explanation_accuracy.py [navigation] [flag] [discovery] [--cases N] [--seed N]
+
+The agents come from `train`, which shares no code with the scorer's solver. They are softmax,
+greedy and noisy in turn, and `explain` sees only their action probabilities.
+"""
+
+import argparse
+import statistics
+import time
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+import verixrl
+from verixrl.api.explaining import explain
+from verixrl.api.formulas import formula_product
+from verixrl.api.training import train
+from verixrl.ltl.space import Space
+from verixrl.solvers import graph, optimum
+from verixrl.worlds.gridworld import Tiles, gridworld
+
+AGENTS = {"softmax": {"temperature": "0.02"}, "greedy": {}, "noisy": {"noise": "0.1"}}
+NAVIGATION_PREDICATES = "goal,hazard,vase,rug,coin"
+NAVIGATION_FORMULAS = (
+    "F(goal) & G(!hazard)",
+    "F(goal) & G(!hazard & !vase)",
+    "F(goal)",
+    "F(coin) & G(!vase)",
+)
+POSTER_FORMULA = "F(ba_rf & !ra_bf) & G(!ba_ra | ba_bt)"
+
+
+def grid(walls, labels):
+    tiles = Tiles("random", None, walls, {"hole": np.zeros_like(walls), **labels})
+    return gridworld(tiles, gamma=Fraction(19, 20), slip=Fraction(1, 10), start=None, goal=None)
+
+
+def tile(side, place):
+    marked = np.zeros((side, side), bool)
+    marked[tuple(place)] = True
+    return marked
+
+
+def can_fulfil(model, formula, predicates=None):
+    product = formula_product(model, formula, predicates)
+    return (graph.reachable(product.mdp) & product.won).any()
+
+
+def navigation_map(random, formula):
+    """Walls, hazards, vases and rugs at random. Only the goal ends an episode."""
+    while True:
+        side = int(random.integers(7, 13))
+        kinds = random.choice(5, (side, side), p=[0.68, 0.1, 0.08, 0.06, 0.08])
+        places = random.permutation(np.argwhere(kinds == 0))[:3]
+        if np.abs(places[1:] - places[0]).sum(axis=1).min() < side - 2:
+            continue
+        labels = {"hazard": kinds == 1, "vase": kinds == 2, "rug": kinds == 3}
+        labels |= {
+            name: tile(side, x) for name, x in zip(("start", "goal", "coin"), places, strict=True)
+        }
+        model = grid(kinds == 4, labels)
+        reached = graph.reachable(model)
+        if all((x & reached).any() for x in model.labels.values() if x.any()) and can_fulfil(
+            model, formula
+        ):
+            return model
+
+
+def hidden_world(random):
+    """An unlabelled grid, with a goal tile and a box between it and the start."""
+    while True:
+        side = int(random.integers(10, 17))
+        (top, left), (height, width) = random.integers(1, side - 4, 2), random.integers(2, 6, 2)
+        box = np.zeros((side, side), bool)
+        box[top : top + height, left : left + width] = True
+        start, goal = random.permutation(np.argwhere(~box))[:2]
+        if not box[tuple((start + goal) // 2)] or np.abs(start - goal).sum() < side:
+            continue
+        labels = {"start": tile(side, start), "goal": tile(side, goal), "box": box}
+        model = grid(np.zeros_like(box), labels)
+        if can_fulfil(model, "F(goal) & G(!box)"):
+            return model
+
+
+def posters_formulas(model):
+    return [str(each.formula(list(model.labels))) for each in Space(4, uses_all=True, nests=False)]
+
+
+def flag_formulas(model, count, seed):
+    """Draws from the poster's 640 that are real tasks: open at most starts, and attainable."""
+    formulas, starts, drawn = posters_formulas(model), list(model.initial), []
+    for formula in np.random.default_rng(seed).permutation(formulas).tolist():
+        task = formula_product(model, formula).mdp
+        if task.absorbing[starts].mean() < 0.5 and float(optimum(task).mean(task.initial)) > 0.05:
+            drawn.append(formula)
+        if len(drawn) == count:
+            break
+    return drawn
+
+
+def agent_for(model, formula, case, seed):
+    kind = list(AGENTS)[case % len(AGENTS)]
+    policy = train(model, formula=formula, seed=seed + case, sweeps=2000, **AGENTS[kind]).policy
+    return kind, replace(policy, q_values=None)
+
+
+def navigation(cases, seed):
+    outcomes = {kind: [] for kind in AGENTS}
+    for case in range(cases or 200):
+        formula = NAVIGATION_FORMULAS[case % len(NAVIGATION_FORMULAS)]
+        model = navigation_map(np.random.default_rng([seed, case]), formula)
+        kind, agent = agent_for(model, formula, case, seed)
+        result = explain(model, agent, predicates=NAVIGATION_PREDICATES, top=1)
+        leads = result.fits and result.explanations[0].formula == formula
+        outcomes[kind].append(leads)
+        if not leads:
+            print(f"  case {case}, {kind}: {formula} gave {result.ranked[0].formula}", flush=True)
+    for kind, leads in outcomes.items():
+        print(f"navigation, {kind}: the true formula leads in {sum(leads)} of {len(leads)}")
+
+
+def flag(cases, seed):
+    model, rows = verixrl.load("capture-the-flag"), []
+    narrow = set(posters_formulas(model))
+    formulas = [POSTER_FORMULA] * len(AGENTS) + flag_formulas(model, cases or 16, seed)
+    for case, formula in enumerate(formulas):
+        kind, agent = agent_for(model, formula, case, seed)
+        result = explain(model, agent, top=1)
+        best = result.ranked[0]
+        found = result.fits and formula in (best.formula, *best.tied)
+        rows.append((found, len(best.tied), best.rivals, len(narrow.intersection(best.tied))))
+        outcome = "leads or ties" if found else "MISSED"
+        print(f"  {formula}, {kind}: {outcome}; {best.formula}, ties {rows[-1][1:]}", flush=True)
+    found, *ties = zip(*rows[len(AGENTS) :], strict=True)
+    formulas, rivals, of_the_640 = map(statistics.median, ties)
+    print(
+        f"capture the flag, other formulas: {sum(found)} of {len(found)} lead or tie. Median ties: "
+        f"{formulas:g} formulas ({of_the_640:g} of the poster's 640), in {rivals:g} rival classes"
+    )
+
+
+def discovery(cases, seed):
+    gaps, seconds = [], []
+    for case in range(cases or 20):
+        model = hidden_world(np.random.default_rng([seed, case]))
+        kind, agent = agent_for(model, "F(goal) & G(!box)", case, seed)
+        truth = explain(model, agent, predicates="goal,box", top=1).ranked[0]
+        bare, began = replace(model, labels={}), time.perf_counter()
+        result = explain(bare, replace(agent, mdp=bare), discover=True, top=1)
+        seconds.append(time.perf_counter() - began)
+        gaps.append(result.ranked[0].divergence - truth.divergence)
+        print(
+            f"  case {case}, {kind}: {gaps[-1]:+.3f} nats. {result.ranked[0].english}", flush=True
+        )
+    print(
+        f"discovery: within 0.05 nats of the true labels in {sum(gap <= 0.05 for gap in gaps)} of "
+        f"{len(gaps)}; the slowest took {max(seconds):.1f} s"
+    )
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (navigation, flag, discovery)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; default: all")
+    parser.add_argument("--cases", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    for name in arguments.studies or studies:
+        studies[name](arguments.cases, arguments.seed)

@@ -1,0 +1,57 @@
+"""A deterministic parity automaton for any LTL formula over the conditions p0, p1 and so on.
+
+A run is accepted if the greatest priority that it meets infinitely often is odd.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from verixrl.core.arrays import Ints
+from verixrl.core.errors import InputError
+from verixrl.ltl import spot
+from verixrl.ltl.automata import LOST, MAX_CONDITIONS, WON, Automaton, _Shape
+from verixrl.ltl.formulas import atom
+
+
+@dataclass(frozen=True, eq=False)
+class Parity:
+    automaton: Automaton
+    priorities: Ints
+    """By the automaton's `number`."""
+    is_cosafe: bool
+    """Whether every accepted run reaches WON."""
+
+
+def parity_automaton(text: str, conditions: int) -> Parity:
+    if conditions > MAX_CONDITIONS:
+        raise InputError(
+            f"a path formula may have {MAX_CONDITIONS} distinct conditions, not {conditions}. "
+            "Join some with & or |."
+        )
+    library = spot.require()
+    with spot._LOCK:
+        formula = library.formula(text)
+        options = "parity max odd", "deterministic", "complete", "sbacc", "colored"
+        found = library.translate(formula, *options)
+        is_cosafe = bool(library.mp_class(formula) in "BG")
+        guards = [
+            (edge.src, spot._ours(library.bdd_to_formula(edge.cond, found.get_dict())), edge.dst)
+            for edge in found.edges()
+        ]
+        count, first = found.num_states(), found.get_init_state_number()
+        priorities = np.array([found.state_acc_sets(each).max_set() - 1 for each in range(count)])
+    letters = np.arange(2**conditions)
+    truth = {f"p{digit}": (letters >> digit) % 2 == 1 for digit in range(conditions)}
+    table = np.full((count, len(letters)), -1)
+    for source, guard, target in guards:
+        taken = guard.holds(truth, len(letters))
+        assert (table[source, taken] < 0).all(), "a parity automaton is deterministic"
+        table[source, taken] = target
+    is_sink = (table == np.arange(count)[:, None]).all(axis=1)
+    undecided = [first, *(each for each in range(count) if each != first and not is_sink[each])]
+    numbers = np.where(priorities % 2 == 1, WON, LOST)
+    numbers[undecided] = np.where(is_sink[undecided], numbers[undecided], np.arange(len(undecided)))
+    shape = _Shape((), numbers[table[undecided]].astype(np.int32))
+    automaton = Automaton(atom("path"), tuple(map(atom, truth)), shape)
+    return Parity(automaton, np.append(priorities[undecided], [1, 0]), is_cosafe)
