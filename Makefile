@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint proofs
+.PHONY: demo test lint proofs bench
 
 demo: .venv/installed
 	$(BIN)/verixrl options two-ways
@@ -17,6 +17,10 @@ lint: .venv/installed-dev
 
 proofs:
 	bash proofs/check.sh
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/scaling.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -11,13 +11,21 @@ if TYPE_CHECKING:
     from verixrl.api.auditing import AuditResult as AuditResult
     from verixrl.api.auditing import audit as audit
     from verixrl.api.auditing import save_certificate as save_certificate
+    from verixrl.api.closed_forms import ClosedFormsResult as ClosedFormsResult
+    from verixrl.api.closed_forms import closed_forms as closed_forms
+    from verixrl.api.explaining import ExplainResult as ExplainResult
+    from verixrl.api.explaining import explain as explain
     from verixrl.api.exporting import ExportResult as ExportResult
     from verixrl.api.exporting import export as export
+    from verixrl.api.falsifying import FalsifyResult as FalsifyResult
+    from verixrl.api.falsifying import falsify as falsify
     from verixrl.api.models import load as load
     from verixrl.api.options import OptionsResult as OptionsResult
     from verixrl.api.options import VerifyResult as VerifyResult
     from verixrl.api.options import find_options as find_options
     from verixrl.api.options import verify_corridor as verify_corridor
+    from verixrl.api.sampling import SampleResult as SampleResult
+    from verixrl.api.sampling import sample as sample
     from verixrl.api.training import TrainResult as TrainResult
     from verixrl.api.training import load_policy as load_policy
     from verixrl.api.training import train as train
@@ -32,6 +40,7 @@ if TYPE_CHECKING:
     from verixrl.core.policy import Policy as Policy
     from verixrl.corridors.findings import Situation as Situation
     from verixrl.corridors.options import Option as Option
+    from verixrl.ltl.explanations import Explanation as Explanation
     from verixrl.views.progress import show_progress as show_progress
 
 _EXPORTS = {
@@ -52,6 +61,7 @@ _EXPORTS = {
     "core.policy": ("Policy",),
     "corridors.findings": ("Situation",),
     "corridors.options": ("Option",),
+    "ltl.explanations": ("Explanation",),
     "views.progress": ("show_progress",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

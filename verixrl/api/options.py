@@ -24,10 +24,12 @@ from verixrl.views.corridor_text import (
     survey_headline,
     survey_view,
 )
+from verixrl.views.tables import paragraphs
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
     from verixrl.agents.loading import PolicySource
+    from verixrl.api.closed_forms import ClosedFormsResult
 
 MAX_TOP = 26
 
@@ -53,12 +55,19 @@ class VerifyResult(Inspection, Result):
     """One corridor's values, and the theorems checked on them."""
 
     forced_exact: bool
+    closed_forms: "ClosedFormsResult | None"
+
+    @property
+    def passed(self) -> bool:
+        """Verified, and as likely to succeed as was required, if anything was."""
+        return self.verified and (self.closed_forms is None or self.closed_forms.met is not False)
 
     def to_json(self) -> str:
-        return inspection_json(self, self.forced_exact, {})
+        forms = self.closed_forms and self.closed_forms.content()
+        return inspection_json(self, self.forced_exact, {"closed_forms": forms})
 
     def __rich__(self) -> RenderableType:
-        return inspection_view(self)
+        return paragraphs([inspection_view(self), *filter(None, [self.closed_forms])])
 
     def __repr__(self) -> str:
         return f"<VerifyResult {inspection_headline(self)}>"
@@ -121,12 +130,15 @@ def verify_corridor(
     policy: "PolicySource | None" = None,
     learn: bool = False,
     seed: int | None = None,
+    parametric: str | None = None,
+    success: Number | None = None,
     exact: bool = False,
     **flags: Unpack[ModelFlags],
 ) -> VerifyResult:
     """Check Theorems 14 and 15 on one corridor, beside the true values.
 
-    The corridor is a `route`, an option found earlier, or two expressions.
+    The corridor is a `route`, an option found earlier, or two expressions. `parametric="slip"`
+    adds closed forms, and `success` the slips at which that probability is reached.
     """
     if not (route is None) == (interior is not None) == (terminal is not None):
         raise InputError("give the corridor either by --route, or by --interior and --terminal.")
@@ -138,7 +150,12 @@ def verify_corridor(
     )
     learning_seed = _learning_seed(learn, seed)
     found = inspect(_benchmark(mdp, policy, exact), corridor, cell_size, learning_seed)
-    return VerifyResult(**vars(found), forced_exact=exact)
+    forms = None
+    if parametric is not None or success is not None:
+        from verixrl.api.closed_forms import closed_forms
+
+        forms = closed_forms(found.option, parametric or "slip", success=success)
+    return VerifyResult(**vars(found), forced_exact=exact, closed_forms=forms)
 
 
 def _learning_seed(learn: bool, seed: int | None) -> int | None:

@@ -31,6 +31,13 @@ def verify(
     ] = None,
     learn: Learn = False,
     seed: Seed = None,
+    parametric: Annotated[
+        str | None, typer.Option(metavar="slip", help="Give the values as functions of slip.")
+    ] = None,
+    success: Annotated[
+        str | None,
+        typer.Option(metavar="NUMBER", help="Find the slips at which success is this likely."),
+    ] = None,
     exact: Exact = False,
     as_json: Json = False,
     report: Report = None,
@@ -50,10 +57,12 @@ def verify(
             policy=policy,
             learn=learn,
             seed=seed,
+            parametric=parametric,
+            success=success,
             exact=exact,
             **flags,
         )
         outputs.save(result)
         if certificate is not None:
             verixrl.save_certificate(result, certificate)
-    show(result, as_json, passed=result.verified)
+    show(result, as_json, passed=result.passed)

@@ -29,12 +29,14 @@ class Enclosure:
     upper: Fraction
 
     def __post_init__(self) -> None:
-        if self.lower > self.upper:
+        if self.lower is not self.upper and self.lower > self.upper:
             raise ValueError("an enclosure's lower end must not exceed its upper end")
 
     @classmethod
     def of(cls, value: "Enclosure | Fraction | int") -> "Enclosure":
-        return value if isinstance(value, Enclosure) else cls(Fraction(value), Fraction(value))
+        if isinstance(value, Enclosure):
+            return value
+        return cls(point := Fraction(value), point)
 
     @property
     def is_exact(self) -> bool:
@@ -51,7 +53,8 @@ class Enclosure:
         return self.lower <= value <= self.upper
 
     def __neg__(self) -> "Enclosure":
-        return Enclosure(-self.upper, -self.lower)
+        negated = [-end for end in self._ends()]
+        return Enclosure(negated[-1], negated[0])
 
     def __add__(self, other: "Enclosure | Fraction | int") -> "Enclosure":
         other = Enclosure.of(other)
@@ -70,7 +73,17 @@ class Enclosure:
         other = Enclosure.of(other)
         if 0 in other:
             raise ZeroDivisionError("the divisor's enclosure contains 0")
-        return self * Enclosure(1 / other.upper, 1 / other.lower)
+        inverses = [1 / end for end in other._ends()]
+        return self * Enclosure(inverses[-1], inverses[0])
+
+    def coarsened(self, bits: int = 100) -> "Enclosure":
+        """With short ends, for arithmetic beside numbers that are only enclosed anyway."""
+        ends = []
+        for end, outwards in ((self.lower, 0), (self.upper, 1)):
+            shift = max(end.denominator.bit_length() - end.numerator.bit_length() + bits, 0)
+            below, remainder = divmod(end.numerator << shift, end.denominator)
+            ends.append(Fraction(below + outwards * bool(remainder), 1 << shift))
+        return Enclosure(*ends)
 
     def clamped(self, low: Fraction | int, high: Fraction | int) -> "Enclosure":
         lower, upper = (Fraction(min(max(end, low), high)) for end in (self.lower, self.upper))

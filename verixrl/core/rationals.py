@@ -124,9 +124,11 @@ class Rationals:
 
     def used(self) -> list[Fraction]:
         """The values that occur, in increasing order."""
-        occurs = np.zeros(len(self.table), bool)
-        occurs[self.index] = True
-        return sorted({self.table[place] for place in np.flatnonzero(occurs)})
+        if len(self.table) <= 8:  # A few comparisons are quicker than one scatter.
+            places = [place for place in range(len(self.table)) if (self.index == place).any()]
+        else:
+            places = np.flatnonzero(np.bincount(self.index)).tolist()
+        return sorted({self.table[place] for place in places})
 
     def ranks(self) -> Ints:
         """Integers that compare as the values do."""

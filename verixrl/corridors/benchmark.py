@@ -85,10 +85,14 @@ class Benchmark:
             return Enclosure.of(self.floor)
         return self.wandering.mean(self.mdp.initial)
 
+    @cached_property
+    def gain(self) -> Enclosure:
+        return self.value - self.baseline
+
     @property
     def has_value(self) -> bool:
         """Whether there is anything for an option to keep a share of."""
-        return self.value.lower > self.baseline.upper
+        return self.gain.lower > 0
 
     @cached_property
     def log_gains(self) -> Floats:

@@ -48,7 +48,8 @@ def success_bounds(local: Local) -> tuple[Enclosure, Enclosure]:
     surplus = local.at_start(local.solution) - lingering
     if best_end.lower <= lingering:
         return nothing, nothing
-    scaled = surplus / _power(gamma, local.tau, local.exact)
+    discount = Enclosure.of(gamma**local.tau)
+    scaled = surplus / (discount if local.exact else discount.coarsened())
     return (
         (scaled / (best_end - benchmark.floor)).clamped(0, 1),
         (scaled / (best_end - lingering)).clamped(0, 1),
@@ -75,13 +76,3 @@ def _rewards_inside(local: Local) -> tuple[Fraction, Fraction]:
         (problem.rewards[choice] - ordinary) / Fraction(int(sums[choice]), one)
         for choice in arriving
     )
-
-
-def _power(base: Fraction, exponent: int, exact: bool) -> Enclosure:
-    """Beside enclosures, a power with a million digits is rounded outwards to 100 bits."""
-    if exact:
-        return Enclosure.of(base**exponent)
-    numerator, denominator = base.numerator**exponent, base.denominator**exponent
-    shift = denominator.bit_length() - numerator.bit_length() + 100
-    below = (numerator << shift) // denominator
-    return Enclosure(Fraction(below, 1 << shift), Fraction(below + 1, 1 << shift))

@@ -93,7 +93,8 @@ class Local:
         """
         benchmark = self.benchmark
         value = self.at_start(self.alternative if benchmark.floor else self.solution)
-        return (value - benchmark.baseline) / (benchmark.value - benchmark.baseline)
+        gained, possible = value - benchmark.baseline, benchmark.gain
+        return gained / (possible if value.is_exact else possible.coarsened())
 
     def keeps(self, epsilon: Fraction) -> Verdict:
         """Whether it is epsilon-optimal (Definition 11); exactly, if enclosures cannot say."""

@@ -38,7 +38,7 @@ def whole_routes(
 ) -> Found | None:
     """None if the model's value does not come from going to a goal."""
     best = benchmark.optimum.values[benchmark.start]
-    least = benchmark.baseline + (benchmark.value - benchmark.baseline) * epsilon
+    least = benchmark.baseline + benchmark.gain * epsilon
     allowed_loss = float((best - least) / (best - benchmark.floor))
     roadmap = Roadmap(benchmark, allowed_loss, int(steps_to_goal[benchmark.start]))
     if (best_path := roadmap.best_path()) is None:

@@ -49,7 +49,7 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
     """Enclose the values, and pick for each state one of its choices, counted from 0."""
     search = _Search.of(problem)
     # Each step of a run adds twice the nudge to the width; allow for runs with many detours.
-    nudge = max(RELATIVE_WIDTH / (100 * max(len(search.layers), 20)), 4 * search.rounding)
+    nudge = max(RELATIVE_WIDTH / (40 * max(len(search.layers), 20)), 4 * search.rounding)
     while True:
         lower, lower_picks = search.bound(-nudge)
         if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):

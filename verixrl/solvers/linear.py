@@ -59,8 +59,17 @@ class Equations:
         rows = owners(self.starts).tolist()
         for row, column, entry in zip(rows, self.columns.tolist(), self.entries, strict=True):
             matrix[row, column] += entry
-        solution = matrix.solve(flint.fmpz_mat(n, 1, self.constants.tolist()))
-        numerators, denominator = solution.numer_denom()
+        paying = np.flatnonzero(self.constants).tolist()
+        if len(paying) * n * _DIGIT_BITS // 4 < int(abs(self.constants).max()).bit_length():
+            # A few very long constants, as payoffs from an exact V* are: solve for short ones.
+            units = flint.fmpz_mat(n, len(paying))
+            for column, row in enumerate(paying):
+                units[row, column] = 1
+            numerators, denominator = matrix.solve(units).numer_denom()
+            numerators *= flint.fmpz_mat(len(paying), 1, self.constants[paying].tolist())
+        else:
+            constants = flint.fmpz_mat(n, 1, self.constants.tolist())
+            numerators, denominator = matrix.solve(constants).numer_denom()
         return np.array([int(value) for value in numerators.entries()], object), int(denominator)
 
     def _whole_digits(self) -> int:

@@ -1,5 +1,6 @@
 """Storm's sound floating-point engine on a model's arrays, for models too large for text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -8,12 +9,13 @@ import numpy as np
 import stormpy
 from scipy.sparse import csr_array
 
-from verixrl.core.arrays import Floats, Ints, Mask, members, owners
+from verixrl.core.arrays import Floats, Ints, members, owners
 from verixrl.core.mdp import Mdp
 from verixrl.solvers import Values
 
 TOLERANCE = 1e-6
 _PRECISION = Fraction(1, 10**11)
+_MAX_ITERATIONS = 5000
 _BAND_BITS = 400
 _CHUNK_STATES = 50_000
 
@@ -41,23 +43,26 @@ def first_mismatch(
     live, choices = live[order], choices[order]
     found = np.where(mdp.mask(live), 0, expected)
     matrix, gains = steps.chain(live, choices, found)
-    found[live] = _total_reward(matrix, gains, discounted)[:-1]
-
-    def mismatch(values: Floats, wrong: Mask) -> tuple[int, str] | None:
-        for place in np.flatnonzero(wrong)[:1]:
-            scale = f" * 2**{units[live[place]]}" if units[live[place]] else ""
-            return int(live[place]), f"{values[place] - lift:.12g}{scale}"
-        return None
-
+    if discounted:
+        query = 'R=? [F "end"]'
+    else:  # As a probability, Storm's graph analysis settles the states where runs last longest.
+        plain = not units.any() and np.isin(found.round(12), (0, 1)).all()
+        query = 'P=? [F "paid"]' if plain else "R=? [C]"
     allowed = TOLERANCE * np.maximum(np.abs(expected[live] - lift), lift / 1000)
-    if off := mismatch(found[live], ~(np.abs(found[live] - expected[live]) <= allowed)):
-        return off
-    if not optimal:
-        return None
-    # Gains at each step add up over a run, so each must be far below the tolerance.
-    best = np.concatenate([steps.best(part, found) for part in _chunks(live)])
-    noise = 100 * float(_PRECISION) * found[live]
-    return mismatch(best, ~(best - found[live] <= allowed * float(1 - discount) + noise))
+    for values in _solutions(matrix, gains, query, discounted):
+        wrong = ~(np.abs(values - expected[live]) <= allowed)
+        if not wrong.any():
+            break
+    if optimal and not wrong.any():
+        found[live] = values
+        if discounted:  # Gains at each step add up over a run, so each must be far smaller.
+            allowed = allowed * float(1 - discount) + 100 * float(_PRECISION) * values
+        values = np.concatenate([steps.best(part, found) for part in _chunks(live)])
+        wrong = ~(values - found[live] <= allowed)
+    for place in np.flatnonzero(wrong)[:1]:
+        scale = f" * 2**{units[live[place]]}" if units[live[place]] else ""
+        return int(live[place]), f"{values[place] - lift:.12g}{scale}"
+    return None
 
 
 @dataclass(frozen=True)
@@ -74,28 +79,28 @@ class _Steps:
         return np.asarray(np.maximum.reduceat(self._worth(choices, values)[0], starts[:-1]))
 
     def chain(self, live: Ints, choices: Ints, payoffs: Floats) -> tuple[Any, Floats]:
-        """Storm's matrix, in which exits and the discount lead to a sink, and each row's gain."""
+        """Storm's matrix, with one sink for exits that pay and one for the rest, and the gains."""
         sink = len(live)
-        column = np.full(self.mdp.n_states, sink, np.int32)
+        column = np.where(payoffs > 0, sink + 1, sink)
         column[live] = np.arange(sink)
         builder, gains = stormpy.datastructures.SparseMatrixBuilder[float](), []
         for number, part in enumerate(_chunks(choices)):
             gain, step = self._worth(part, payoffs)
             count, columns = len(part), column[step.indices]
             # What an exit pays is in the gain, so only the edge matters, in whatever unit.
-            weights = np.where(columns == sink, np.clip(step.data, 1e-300, 1), step.data)
+            weights = np.where(columns >= sink, np.clip(step.data, 1e-300, 1), step.data)
             stop = (
                 np.full(count, float(1 - self.discount)),
                 np.full(count, sink),
                 np.arange(count + 1),
             )
-            block = csr_array((weights, columns, step.indptr), (count, sink + 1))
+            block = csr_array((weights, columns, step.indptr), (count, sink + 2))
             block += csr_array(stop, block.shape)
             block.sum_duplicates()
             rows = owners(block.indptr) + number * _CHUNK_STATES
             builder.add_next_values(rows.tolist(), block.indices.tolist(), block.data.tolist())
             gains.append(gain)
-        builder.add_next_value(sink, sink, 1.0)
+        builder.add_next_values([sink, sink + 1], [sink, sink + 1], [1.0, 1.0])
         return builder.build(), np.concatenate(gains)
 
     def _worth(self, choices: Ints, values: Floats) -> tuple[Floats, csr_array]:
@@ -121,16 +126,24 @@ def _units(values: Values) -> Ints:
     return np.where(positive, units, units.min())
 
 
-def _total_reward(matrix: Any, gains: Floats, surely_ends: bool) -> Floats:
-    labels = stormpy.models.StateLabeling(matrix.nr_columns)
-    for label, state in (("init", 0), ("end", matrix.nr_columns - 1)):
+def _solutions(matrix: Any, gains: Floats, query: str, discounted: bool) -> Iterator[Floats]:
+    """The sound method's values and then, without a discount, a linear solver's."""
+    size = matrix.nr_columns
+    labels = stormpy.models.StateLabeling(size)
+    for label, states in (("init", [0]), ("end", [size - 2, size - 1]), ("paid", [size - 1])):
         labels.add_label(label)
-        labels.add_label_to_state(label, state)
-    rewards = stormpy.models.SparseRewardModel[float](None, [*gains.tolist(), 0.0])
+        labels.set_states(label, stormpy.datastructures.BitVector(size, states))
+    rewards = stormpy.models.SparseRewardModel[float]([*gains.tolist(), 0.0, 0.0])
     parts = stormpy.models.SparseModelComponents[float](matrix, labels, {"gain": rewards})
-    model = stormpy.models.SparseDtmc[float](parts)
-    environment = stormpy.environments.sound()
-    environment.solver().native().precision = stormpy.Rational(_PRECISION)
-    query = stormpy.parse_property('R=? [F "end"]' if surely_ends else "R=? [C]")
-    result = stormpy.model_checking(model, query, environment=environment)
-    return np.array(result.get_value_vector())
+    model, formula = stormpy.models.SparseDtmc[float](parts), stormpy.parse_property(query)
+    sound = stormpy.environments.sound()
+    sound.solver().native().precision = stormpy.Rational(_PRECISION)
+    environments = [sound]
+    if not discounted:  # The sound method can take hours on a chain that waits long.
+        sound.solver().native().maximal_number_of_iterations = _MAX_ITERATIONS
+        environments.append(stormpy.environments.Environment())
+        kind = stormpy.environments.EquationSolverType.EIGEN
+        environments[1].solver().set_linear_equation_solver_type(kind)
+    for environment in environments:
+        result = stormpy.model_checking(model, formula, environment=environment)
+        yield np.array(result.get_value_vector())[:-2]

@@ -211,7 +211,7 @@ def notes(findings: Findings) -> list[str]:
     storm = (
         "exact engine confirms them"
         if findings.storm is Agreement.EXACT
-        else "sound method agrees within 1e-6"
+        else "floating-point engine agrees within 1e-6"
     )
     lines = [f"Figures {source}; Storm's {storm}."]
     if benchmark.floor and benchmark.has_value:
@@ -221,14 +221,13 @@ def notes(findings: Findings) -> list[str]:
             f"{benchmark.baseline}, that of {base}, and leaving the corridor counts as "
             f"{Enclosure.of(benchmark.floor)} in the local value."
         )
-    lines += [
-        f"{option.name} falls back to the start {option.falls.text(3)} times on average, "
-        "which is not counted as failure."
-        if option.falls.upper
-        else f"{option.name} never falls back to the start."
+    falls = [
+        f"{option.name} {option.falls.text(3)}"
         for option in findings.options[:_MAX_PICTURED]
         if option.falls is not None
     ]
+    if falls:
+        lines.append(f"Expected falls back to the start, which are no failure: {', '.join(falls)}.")
     for option in findings.options:
         if option.within_epsilon is Verdict.WITHIN_ENCLOSURE:
             lines.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")
