@@ -233,7 +233,7 @@ def _exact(value: Any, what: str) -> Fraction:
     if shortest == Fraction(f"{value:.{5 if single else 11}g}"):
         return shortest
     simple = shortest.limit_denominator(100 if single else 100_000)
-    tolerance = 1e-7 * abs(value) if single else 1e-15 * max(1, abs(float(value)))
+    tolerance = 1e-7 * abs(float(value)) if single else 1e-15 * max(1, abs(float(value)))
     # What is left of 1 - 0.9 - 0.1 is 0, but a tiny positive probability is meant.
     meant = simple != 0 or value < 0
     return simple if meant and abs(simple - shortest) <= tolerance else shortest

@@ -136,7 +136,7 @@ def caveat(mdp: Mdp, trials: Iterable[Trial] = ()) -> Caveat | None:
 def _usual(mdp: Mdp, estimate: Estimate) -> list[Trial]:
     label = "goal" if "goal" in mdp.labels else "terminated"
     wanted = mdp.labels[label]
-    if not wanted.any():
+    if label == "terminated" and not wanted.any():
         return []
     if estimate.agent is None:
         # Undiscounted, a policy may dawdle for longer than any episode lasts.
