@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from rich.console import RenderableType
 
-from verixrl.api.options import policy_of
 from verixrl.api.results import Result
 from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.corridors.findings import Findings
 from verixrl.formats.files import MAX_FILE_BYTES, write_files
@@ -46,13 +46,7 @@ def save_certificate(
 ) -> None:
     """Save the model, a result's values and their witnesses, for `audit` to re-check."""
     with stage("Writing the certificate"):
-        if isinstance(result, Findings):
-            text = corridor_certificate(result.benchmark, result.options, result.cell_size)
-        else:
-            raise TypeError(
-                "expected a result of find_options, verify_corridor or explain, "
-                f"not {type(result).__name__}"
-            )
+        mdp, text = _certificate(result)
     if len(text) > MAX_FILE_BYTES:
         raise InputError.at(
             Path(path),
@@ -61,7 +55,7 @@ def save_certificate(
             f"{MAX_FILE_BYTES >> 20} MiB. Use a smaller model, fewer options, or no --exact.",
         )
     read = result.origin.inputs if isinstance(result, Result) else ()
-    write_files({Path(path): text}, [result.model.source, *read, *inputs])
+    write_files({Path(path): text}, [mdp.source, *read, *inputs])
 
 
 def audit(
@@ -76,6 +70,28 @@ def audit(
         if model is None and value is not None:
             raise InputError(f"--{name} applies only to a model. Pass --model too.")
     mdp = None if model is None else open_model(model, flags)
-    agent = None if mdp is None else policy_of(mdp, policy)
+    agent = None
+    if mdp is not None and policy is not None:
+        from verixrl.agents.loading import open_policy
+
+        agent = open_policy(mdp, policy)
     with stage("Checking the witnesses"):
         return AuditResult(**vars(audit_file(Path(certificate), mdp, agent)))
+
+
+def _certificate(result: object) -> tuple[Mdp, str]:
+    if isinstance(result, Findings):
+        text = corridor_certificate(result.benchmark, result.options, result.cell_size)
+        return result.model, text
+    from verixrl.ltl.findings import Findings as Explanations
+    from verixrl.theorems.formula_certificates import formula_certificate
+
+    if not isinstance(result, Explanations):
+        raise TypeError(
+            "expected a result of find_options, verify_corridor or explain, "
+            f"not {type(result).__name__}"
+        )
+    if not result.ranked:
+        raise InputError("no formula was ranked, so there is nothing to certify.")
+    formulas = ((each.tree, each.satisfaction, each.best_possible) for each in result.ranked)
+    return result.mdp, formula_certificate(result.policy, result.predicates, formulas)

@@ -238,8 +238,10 @@ def route_states(model: Model, route: str, size: int) -> tuple[set[int], set[int
         axis, forwards = divmod(letters.index(letter), 2)
         cell[axis] += 1 if forwards else -1
         cells.add(tuple(cell))
-    axis, forwards = divmod(letters.index(word[-1]), 2)
-    edge = min((cell[axis] + forwards) * stride, ends[axis])
+    axis, edge = 0, None
+    if word[-1] != "G":  # That last letter leaves only the goals terminal.
+        axis, forwards = divmod(letters.index(word[-1]), 2)
+        edge = min((cell[axis] + forwards) * stride, ends[axis])
     interior, terminal = set[int](), set[int]()
     for state, place in enumerate(places):
         homes: set[tuple[int, ...]] = {()}
