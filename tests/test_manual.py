@@ -16,7 +16,7 @@ def runs(page):
     return re.search(r"^```python|^\$ verixrl", page.read_text(), re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(runs, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(runs, PAGES)), ids=lambda page: page.name)
 def test_page_runs(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from verixrl.api.auditing import AuditResult as AuditResult
     from verixrl.api.auditing import audit as audit
     from verixrl.api.auditing import save_certificate as save_certificate
+    from verixrl.api.checking import CheckResult as CheckResult
+    from verixrl.api.checking import check as check
     from verixrl.api.closed_forms import ClosedFormsResult as ClosedFormsResult
     from verixrl.api.closed_forms import closed_forms as closed_forms
     from verixrl.api.explaining import ExplainResult as ExplainResult

@@ -1,8 +1,9 @@
 """The command line. It only parses, calls the API and prints."""
 
 import gc
+import signal
+import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -17,8 +18,7 @@ app = typer.Typer(
 )
 _COMMANDS = "options verify explain check export train sample falsify audit models"
 for name in _COMMANDS.split():
-    if find_spec(f"{__name__}.{name}"):
-        app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
+    app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
 
 
 def _print_version(asked: bool) -> None:
@@ -41,7 +41,21 @@ def _verixrl(
 def main() -> None:
     # Start-up makes a million long-lived objects; tracing them all costs a fifth of a short run.
     gc.set_threshold(1_000_000, 10, 1000)
+    received: list[int] = []
+
+    def unwind(number: int, _frame: object) -> None:
+        """Being terminated clears drafts and Storm's process away, as Ctrl-C does."""
+        received.append(number)
+        sys.exit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, unwind)
     try:
         app(prog_name="verixrl")
+    except Exception:
+        if not received:
+            raise
+        sys.exit(128 + received[0])  # Numba and imports turn an interrupt into other errors.
     finally:
         gc.freeze()

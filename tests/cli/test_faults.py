@@ -1,0 +1,76 @@
+"""Ctrl-C, a full disk and a closed pipe leave nothing half-written and no process behind."""
+
+import contextlib
+import os
+import pty
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.generate import random_rows
+
+VERIXRL = [sys.executable, "-m", "verixrl"]
+
+
+def test_a_full_disk_keeps_the_old_files(tmp_path):
+    old = tmp_path / "m.prism"
+    old.write_text("old")
+    subprocess.run([*VERIXRL, "export", "two-ways", "-o", tmp_path / "warm.prism"], check=True)
+    before = set(tmp_path.iterdir())
+    room = (tmp_path / "warm.prism").stat().st_size + 10  # The discounted file is longer.
+    result = subprocess.run(
+        [*VERIXRL, "export", "two-ways", "-o", old],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 2 and "m.discounted.prism: cannot be written" in result.stderr
+    assert (old.read_text(), set(tmp_path.iterdir())) == ("old", before)
+
+
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*VERIXRL, "options", "two-ways"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert result.stderr == b""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_while_storm_runs_leaves_nothing(tmp_path, write, stop):
+    lake = write("lake.txt", "\n".join(random_rows(random.Random(1), 400, 400, 0.03, 0)))
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    process = psutil.Popen(
+        [*VERIXRL, "options", lake, "--gamma", "0.999", "--certificate", scratch / "c.json"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    while not (list(scratch.glob("verixrl-*")) and (children := process.children())):
+        assert process.poll() is None
+        time.sleep(0.01)
+    time.sleep(0.05)
+    process.send_signal(stop)
+    assert (process.communicate()[1].strip(), process.returncode) == (b"", 128 + stop)
+    assert (psutil.wait_procs(children, timeout=10)[1], list(scratch.iterdir())) == ([], [])
+
+
+def test_progress_goes_to_a_terminal_only():
+    screen, terminal = pty.openpty()
+    command = [*VERIXRL, "options", "two-ways", "--all", "--json"]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stderr=terminal, stdout=subprocess.DEVNULL, env=environment) as run:
+        os.close(terminal)
+        shown = b""
+        with contextlib.suppress(OSError), os.fdopen(screen, "rb", 0) as file:
+            while chunk := file.read(4096):
+                shown += chunk
+    assert run.returncode == 0 and b"Checking with Storm" in shown
+    assert subprocess.run(command, capture_output=True).stderr == b""
