@@ -117,11 +117,6 @@ class Policy:
         return f"<Policy for {self.mdp.name!r}: {kind}>"
 
 
-def first_best(scores: Floats | Ints, starts: Ints) -> Ints:
-    """The first member of each group with the group's highest score, as `argmax` chooses."""
-    return first_true(scores == np.maximum.reduceat(scores, starts[:-1])[owners(starts)], starts)
-
-
 def deciding(mdp: Mdp) -> Mask:
     """The states where an agent has a choice: several actions, unless they all just stay alike."""
     starts, ranks = mdp.choice_start[:-1], mdp.rewards.ranks()
