@@ -11,7 +11,6 @@ from verixrl.core.arrays import (
     Ints,
     Mask,
     first_largest,
-    first_true,
     members,
     offsets,
     owners,
