@@ -11,11 +11,13 @@ from scipy.sparse import csr_array
 
 from verixrl.core.arrays import Floats, Ints, members, owners
 from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import Rationals, split
 from verixrl.solvers import Values
 
 TOLERANCE = 1e-6
 _PRECISION = Fraction(1, 10**11)
-_MAX_ITERATIONS = 5000
+_ITERATIONS = 5000
+_ELIMINATION_LIMIT = 3000
 _BAND_BITS = 400
 _CHUNK_STATES = 50_000
 
@@ -35,33 +37,38 @@ def first_mismatch(
     least = min(mdp.rewards.used()[0] * discounted, Fraction(0))
     lift = float(-least / (1 - mdp.gamma))
     units = np.zeros(mdp.n_states, np.int64) if lift else _units(claimed)
-    rewards = mdp.rewards.map(lambda reward: (reward - least) * discounted).floats()
-    steps = _Steps(mdp, discount, rewards, units)
+    steps = _Steps(mdp, discount, mdp.rewards.map(lambda each: (each - least) * discounted), units)
     expected = claimed.estimates(units) + lift
+    allowed = TOLERANCE * np.maximum(np.abs(expected - lift), lift / 1000)
+    # Storm gives 0 as 1e-16, which would swamp tiny values. A set of states is worth 0 if no step
+    # from it gains anything, so those are left to the backup below.
+    solved = np.flatnonzero((expected[live] != 0) | bool(lift))
     # Storm sweeps from the last state to the first, so the most valuable go last.
-    order = np.lexsort((expected[live], units[live]))
-    live, choices = live[order], choices[order]
-    found = np.where(mdp.mask(live), 0, expected)
-    matrix, gains = steps.chain(live, choices, found)
+    solved = solved[np.lexsort((expected[live[solved]], units[live[solved]]))]
+    states = live[solved]
+    found = np.where(mdp.mask(states), 0, expected)
     if discounted:
         query = 'R=? [F "end"]'
     else:  # As a probability, Storm's graph analysis settles the states where runs last longest.
         plain = not units.any() and np.isin(found.round(12), (0, 1)).all()
         query = 'P=? [F "paid"]' if plain else "R=? [C]"
-    allowed = TOLERANCE * np.maximum(np.abs(expected[live] - lift), lift / 1000)
-    for values in _solutions(matrix, gains, query, discounted):
-        wrong = ~(np.abs(values - expected[live]) <= allowed)
-        if not wrong.any():
-            break
-    if optimal and not wrong.any():
-        found[live] = values
+    wrong = np.zeros(0, bool)
+    if len(states):
+        for values in _solutions(*steps.chain(states, choices[solved], found), query, discount):
+            found[states] = values
+            if not (wrong := ~(np.abs(values - expected[states]) <= allowed[states])).any():
+                break
+    if not wrong.any():
         if discounted:  # Gains at each step add up over a run, so each must be far smaller.
-            allowed = allowed * float(1 - discount) + 100 * float(_PRECISION) * values
-        values = np.concatenate([steps.best(part, found) for part in _chunks(live)])
-        wrong = ~(values - found[live] <= allowed)
+            allowed = allowed * float(1 - discount) + 100 * float(_PRECISION) * np.abs(found)
+        backup = steps.best if optimal else lambda part, values: steps.worth(part, values)[0]
+        values = np.concatenate(
+            [backup(part, found) for part in _chunks(live if optimal else choices)]
+        )
+        states, wrong = live, ~(values - found[live] <= allowed[live])
     for place in np.flatnonzero(wrong)[:1]:
-        scale = f" * 2**{units[live[place]]}" if units[live[place]] else ""
-        return int(live[place]), f"{values[place] - lift:.12g}{scale}"
+        scale = f" * 2**{units[states[place]]}" if units[states[place]] else ""
+        return int(states[place]), f"{values[place] - lift:.12g}{scale}"
     return None
 
 
@@ -71,12 +78,12 @@ class _Steps:
 
     mdp: Mdp
     discount: Fraction
-    rewards: Floats
+    rewards: Rationals
     units: Ints
 
     def best(self, states: Ints, values: Floats) -> Floats:
         choices, starts = members(self.mdp.choice_start, states)
-        return np.asarray(np.maximum.reduceat(self._worth(choices, values)[0], starts[:-1]))
+        return np.asarray(np.maximum.reduceat(self.worth(choices, values)[0], starts[:-1]))
 
     def chain(self, live: Ints, choices: Ints, payoffs: Floats) -> tuple[Any, Floats]:
         """Storm's matrix, with one sink for exits that pay and one for the rest, and the gains."""
@@ -85,7 +92,7 @@ class _Steps:
         column[live] = np.arange(sink)
         builder, gains = stormpy.datastructures.SparseMatrixBuilder[float](), []
         for number, part in enumerate(_chunks(choices)):
-            gain, step = self._worth(part, payoffs)
+            gain, step = self.worth(part, payoffs)
             count, columns = len(part), column[step.indices]
             # What an exit pays is in the gain, so only the edge matters, in whatever unit.
             weights = np.where(columns >= sink, np.clip(step.data, 1e-300, 1), step.data)
@@ -103,14 +110,21 @@ class _Steps:
         builder.add_next_values([sink, sink + 1], [sink, sink + 1], [1.0, 1.0])
         return builder.build(), np.concatenate(gains)
 
-    def _worth(self, choices: Ints, values: Floats) -> tuple[Floats, csr_array]:
+    def worth(self, choices: Ints, values: Floats) -> tuple[Floats, csr_array]:
         mdp = self.mdp
         transitions, starts = members(mdp.transition_start, choices)
         successors, own = mdp.successors[transitions], self.units[mdp.choice_states[choices]]
-        weights = mdp.probabilities.take(transitions).map(lambda p: p * self.discount).floats()
-        weights = np.ldexp(weights, np.minimum(self.units[successors] - own[owners(starts)], 1000))
-        step = csr_array((weights, successors, starts), (len(choices), mdp.n_states))
-        return np.ldexp(self.rewards[choices], -own) + step @ values, step
+        weights = mdp.probabilities.take(transitions).map(lambda each: each * self.discount)
+        scaled = _in_units(weights, own[owners(starts)] - self.units[successors])
+        step = csr_array((scaled, successors, starts), (len(choices), mdp.n_states))
+        return _in_units(self.rewards.take(choices), own) + step @ values, step
+
+
+def _in_units(values: Rationals, units: Ints) -> Floats:
+    """Scaled before it is rounded, since either factor may be outside float range."""
+    parts = np.array([split(value.numerator, value.denominator) for value in values.table])
+    exponents = parts[:, 1].astype(int)[values.index] - units
+    return np.asarray(np.ldexp(parts[:, 0][values.index], np.minimum(exponents, 1000)))
 
 
 def _chunks(items: Ints) -> list[Ints]:
@@ -126,8 +140,8 @@ def _units(values: Values) -> Ints:
     return np.where(positive, units, units.min())
 
 
-def _solutions(matrix: Any, gains: Floats, query: str, discounted: bool) -> Iterator[Floats]:
-    """The sound method's values and then, without a discount, a linear solver's."""
+def _solutions(matrix: Any, gains: Floats, query: str, discount: Fraction) -> Iterator[Floats]:
+    """The sound method's values and then, for a chain that defeats it, a linear solver's."""
     size = matrix.nr_columns
     labels = stormpy.models.StateLabeling(size)
     for label, states in (("init", [0]), ("end", [size - 2, size - 1]), ("paid", [size - 1])):
@@ -138,12 +152,13 @@ def _solutions(matrix: Any, gains: Floats, query: str, discounted: bool) -> Iter
     model, formula = stormpy.models.SparseDtmc[float](parts), stormpy.parse_property(query)
     sound = stormpy.environments.sound()
     sound.solver().native().precision = stormpy.Rational(_PRECISION)
-    environments = [sound]
-    if not discounted:  # The sound method can take hours on a chain that waits long.
-        sound.solver().native().maximal_number_of_iterations = _MAX_ITERATIONS
-        environments.append(stormpy.environments.Environment())
-        kind = stormpy.environments.EquationSolverType.EIGEN
-        environments[1].solver().set_linear_equation_solver_type(kind)
-    for environment in environments:
+    # It can take hours, or stall short of its precision, where runs are very long.
+    horizon = 0 if discount == 1 else int(1 / (1 - discount))
+    sound.solver().native().maximal_number_of_iterations = _ITERATIONS + min(100 * horizon, 10**6)
+    other, kinds = stormpy.environments.Environment(), stormpy.environments.EquationSolverType
+    other.solver().set_linear_equation_solver_type(
+        kinds.ELIMINATION if size <= _ELIMINATION_LIMIT else kinds.EIGEN
+    )
+    for environment in (sound, other):
         result = stormpy.model_checking(model, formula, environment=environment)
         yield np.array(result.get_value_vector())[:-2]
