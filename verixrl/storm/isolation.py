@@ -11,7 +11,8 @@ import tempfile
 import time
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Generic, NoReturn, Self, TypeVar, cast
 
 from verixrl.core.errors import StormError, VerixrlError
@@ -20,17 +21,37 @@ from verixrl.core.progress import listening
 Result = TypeVar("Result")
 
 _PR_SET_PDEATHSIG = 1
-_CAUSES = {
-    signal.SIGFPE: "Storm stopped on an arithmetic fault, usually a division by zero in the model.",
-    signal.SIGKILL: "Storm was killed, usually for lack of memory. Try a smaller model.",
-}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+_limit: ContextVar[tuple[float, float] | None] = ContextVar("limit", default=None)
+"""The seconds that the user allows, and the time at which they run out."""
+
+
+class ArithmeticFaultError(StormError):
+    """Storm's exact numbers end the process on a division by zero."""
+
+
+class OverBudgetError(StormError):
+    """A job used up the processor time that it was given."""
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """The jobs within share this much time on the clock."""
+    token = _limit.set(_limit.get() if seconds is None else (seconds, time.monotonic() + seconds))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 class Job(Generic[Result]):
     """Work that starts on entering the context, and cannot outlive it. Its result is pickled."""
 
-    def __init__(self, work: Callable[[], Result]) -> None:
+    def __init__(self, work: Callable[[], Result], budget: float = 0) -> None:
+        """`budget` limits the job's processor time, in seconds, unless it is 0."""
         self._work = work
+        self._budget = budget
         self._child: int | None = None
 
     def __enter__(self) -> Self:
@@ -53,35 +74,50 @@ class Job(Generic[Result]):
 
     def result(self, timeout: float | None = None) -> Result:
         assert self._child is not None, "a job has one result"
-        deadline = None if timeout is None else time.monotonic() + timeout
+        with time_limit(timeout):
+            allowed, deadline = _limit.get() or (None, None)
         waiting = select.poll()
         waiting.register(self._reader, select.POLLIN)
         data = bytearray()
         while True:
             left = None if deadline is None else max(deadline - time.monotonic(), 0)
             if not waiting.poll(None if left is None else min(left * 1000, 2**31 - 1)):
-                raise StormError(f"Storm did not finish within {timeout:g} s. Raise --timeout.")
+                raise StormError(f"the check did not finish within {allowed:g} s. Raise --timeout.")
             if not (chunk := os.read(self._reader, 1 << 20)):
                 break
             data += chunk
         status = os.waitstatus_to_exitcode(os.waitpid(self._child, 0)[1])
         self._child = None
-        if status < 0:
-            cause = signal.Signals(-status)
-            raise StormError(_CAUSES.get(cause, f"Storm crashed with {cause.name}."))
-        if status > 0:
-            raise StormError(f"Storm ended with exit status {status}.")
+        if status:
+            raise self._failure(status)
         result, error = pickle.loads(data)
         if error is not None:
             raise error
         return cast(Result, result)
 
+    def _failure(self, status: int) -> StormError:
+        match -status:
+            case signal.SIGFPE:
+                return ArithmeticFaultError("Storm stopped on a division by zero in the model.")
+            case signal.SIGPROF:
+                return OverBudgetError(f"Storm needs over {self._budget:g} s of processor time.")
+            case signal.SIGKILL:
+                return StormError(
+                    "Storm was killed, usually for lack of memory. Try a smaller model."
+                )
+        if status < 0:
+            return StormError(f"Storm crashed with {signal.Signals(-status).name}.")
+        return StormError(f"Storm ended with exit status {status}.")
+
     def _serve(self, writer: int) -> NoReturn:
         status = 1
         try:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
+            signal.signal(signal.SIGPROF, signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_PROF, self._budget)
+            _limit.set(None)  # The parent keeps the time.
             if sys.platform == "linux":
-                ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+                _tune(ctypes.CDLL(None))
             if faults := sys.modules.get("faulthandler"):
                 faults.disable()
             silence = os.open(os.devnull, os.O_WRONLY)
@@ -105,6 +141,15 @@ class Job(Generic[Result]):
             return None, RuntimeError(traceback.format_exc())
 
 
-def isolated(work: Callable[[], Result], timeout: float | None = None) -> Result:
-    with Job(work) as job:
+def _tune(libc: ctypes.CDLL) -> None:
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # Storm starts Z3 to find each program's initial state. Keeping Z3's large tables on the heap
+    # saves mapping them anew, which takes half the time of building a small program.
+    if hasattr(libc, "mallopt"):
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def isolated(work: Callable[[], Result], timeout: float | None = None, budget: float = 0) -> Result:
+    with Job(work, budget) as job:
         return job.result(timeout)

@@ -6,24 +6,29 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import flint
 import stormpy
 
 from verixrl.core.mdp import State
+from verixrl.formats.jani import with_numbers
+from verixrl.formats.prism.syntax import without_numbers
 
 stormpy.developer.set_log_level(stormpy.developer.LogLevel.OFF)
 
 
 def to_fraction(value: Any) -> Fraction:
     """Storm's rationals only come out as text, which can be too long for `int`."""
-    numerator, _, denominator = str(value).partition("/")
+    if len(text := str(value)) < 4000:
+        return Fraction(text)
+    import flint
+
+    numerator, _, denominator = text.partition("/")
     return Fraction(int(flint.fmpz(numerator)), int(flint.fmpz(denominator or 1)))
 
 
 def parse(text: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.prism")
-        path.write_text(text)
+        path.write_text(text, encoding="utf-8")
         # Simplifying would drop the variables that are never written.
         return stormpy.parse_prism_program(path, simplify=False)
 
@@ -77,46 +82,54 @@ def exact_values(
 
 
 def converted(text: str, suffix: str) -> str:
-    """The same model as `.jani` or `.drn` text, with exact numbers."""
-    program = parse(text)
+    """A program that verixrl wrote, as `.jani` or `.drn` text with exact numbers."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"model{suffix}")
-        if suffix == ".jani":
-            stormpy.io.export_jani_to_file(path, program.to_jani())
-        else:
-            stormpy.io.export_to_drn(build_exactly(program), path)
-        return path.read_text()
+        if suffix == ".drn":
+            stormpy.io.export_to_drn(build_exactly(parse(text)), path)
+            return path.read_text(encoding="utf-8")
+        # Storm's JANI writer rounds to doubles, so it gets open constants in place of numbers.
+        opened, numbers = without_numbers(text)
+        stormpy.io.export_jani_to_file(path, parse(opened).to_jani())
+        return with_numbers(path.read_text(encoding="utf-8"), numbers)
 
 
 def _chain(model: Any, actions: list[str | None]) -> Any:
     """The model with one choice in each state: the named one, or else the first."""
     builder = stormpy.datastructures.SparseMatrixBuilder[stormpy.Rational](columns=model.nr_states)
     matrix, starts = model.transition_matrix, model.nondeterministic_choice_indices
-    labelling, rewards = model.choice_labeling, []
+    labelling, paid, rewards = model.choice_labeling, _rewards(model), []
     for state, action in enumerate(actions):
         rows = range(starts[state], starts[state + 1])
         row = next((row for row in rows if action in labelling.get_labels_of_choice(row)), rows[0])
-        rewards.append(_reward(model, state, row))
+        rewards.append(paid[row])
         for entry in matrix.get_row(row):
             builder.add_next_value(state, entry.column, entry.value)
-    paid = {"reward": stormpy.models.SparseRewardModel[stormpy.Rational](rewards)}
+    named = {"reward": stormpy.models.SparseRewardModel[stormpy.Rational](rewards)}
     parts = stormpy.models.SparseModelComponents[stormpy.Rational]
-    return stormpy.models.SparseDtmc[stormpy.Rational](parts(builder.build(), model.labeling, paid))
+    return stormpy.models.SparseDtmc[stormpy.Rational](
+        parts(builder.build(), model.labeling, named)
+    )
 
 
 def _improvements(model: Any, values: list[Any]) -> Iterator[tuple[int, Any]]:
     matrix, starts = model.transition_matrix, model.nondeterministic_choice_indices
+    paid = _rewards(model)
     for state, value in enumerate(values):
         for row in range(starts[state], starts[state + 1]):
             ahead = (entry.value * values[entry.column] for entry in matrix.get_row(row))
-            if (worth := sum(ahead, _reward(model, state, row))) > value:
+            if (worth := sum(ahead, paid[row])) > value:
                 yield state, worth
 
 
-def _reward(model: Any, state: int, row: int) -> Any:
-    rewards, total = model.get_reward_model("reward"), stormpy.Rational(0)
-    if rewards.has_state_rewards:
-        total = total + rewards.get_state_reward(state)
+def _rewards(model: Any) -> list[Any]:
+    """What each choice pays."""
+    (rewards,), starts = model.reward_models.values(), model.nondeterministic_choice_indices
+    paid = [stormpy.Rational(0)] * model.nr_choices
     if rewards.has_state_action_rewards:
-        total = total + rewards.get_state_action_reward(row)
-    return total
+        paid = list(rewards.state_action_rewards)
+    if rewards.has_state_rewards:
+        for state, reward in enumerate(rewards.state_rewards):
+            for row in range(starts[state], starts[state + 1]):
+                paid[row] = paid[row] + reward
+    return paid

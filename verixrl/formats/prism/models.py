@@ -1,17 +1,19 @@
 """A model as a PRISM program: a gridworld by its rules, any other by grouping like choices."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from verixrl.core.arrays import Mask
+from verixrl.core.arrays import Ints, Mask, distinct, owners
 from verixrl.core.grid import Grid, Move
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp, Variable, row_keys
 from verixrl.formats.prism.program import Branch, Command, Program, Reward
 from verixrl.formats.prism.sets import SetWriter, conjunction
 from verixrl.formats.prism.syntax import identifier, number
+
+_FEW_REWARDS = 20
 
 
 def program_of(mdp: Mdp) -> Program:
@@ -54,19 +56,33 @@ def program_of(mdp: Mdp) -> Program:
         program = replace(program, commands=_grouped_commands(program))
     else:
         program = _with_grid_commands(program, mdp.grid, describe(mdp.grid.stops))
-    rewards: list[Reward] = []
-    first = mdp.choice_start[:-1]
+    return replace(program, rewards=tuple(_rewards(program, describe)))
+
+
+def _rewards(program: Program, describe: Callable[[Mask], str]) -> Iterator[Reward]:
+    """A state whose actions all pay alike pays itself. So does a map's absorbing tile."""
+    mdp, first = program.mdp, program.mdp.choice_start[:-1]
     ranks = mdp.rewards.ranks()
-    same_for_all = np.array_equal(ranks, ranks[first][mdp.choice_states])
-    for value in filter(None, mdp.rewards.used()):
-        paying = mdp.rewards.test(value.__eq__)
-        if same_for_all:
-            rewards.append(Reward(None, describe(paying[first]), number(value)))
-            continue
-        for action in np.unique(mdp.choice_actions[paying]):
-            states = mdp.choice_states[paying & (mdp.choice_actions == action)]
-            rewards.append(Reward(action_names[action], sets.listing(states), number(value)))
-    return replace(program, rewards=tuple(rewards))
+    alike = np.maximum.reduceat(ranks, first) == np.minimum.reduceat(ranks, first)
+    actions = np.where(alike[mdp.choice_states], -1, mdp.choice_actions)
+    listed = actions >= 0
+    listed[first] = True
+    choices = np.flatnonzero(listed & mdp.rewards.test(bool))
+    groups = _groups(ranks[choices] * np.int64(len(mdp.actions) + 1) + actions[choices])
+    for group in groups:
+        choice, states = choices[group[0]], mdp.choice_states[choices[group]]
+        by_label = actions[choice] < 0 and len(groups) <= _FEW_REWARDS
+        yield Reward(
+            None if actions[choice] < 0 else program.action_names[actions[choice]],
+            describe(mdp.mask(states)) if by_label else program.sets.listing(states),
+            number(mdp.rewards[choice]),
+        )
+
+
+def _groups(keys: Ints) -> list[Ints]:
+    """The places of each distinct key."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
 
 
 def _identifiers(wishes: Iterable[str]) -> tuple[str, ...]:
@@ -119,26 +135,31 @@ def _with_grid_commands(program: Program, grid: Grid, stops: str) -> Program:
 def _grouped_commands(program: Program) -> tuple[Command, ...]:
     """One command for all the states in which an action changes the variables in the same way."""
     mdp = program.mdp
-    sources = np.repeat(mdp.choice_states, np.diff(mdp.transition_start))
-    changes = mdp.valuations[mdp.successors] - mdp.valuations[sources]
-    effects, effect_of = np.unique(
-        np.column_stack([mdp.probabilities.index, changes]), axis=0, return_inverse=True
+    choice_of = owners(mdp.transition_start)
+    before, after = mdp.valuations[mdp.choice_states[choice_of]], mdp.valuations[mdp.successors]
+    kinds = np.column_stack([mdp.choice_actions[choice_of], mdp.probabilities.index])
+    kinds = np.unique(row_keys(kinds), return_inverse=True)[1]
+    # A reset, x'=0, and a step, x'=x+1, each say in one update what the other needs many for.
+    resets = np.column_stack(
+        [
+            (_variety(kinds, new) < _variety(kinds, new - old))[kinds]
+            for old, new in zip(before.T, after.T, strict=True)
+        ]
     )
+    effects = np.column_stack([mdp.probabilities.index, resets, after - before * ~resets])
+    _, examples, effect_of = np.unique(row_keys(effects), return_index=True, return_inverse=True)
+    chances, count = [*map(number, mdp.probabilities.table)], len(mdp.variables)
     branches = [
         Branch(
-            number(mdp.probabilities.table[probability]),
+            chances[probability],
             tuple(
-                f"({name}'={str(step > 0).lower() if variable.boolean else f'{name}{step:+}'})"
-                for name, variable, step in zip(
-                    program.sets.names, mdp.variables, steps, strict=True
-                )
-                if step
+                filter(None, map(_update, program.sets.names, mdp.variables, rest, rest[count:]))
             ),
         )
-        for probability, *steps in effects.tolist()
+        for probability, *rest in effects[examples].tolist()
     ]
     groups = defaultdict(list)
-    flat, starts = effect_of.ravel().tolist(), mdp.transition_start.tolist()
+    flat, starts = effect_of.tolist(), mdp.transition_start.tolist()
     for choice, action in enumerate(mdp.choice_actions.tolist()):
         groups[action, tuple(sorted(flat[starts[choice] : starts[choice + 1]]))].append(choice)
     return tuple(
@@ -149,3 +170,17 @@ def _grouped_commands(program: Program) -> tuple[Command, ...]:
         )
         for (action, outcome), choices in sorted(groups.items())
     )
+
+
+def _variety(kinds: Ints, values: Ints) -> Ints:
+    """How many distinct values each kind has."""
+    ranks = np.unique(values, return_inverse=True)[1]
+    return np.bincount(distinct(kinds * len(ranks) + ranks) // len(ranks))
+
+
+def _update(name: str, variable: Variable, resets: int, amount: int) -> str:
+    if not (resets or amount):
+        return ""
+    if variable.boolean:
+        return f"({name}'={str(amount > 0).lower()})"
+    return f"({name}'={amount})" if resets else f"({name}'={name}{amount:+})"

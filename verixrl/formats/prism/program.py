@@ -61,9 +61,14 @@ class Program:
     labels: tuple[tuple[str, str], ...] = ()
     rewards: tuple[Reward, ...] = ()
 
+    @property
+    def _names(self) -> frozenset[str]:
+        """In JANI, labels and rewards are variables, so they need names of their own too."""
+        return self.identifiers | dict(self.labels).keys()
+
     def naming(self, wish: str) -> tuple["Program", str]:
         """Reserve an identifier that nothing else in the program has."""
-        name = identifier(wish, self.identifiers)
+        name = identifier(wish, self._names)
         return replace(self, identifiers=self.identifiers | {name}), name
 
     def defining(
@@ -76,7 +81,7 @@ class Program:
         return replace(program, definitions=(*self.definitions, text)), name
 
     def labelling(self, wish: str, formula: str) -> "Program":
-        name = identifier(wish, [label for label, _ in self.labels])
+        name = identifier(wish, self._names - (set(self.action_names) - dict(self.labels).keys()))
         return replace(
             self,
             labels=(*self.labels, (name, formula)),
@@ -109,6 +114,8 @@ class Program:
             "".join(f"{command};\n" for command in self.commands) + "endmodule\n",
             f"init {self.initial} endinit\n" if self.initial else "",
             "".join(f'label "{name}" = {formula};\n' for name, formula in self.labels),
-            'rewards "reward"\n' + "".join(f"{reward};\n" for reward in rewards) + "endrewards\n",
+            f'rewards "{identifier("reward", self._names)}"\n'
+            + "".join(f"{reward};\n" for reward in rewards)
+            + "endrewards\n",
         ]
         return "\n".join(section for section in sections if section)

@@ -26,7 +26,7 @@ def discounted(program: Program) -> Program:
     program, gamma = program.defining(
         "const double", "gamma", number(program.mdp.gamma), "The chance that the run goes on."
     )
-    program, stopped = program.with_flag("stopped")
+    program, stopped = program.with_flag("has_stopped")
     program, rest = program.naming("rest")
     # All stopped runs meet in one state, which keeps the model from doubling.
     resets = zip(program.sets.names, program.mdp.state(min(program.mdp.initial)), strict=True)

@@ -6,12 +6,12 @@ The formula lists ranges, grouped by the first variable. Long lists become a bin
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, row_keys
 
 _FLAT_LIMIT = 12
 
@@ -26,47 +26,61 @@ class SetWriter:
 
     @cached_property
     def _order(self) -> Ints:
-        return np.lexsort(self.mdp.valuations.T[::-1])
+        return np.argsort(row_keys(self.mdp.valuations), kind="stable")
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.ascontiguousarray(self.mdp.valuations[self._order].T)
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        return np.argsort(self._order)
 
     def formula(self, members: Mask, among: Mask | None = None) -> str:
         """True on the members and false on the other states, or only on those `among` marks."""
-        order = self._order if among is None else self._order[among[self._order]]
-        return self._describe(self.mdp.valuations[order], members[order], 0)
+        if among is None:
+            return self._describe(self._columns, np.flatnonzero(members[self._order]))
+        kept = among[self._order]
+        columns = np.ascontiguousarray(self._columns[:, kept])
+        return self._describe(columns, np.flatnonzero(members[self._order[kept]]))
 
     def listing(self, states: Ints) -> str:
-        """`formula` for a list of states, without a pass over the whole model if it is short."""
-        return self.formula(self.mdp.mask(states)) if len(states) > 3 else self.exactly(states)
+        """`formula` for a list of states, in time proportional to the list."""
+        if len(states) <= 3:
+            return self.exactly(states)
+        return self._describe(self._columns, np.sort(self._ranks[states]))
 
     def exactly(self, states: Ints) -> str:
         """True on these states alone: false even on valuations that are no state of the model."""
         terms = [
             " & ".join(self._test(axis, value, value) for axis, value in enumerate(valuation))
             for valuation in self.mdp.valuations[states].tolist()
-        ]
+        ] or ["false"]
         while len(terms) > _FLAT_LIMIT:
             groups = range(0, len(terms), _FLAT_LIMIT)
             terms = [f"({' | '.join(terms[first : first + _FLAT_LIMIT])})" for first in groups]
         return " | ".join(terms)
 
-    def _describe(self, valuations: Ints, members: Mask, axis: int) -> str:
-        if not members.any() or members.all():
-            return "true" if members.any() else "false"
-        values = valuations[:, axis]
-        last = axis == len(self.names) - 1
-        edges = np.flatnonzero(np.diff(members if last else values)) + 1
-        parts = (
-            (first, end, self._describe(valuations[first:end], members[first:end], axis + 1))
-            if not last
-            else (first, end, "true" if members[first] else "false")
-            for first, end in pairwise([0, *edges.tolist(), len(values)])
-        )
-        runs = []
-        for rest, group in groupby(parts, key=lambda part: part[2]):
-            spans = list(group)
-            runs.append((int(values[spans[0][0]]), int(values[spans[-1][1] - 1]), rest))
-        bounds = runs[0][0], runs[-1][1]
+    def _describe(self, columns: Ints, members: Ints) -> str:
+        """`columns` has a row for each variable left, over sorted states; `members` are places."""
+        if len(members) in (0, columns.shape[1]):
+            return "true" if len(members) else "false"
+        values, axis, last = columns[0], len(self.names) - len(columns), len(columns) == 1
+        # Neighbours in the last variable, or states that agree in an earlier one, go together.
+        breaks = np.diff(members) > 1 if last else np.diff(values[members])
+        runs: list[Run] = []
+        covered = -1
+        for first, end in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), len(members)]):
+            low, high, rest = int(values[members[first]]), int(values[members[end - 1]]), "true"
+            if not last:
+                begin, stop = values.searchsorted((low, low + 1)).tolist()
+                rest = self._describe(columns[1:, begin:stop], members[first:end] - begin)
+                if begin == covered and runs[-1][2] == rest:
+                    low = runs.pop()[0]
+                covered = stop
+            runs.append((low, high, rest))
         gap = "\n  " if axis == 0 and not last and len(runs) > 3 else " "
-        return self._search([run for run in runs if run[2] != "false"], axis, bounds, gap)
+        return self._search(runs, axis, (int(values[0]), int(values[-1])), gap)
 
     def _search(self, runs: list[Run], axis: int, bounds: tuple[int, int], gap: str) -> str:
         if len(runs) > _FLAT_LIMIT:
@@ -74,7 +88,9 @@ class SetWriter:
             below, above = (
                 self._search(part, axis, bounds, gap) for part in (runs[:half], runs[half:])
             )
-            return f"({self.names[axis]}<{runs[half][0]} ? ({below}){gap}: ({above}))"
+            # To PRISM, `<-` is one token.
+            pivot = runs[half][0] if runs[half][0] >= 0 else f"({runs[half][0]})"
+            return f"({self.names[axis]}<{pivot} ? ({below}){gap}: ({above}))"
         terms = []
         for low, high, rest in runs:
             # A range that runs to the end of the values needs no test at that end.

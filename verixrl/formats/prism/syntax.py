@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Container
+from decimal import Decimal
 from fractions import Fraction
 
 from verixrl.core.rationals import digits, written
+
+MODEL_SUFFIXES = (".prism", ".pm", ".nm", ".jani")
 
 _KEYWORDS = """
 A C E F G I P R S U W X Pmax Pmin Rmax Rmin Rmaxmax Rmaxmin Rminmax Rminmin Pmaxmax Pmaxmin Pminmax
 Pminmin T Tmax Tmin LRA LRAmax LRAmin Smax Smin atLeastOneOf atMostOneOf bool ceil clock const csg
 ctmc ctmdp deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards
-endsystem exactlyOneOf false filter floor formula func global init int invariant label log lts ma
+endsystem exactlyOneOf false filter floor formula func global idtmc imdp init int invariant ipomdp label log lts ma
 max mdp min mod module multi nondeterministic observable observables of player pomdp popta pow prob
 probabilistic pta quantile rate rewards round smg stochastic system true
 """
 RESERVED = frozenset(_KEYWORDS.split())
+_FRACTION = re.compile(r"\(-?[\d.]+/[\d.]+\)|\b\d+\.\d+")
 
 
 def identifier(text: str, taken: Container[str] = ()) -> str:
@@ -36,6 +40,22 @@ def number(value: Fraction) -> str:
     # Moving both decimal points equally keeps each side within range for a float engine.
     places = len(denominator) - 1 if len(denominator) > 15 else 0
     return f"({sign}{_with_point(numerator, places)}/{_with_point(denominator, places)})"
+
+
+def without_numbers(text: str) -> tuple[str, dict[str, Fraction]]:
+    """A program with an open constant for each fraction that `number` wrote, and their values."""
+    stem = "number"
+    while stem in text:
+        stem += "_"
+    names: dict[str, str] = {}
+    text = re.sub(r"//.*", "", text)
+    text = _FRACTION.sub(lambda match: names.setdefault(match[0], f"{stem}{len(names)}"), text)
+    values = {}
+    for literal, name in names.items():
+        left, right, *_ = (Fraction(Decimal(each)) for each in (*literal.strip("()").split("/"), 1))
+        values[name] = left / right
+    declarations = "".join(f"const double {name};\n" for name in values)
+    return re.sub(r"\b(mdp|dtmc)\n", rf"\1\n{declarations}", text, count=1), values
 
 
 def comment(text: str) -> str:

@@ -1,0 +1,208 @@
+"""`check`: a PRISM property of a model, or of an agent acting in it."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from rich.console import RenderableType
+
+from verixrl.api.results import Result, recorded
+from verixrl.checks.findings import CheckFindings, Outcome
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.progress import stage
+from verixrl.formats.files import write_files
+from verixrl.formats.prism.queries import parse_property
+from verixrl.formats.prism.syntax import MODEL_SUFFIXES
+from verixrl.formats.prism.terms import Measure, Term
+from verixrl.storm.isolation import isolated, time_limit
+from verixrl.views.check_json import check_json
+from verixrl.views.check_text import check_headline, check_view
+from verixrl.worlds.flags import ModelFlags, adjusted
+
+if TYPE_CHECKING:  # These import Numba, which a file that Storm answers does without.
+    from verixrl.agents.loading import PolicySource
+    from verixrl.checks.operators import Subject
+    from verixrl.worlds.fresh_runs import Caveat
+    from verixrl.worlds.loading import ModelSource
+
+_INTERRUPTIBLE_STATES = 20_000
+"""Compiled loops put off Ctrl-C, so larger models are solved in a child process."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CheckResult(CheckFindings, Result):
+    """`value` is an `Enclosure`, a Boolean, or an infinite float."""
+
+    forced_exact: bool
+    _again: Callable[[], CheckFindings] = field(compare=False)
+
+    @cached_property
+    def detailed(self) -> CheckFindings:
+        """The findings with the model and its states' values, even if Storm answered without."""
+        return self._again() if self.mdp is None else self
+
+    @property
+    def optimal_policy(self) -> Policy:
+        """A policy that attains the maximum or the minimum that the property asks for."""
+        _require_direction(parse_property(self.query))
+        found = self.detailed
+        if found.mdp is None or found.optimal_choices is None:
+            raise InputError(
+                "a table cannot hold this property's optimal policy. It can for an unbounded F, "
+                "G, U, W or R, and for a reward over F, C or Cdiscount."
+            )
+        return Policy.taking(found.mdp, found.optimal_choices)
+
+    def to_json(self) -> str:
+        return check_json(self, self.forced_exact)
+
+    def __rich__(self) -> RenderableType:
+        return check_view(self)
+
+    def __repr__(self) -> str:
+        return f"<CheckResult {check_headline(self)}>"
+
+
+@recorded
+def check(
+    model: "ModelSource",
+    property: str,
+    *,
+    policy: "PolicySource | None" = None,
+    exact: bool = False,
+    timeout: float | None = None,
+    save_policy: str | os.PathLike[str] | None = None,
+    **flags: Unpack[ModelFlags],
+) -> CheckResult:
+    """Compute a property such as `Pmax=? [F "goal"]`: exactly, or enclosed on a large model.
+
+    With `policy`, the value is the agent's, beside the least and the greatest of any policy.
+    `save_policy` writes an optimal policy as a table. `timeout` is in seconds.
+    """
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}.")
+    term = parse_property(property)
+    if save_policy is not None:
+        _require_direction(term)
+        if Path(save_policy).suffix.lower() != ".csv":
+            raise InputError.at(Path(save_policy), None, "unknown format. End the name in .csv.")
+    find = partial(_findings, model, term, property, policy, exact, timeout, flags)
+    found = find(quick=policy is None and save_policy is None)
+    result = CheckResult(**vars(found), forced_exact=exact, _again=partial(find, quick=False))
+    if save_policy is not None:
+        from verixrl.agents.loading import policy_path
+        from verixrl.formats.policy_tables import policy_csv
+
+        best = result.optimal_policy
+        inputs = [best.mdp.source, None if policy is None else policy_path(policy)]
+        write_files({Path(save_policy): policy_csv(best)}, inputs)
+    return result
+
+
+def _require_direction(term: Term) -> None:
+    if not isinstance(term, Measure) or term.maximize is None:
+        raise InputError(
+            "an optimal policy needs one operator that says max or min, such as "
+            """'Pmax=? [F "goal"]'."""
+        )
+
+
+def _findings(
+    model: "ModelSource",
+    term: Term,
+    text: str,
+    source: "PolicySource | None",
+    exact: bool,
+    timeout: float | None,
+    flags: ModelFlags,
+    *,
+    quick: bool,
+) -> CheckFindings:
+    with time_limit(timeout):
+        opened = _open(model, term, text, flags, quick)
+        if isinstance(opened, CheckFindings):
+            return opened
+        from verixrl.checks.verdicts import outcome_of
+
+        subject, reward = opened
+        mdp, policy = subject.mdp, None
+        if source is not None:
+            from verixrl.agents.loading import open_policy
+
+            policy = open_policy(mdp, source)
+        work = partial(outcome_of, term, subject, policy, exact)
+        with stage(f"Checking {mdp.n_states:,} states"):
+            apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
+            outcome = isolated(work) if apart else work()
+    return CheckFindings(
+        **vars(replace(outcome, reward=reward)),
+        name=mdp.name,
+        n_states=mdp.n_states,
+        n_initial=len(mdp.initial),
+        deadlocks=int(mdp.labelled("deadlock").sum()),
+        has_choices=mdp.n_choices > mdp.n_states,
+        query=text,
+        mdp=mdp,
+        policy=policy,
+        caveat=_caveat(mdp, policy, outcome),
+    )
+
+
+def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None":
+    if mdp.estimate is None:
+        return None
+    from verixrl.worlds.fresh_runs import Trial, caveat, until
+
+    acting = policy or outcome.optimal_choices
+    if (
+        outcome.until is None
+        or acting is None
+        or outcome.quantity is None
+        or outcome.start is not None
+    ):
+        return caveat(mdp)
+    return caveat(
+        mdp, [Trial("the path formula holds", outcome.quantity, acting, until(*outcome.until))]
+    )
+
+
+def _open(
+    model: "ModelSource", term: Term, text: str, flags: ModelFlags, quick: bool
+) -> "CheckFindings | tuple[Subject, str | None]":
+    """The answer already, or the model with the name of the reward that the property asks about."""
+    given = {name for name, value in flags.items() if value is not None}
+    path = Path(model) if isinstance(model, str | os.PathLike) else Path()
+    is_file = path.suffix.lower() in MODEL_SUFFIXES and os.path.isfile(path)  # noqa: PTH113
+    if not is_file or "slip" in given or flags.keys() - ModelFlags.__annotations__.keys():
+        from verixrl.checks.operators import Subject
+        from verixrl.worlds.loading import open_model
+
+        return Subject(open_model(model, flags)), None  # It also words the refusals.
+    from verixrl.checks.files import answer_or_read
+    from verixrl.worlds.prism_files import model_of
+
+    quick = quick and given <= {"const", "reward"}
+    read = answer_or_read(path, flags.get("const"), flags.get("reward"), term, text, quick=quick)
+    if isinstance(read, CheckFindings):
+        return read
+    from verixrl.checks.operators import Subject
+
+    contents = read.contents
+    rewards = {asked: contents.rewards[name] for asked, name in read.rewards.items()}
+    subject = Subject(
+        adjusted(model_of(path, contents), flags),
+        dict(zip(read.conditions, contents.conditions, strict=True)),
+        contents.constants,
+        {asked: each.of_choices for asked, each in rewards.items()},
+        {asked: each.of_states for asked, each in rewards.items()},
+    )
+    is_reward = isinstance(term, Measure) and term.symbol == "reward"
+    return subject, read.rewards.get(term.reward) if isinstance(
+        term, Measure
+    ) and is_reward else None

@@ -1,0 +1,50 @@
+"""`verixrl check`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import verixrl
+from verixrl.cli.common import Exact, Json, Model, show
+
+
+def check(
+    model: Model,
+    property: Annotated[
+        str,
+        typer.Argument(
+            metavar="PROPERTY", help="""In PRISM's language, such as 'Pmax=? [F "goal"]'."""
+        ),
+    ],
+    policy: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Check this agent: a .csv, .npy, .onnx or .zip file."),
+    ] = None,
+    save_policy: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write an optimal policy as a table.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
+    ] = None,
+    exact: Exact = False,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Compute a probability or a reward of a model, or of an agent in it."""
+    from verixrl.api import checking
+
+    with verixrl.show_progress():
+        result = checking.check(
+            model,
+            property,
+            policy=policy,
+            exact=exact,
+            timeout=timeout,
+            save_policy=save_policy,
+            **flags,
+        )
+    if save_policy:
+        print(f"Wrote {save_policy}", file=sys.stderr)
+    show(result, as_json, passed=result.value is not False)

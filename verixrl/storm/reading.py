@@ -1,0 +1,281 @@
+"""Building a file's states exactly, and bringing them out of Storm as arrays."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import stormpy
+
+from verixrl.core.arrays import Ints, Mask, offsets, owners
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import MAX_STATES, Variable
+from verixrl.core.rationals import Rationals
+from verixrl.formats.prism.syntax import identifier
+from verixrl.formats.prism.terms import Constant
+from verixrl.storm.sources import Source, declared, integer_variables, storms_words
+from verixrl.storm.text import to_fraction
+
+
+@dataclass(frozen=True, eq=False)
+class Rewards:
+    """One reward structure."""
+
+    of_states: Rationals
+    of_choices: Rationals
+    """What a step pays in all: its state's reward and its action's."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Contents:
+    """A file's model: the fields of an `Mdp`, and what else a property may ask about."""
+
+    fields: dict[str, Any]
+    rewards: Mapping[str, Rewards]
+    conditions: Sequence[Mask]
+    constants: Mapping[str, Constant]
+
+
+def build(source: Source, *, name_choices: bool = True) -> Any:
+    # Given a single formula, Storm would stop exploring wherever it holds.
+    options = stormpy.BuilderOptions([*source.conditions, *stormpy.parse_properties("true; true")])
+    options.set_build_all_labels()
+    options.set_build_all_reward_models()
+    options.set_build_state_valuations()
+    options.set_build_choice_labels()
+    options.set_build_choice_origins(name_choices and source.model.model_type.name == "MDP")
+    options.set_exploration_checks()  # Otherwise bad rows and out-of-range updates pass silently.
+    try:
+        model = stormpy.build_model[stormpy.Rational](source.model, options=options)
+    except RuntimeError as error:
+        raise InputError.at(source.path, None, _explained(storms_words(error), source)) from None
+    if model.nr_states > MAX_STATES:
+        raise InputError.at(
+            source.path,
+            None,
+            f"it has {model.nr_states:,} states; the limit is {MAX_STATES:,}. Lower its constants.",
+        )
+    valuations = model.state_valuations
+    source.arithmetic.check_states(
+        {
+            each.name: functools.cache(functools.partial(valuations.get_values_states, each))
+            for each in valuations.get_all_variables()
+            if not each.has_rational_type()
+        }
+    )
+    return model
+
+
+def truth_of(model: Any, condition: Any) -> Any:
+    """Storm's set of the states that meet a condition."""
+    return stormpy.model_checking(model, condition).get_truth_values_vector()
+
+
+def reward_named(names: Sequence[str], wanted: str | int | None, where: Path | str) -> str:
+    """A reward structure by its name or its number from 1. The default is the first."""
+    if wanted in names:
+        return str(wanted)
+    place = 1 if wanted is None else wanted
+    if not isinstance(place, int) or not 1 <= place <= len(names):
+        known = ", ".join(f'"{name}"' for name in names)
+        what = "rewards" if wanted is None else f"reward {wanted!r}"
+        remedy = f"Choose from {known}." if names else "Add a reward structure."
+        raise InputError.at(where, None, f"it has no {what}. {remedy}")
+    if names.index(names[place - 1]) != place - 1:
+        raise InputError.at(where, None, "Storm keeps only the first unnamed reward. Name them.")
+    return names[place - 1]
+
+
+def contents_of(source: Source, model: Any, rewards: Iterable[str]) -> Contents:
+    matrix, n = model.transition_matrix, model.nr_states
+    is_mdp = model.is_nondeterministic_model
+    choice_start = np.array(model.nondeterministic_choice_indices) if is_mdp else np.arange(n + 1)
+    sizes = np.fromiter(map(len, map(matrix.get_row, range(matrix.nr_rows))), np.int64)
+    probabilities = _rationals(map(attrgetter("value"), matrix))
+    possible = probabilities.test(bool)
+    transition_start = offsets(np.add.reduceat(possible.astype(np.int64), offsets(sizes)[:-1]))
+    labels = {
+        name: _mask(model.labeling.get_states(name))
+        for name in sorted(model.labeling.get_labels() & {*_label_names(source), "deadlock"})
+    }
+    if not labels["deadlock"].any():
+        del labels["deadlock"]
+    variables, valuations = _variables(source, model)
+    actions, choice_actions = _actions(source, model, choice_start)
+    starts = list(model.initial_states)
+    fields = {
+        "choice_start": choice_start,
+        "transition_start": transition_start,
+        "successors": np.fromiter(map(attrgetter("column"), matrix), np.int32)[possible],
+        "probabilities": probabilities.take(possible),
+        "actions": actions,
+        "choice_actions": choice_actions,
+        "variables": variables,
+        "valuations": valuations,
+        "labels": labels,
+        "initial": dict.fromkeys(starts, Fraction(1, len(starts))),
+    }
+    return Contents(
+        fields=fields,
+        rewards={name: _rewards(model.get_reward_model(name), choice_start) for name in rewards},
+        conditions=[_mask(truth_of(model, each)) for each in source.conditions],
+        constants=source.arithmetic.constants,
+    )
+
+
+def _explained(words: str, source: Source) -> str:
+    if match := re.search(r"out-of-bounds value \((\S+)\) for the variable '(.*?)'", words):
+        low, high = _ranges(source).get(match[2], ("", ""))
+        return f"{words}, whose range is [{low}..{high}]. Guard the command, or widen the range."
+    if "single initial state" in words:
+        return "it has no initial state. Check that each initial value is within its range."
+    if "sum to one" in words:
+        return f"{words}. Make the sum exactly 1; 1/3 is exact, and 0.333 is not a third."
+    if "any_cast" in words or "Exponent of power" in words:
+        return (
+            "a probability or reward has a logarithm or a root, which is inexact. Write a decimal."
+        )
+    return f"{words}."
+
+
+def _label_names(source: Source) -> list[str]:
+    if source.is_jani:
+        return [each.name for each in source.model.global_variables if each.is_transient]
+    return [label.name for label in source.model.labels]
+
+
+def _mask(bits: Any) -> Mask:
+    marked = np.zeros(len(bits), bool)
+    marked[np.fromiter(bits, np.int64)] = True
+    return marked
+
+
+def _rationals(values: Iterable[Any]) -> Rationals:
+    texts = list(map(str, values))
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    index = np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
+    return Rationals(tuple(map(to_fraction, places)), index)
+
+
+def _rewards(rewards: Any, choice_start: Ints) -> Rewards:
+    of_states = Rationals.constant(0, len(choice_start) - 1)
+    if rewards.has_state_rewards:
+        of_states = _rationals(rewards.state_rewards)
+    paid = of_states.take(owners(choice_start))
+    if rewards.has_state_action_rewards:
+        extra = _rationals(rewards.state_action_rewards)
+        width = len(extra.table)
+        pairs, index = np.unique(paid.index * np.int64(width) + extra.index, return_inverse=True)
+        sums = (paid.table[pair // width] + extra.table[pair % width] for pair in pairs.tolist())
+        paid = Rationals(tuple(sums), index)
+    return Rewards(of_states, paid)
+
+
+def _jani_variables(model: Any) -> Iterator[Any]:
+    yield from model.global_variables
+    for automaton in model.automata:
+        yield from automaton.variables
+
+
+def _ranges(source: Source) -> dict[str, tuple[int, int]]:
+    if source.is_jani:
+        ends = {
+            each.expression_variable.name: (each.type, "lower_bound", "upper_bound")
+            for each in _jani_variables(source.model)
+        }
+    else:
+        ends = {
+            each.name: (each, "lower_bound_expression", "upper_bound_expression")
+            for each in integer_variables(source.model)
+        }
+    ranges = {}
+    for name, (owner, *attributes) in ends.items():
+        low, high = (declared(owner, attribute) for attribute in attributes)
+        with contextlib.suppress(RuntimeError, AttributeError):
+            ranges[name] = low.evaluate_as_int(), high.evaluate_as_int()
+    return ranges
+
+
+def _variables(source: Source, model: Any) -> tuple[tuple[Variable, ...], Ints]:
+    """In the order of the file."""
+    found = {each.name: each for each in model.state_valuations.get_all_variables()}
+    if source.is_jani:
+        for each in _jani_variables(source.model):
+            if each.is_transient:
+                found.pop(each.expression_variable.name, None)
+        for automaton in source.model.automata:
+            if len(automaton.locations) == 1 and len(found) > 1:
+                found.pop(automaton.location_variable.name, None)
+    ranges, variables, columns = _ranges(source), [], []
+    for name in sorted(found, key=lambda name: (source.order.get(name, len(source.order)), name)):
+        if found[name].has_boolean_type():
+            columns.append(_mask(model.state_valuations.get_boolean_values(found[name])))
+            variables.append(Variable(name, 0, 1, boolean=True))
+        else:
+            columns.append(column := np.array(model.state_valuations.get_int64_values(found[name])))
+            variables.append(
+                Variable(name, *ranges.get(name, (int(column.min()), int(column.max()))))
+            )
+    if not variables:
+        raise InputError.at(source.path, None, "it has no variable. Declare one.")
+    return tuple(variables), np.column_stack(columns).astype(np.int64)
+
+
+def _actions(source: Source, model: Any, choice_start: Ints) -> tuple[tuple[str, ...], Ints]:
+    """A name for every choice, distinct within its state.
+
+    An unnamed command is MODULE_K, for the Kth command of its module. An action that a state offers
+    again is ACTION_2, ACTION_3 and so on.
+    """
+    labelling, names = model.choice_labeling, {}
+    actions = np.full(choice_start[-1], -1, np.int64)
+    for name in sorted(labelling.get_labels()):
+        actions[_mask(labelling.get_choices(name))] = names[name] = len(names)
+
+    @functools.cache
+    def number(wish: str, _purpose: object) -> int:
+        return names.setdefault(identifier(wish, names), len(names))
+
+    unnamed, commands = np.flatnonzero(actions < 0), _command_names(source)
+    if model.has_choice_origins():
+        origins = model.choice_origins
+        origins = (
+            origins.as_jani_choice_origins().get_edge_index_set
+            if source.is_jani
+            else origins.as_prism_choice_origins().get_command_set
+        )
+        firsts = (next(iter(each), None) for each in map(origins, unnamed.tolist()))
+        actions[unnamed] = [number(commands.get(first, "stay"), first) for first in firsts]
+    else:
+        actions[unnamed] = number("step", None)
+    keys = owners(choice_start) * np.int64(len(names)) + actions
+    order = np.argsort(keys, kind="stable")
+    repeats = np.empty(len(keys), np.int64)
+    repeats[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    again, plain = np.flatnonzero(repeats), list(names)
+    pairs, index = np.unique(repeats[again] * len(plain) + actions[again], return_inverse=True)
+    renamed = [number(f"{plain[p % len(plain)]}_{p // len(plain) + 1}", "again") for p in pairs]
+    actions[again] = np.array(renamed, np.int64)[index]
+    used, actions = np.unique(actions, return_inverse=True)
+    return tuple(np.array(list(names), object)[used]), actions
+
+
+def _command_names(source: Source) -> dict[int | None, str]:
+    model = source.model
+    if source.is_jani:
+        return {
+            model.encode_automaton_and_edge_index(index, place): f"{automaton.name}_{place + 1}"
+            for index, automaton in enumerate(model.automata)
+            for place in range(len(automaton.edges))
+        }
+    return {
+        command.global_index: f"{module.name}_{place + 1}"
+        for module in model.modules
+        for place, command in enumerate(module.commands)
+    }

@@ -1,0 +1,144 @@
+"""A check in the terminal: the answer, then the other policies, then the violating path."""
+
+from itertools import pairwise
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from verixrl.checks.findings import CheckFindings, Quantity, Violation
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import fraction_text, written
+from verixrl.formats.prism.queries import parse_property
+from verixrl.formats.prism.terms import Measure
+from verixrl.views.numbers import counted
+from verixrl.views.tables import paragraphs, table
+
+_LONGEST_FRACTION = 48
+_SHOWN_STEPS = 30
+_ALWAYS_IN_FULL = 4
+_NOUNS = {
+    "probability": "probability",
+    "reward": "expected reward",
+    "time": "expected number of steps",
+    "steady": "long-run share",
+}
+
+
+def quantity_text(value: Quantity) -> str:
+    """An exact fraction if it is short. Otherwise, proven digits alone."""
+    if not isinstance(value, Enclosure):
+        return "infinite" if value > 0 else "minus infinity"
+    if value.is_exact:
+        exact = fraction_text(value.lower)
+        if value.lower.denominator == 1 and len(exact) <= _LONGEST_FRACTION:
+            return exact
+        if len(exact) <= _LONGEST_FRACTION:
+            is_short = len(written(value.lower)) <= 8 and "/" not in written(value.lower)
+            return f"{exact} = {written(value.lower)}" if is_short else f"{exact} ({_about(value)})"
+    return _about(value)
+
+
+def _about(value: Enclosure) -> str:
+    text = value.text(9)
+    if text.startswith("["):
+        return f"within {text}"
+    # A small chance of failure must not be rounded away.
+    if float(text) == 1 and value.upper < 1:
+        return f"1 - {(-value + 1).text(3)}"
+    return f"about {text}"
+
+
+def check_headline(found: CheckFindings) -> str:
+    subject = found.name if found.policy is None else f"{found.name}, with the agent"
+    query = " ".join(found.query.split())
+    if isinstance(found.value, bool):
+        return f"{subject}: {query} is {str(found.value).lower()}."
+    return f"{subject}: {query} is {quantity_text(found.value)}."
+
+
+def check_view(found: CheckFindings) -> RenderableType:
+    term = parse_property(found.query)
+    measure = term if isinstance(term, Measure) else None
+    headline = Text(check_headline(found), "bold red" if found.value is False else "bold")
+    lines = [headline, *map(Text, _evidence(found, measure))]
+    parts: list[RenderableType] = [Text("\n").join(lines)]
+    if measure and found.quantity is not None and found.minimum is not None:
+        assert found.maximum is not None
+        parts.append(_comparison(measure, found.quantity, found.minimum, found.maximum))
+    if found.violation and found.mdp and measure:
+        parts += _path(found, found.mdp, found.violation)
+    if found.caveat:
+        parts.append(Text(str(found.caveat)))
+    return paragraphs(parts)
+
+
+def _evidence(found: CheckFindings, measure: Measure | None) -> list[str]:
+    lines = []
+    if measure and isinstance(found.value, bool) and found.quantity is not None:
+        whose = "The agent's" if found.policy else "The"
+        if _free(found):
+            whose = "The greatest" if measure.direction else "The least"
+        place = ""
+        if found.mdp and found.start is not None:
+            place = f" at its worst start, {found.mdp.describe(found.start)},"
+        lines.append(f"{whose} {_NOUNS[measure.symbol]}{place} is {quantity_text(found.quantity)}.")
+    facts = [counted(found.n_states, "state")]
+    if found.n_initial > 1 and measure:
+        how = "checked in each" if measure.comparison else "the mean over"
+        facts.append(f"{how}{' of' * bool(measure.comparison)} {found.n_initial:,} initial states")
+    if found.reward:
+        facts.append(f'the reward "{found.reward}"')
+    proof = "Exact" if found.is_exact else "A proven enclosure, shown to the digits that it settles"
+    lines.append(f"{proof}; {'; '.join(facts)}.")
+    if found.deadlocks:
+        lines.append(
+            f'In {counted(found.deadlocks, "state")}, labelled "deadlock", no command is enabled: '
+            "a run stays there."
+        )
+    return [*lines, *found.notes]
+
+
+def _comparison(measure: Measure, own: Quantity, least: Quantity, most: Quantity) -> RenderableType:
+    more_is_better = measure.comparison.startswith(">") if measure.comparison else measure.maximize
+    if more_is_better is None:
+        names = "greatest possible", "least possible"
+    else:
+        names = "best possible", "worst possible"
+    top, bottom = (least, most) if more_is_better is False else (most, least)
+    rows = ((names[0], top), ("this agent", own), (names[1], bottom))
+    return table(
+        ["policy", _NOUNS[measure.symbol]], ((name, quantity_text(each)) for name, each in rows)
+    )
+
+
+def _path(found: CheckFindings, mdp: Mdp, violation: Violation) -> list[RenderableType]:
+    steps = violation.steps
+    if len(steps) == 1:
+        who = "A policy can make the violation" if _free(found) else "The violation is"
+        return [Text(f"{who} certain from the very start, {mdp.describe(steps[0].number)}.")]
+    states = [mdp.describe(step.number).split(", ") for step in steps]
+    brief = len(mdp.variables) > _ALWAYS_IN_FULL
+    shown = [states[0]] + [
+        [part for part in now if not brief or part not in before] or ["no change"]
+        for before, now in pairwise(states)
+    ]
+    rows = [
+        (str(count), ", ".join(state), ", ".join(step.labels), step.action or "")
+        for count, (state, step) in enumerate(zip(shown, steps, strict=True))
+    ]
+    if len(rows) > _SHOWN_STEPS:
+        half = _SHOWN_STEPS // 2
+        rows[-half] = (rows[-half][0], ", ".join(states[-half]), *rows[-half][2:])
+        rows[half:-half] = [("", f"({len(rows) - 2 * half:,} more; --json has all)", "", "")]
+    chance = quantity_text(Enclosure.of(violation.probability))
+    given = ", given its actions," if _free(found) else ""
+    return [
+        Text(f"The most likely violating path{given} has probability {chance}:"),
+        table([">step", "changes" if brief else "state", "labels", "action"], rows),
+    ]
+
+
+def _free(found: CheckFindings) -> bool:
+    """Whether the actions are an adversary's."""
+    return found.policy is None and found.has_choices
