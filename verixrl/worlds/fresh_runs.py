@@ -47,6 +47,8 @@ class Comparison:
     successes: int
     cut_off: int
     """The failed runs that were still going at the time limit."""
+    lost: int
+    """The failed runs that met a state which the model lacks, or has never left."""
     interval: tuple[float, float]
     """Clopper and Pearson's, at `CONFIDENCE`."""
 
@@ -75,7 +77,7 @@ class Comparison:
             text += f"; it meets an unvisited pair with probability {self.unvisited:.1%}"
         if not self.gap:
             return text + "."
-        if abs(self.gap) <= self.unvisited:
+        if abs(self.gap) <= max(self.unvisited, self.lost / self.runs):
             cause = "too little was visited (sample more steps), or the abstraction is too coarse"
         elif 0 < self.gap <= self.cut_off / self.runs:
             cause = (
@@ -184,6 +186,8 @@ def _compared(mdp: Mdp, estimate: Estimate, trial: Trial) -> Comparison:
         runs = estimate.run(chances, estimate.starts) if estimate.run else ()
     runs = [run for run in runs if estimate.starts is None or estimate.starts[run[0]]]
     going_on = (np.add.reduceat(chances, mdp.choice_start[:-1]) > 0) & ~mdp.absorbing
+    to_sink = mdp.labelled("unvisited")[mdp.successors]
+    unknown = np.logical_and.reduceat(to_sink, mdp.transition_start[mdp.choice_start[:-1]])
     failed = [run for run in runs if not trial.succeeds(run)]
     wins, losses, tail = len(runs) - len(failed), len(failed), (1 - CONFIDENCE) / 2
     return Comparison(
@@ -193,6 +197,7 @@ def _compared(mdp: Mdp, estimate: Estimate, trial: Trial) -> Comparison:
         runs=len(runs),
         successes=wins,
         cut_off=sum(bool(going_on[run[-1]]) for run in failed),
+        lost=sum(bool(unknown[run].any()) for run in failed),
         interval=(
             float(betaincinv(wins, losses + 1, tail)) if wins else 0.0,
             float(betaincinv(wins + 1, losses, 1 - tail)) if losses else 1.0,

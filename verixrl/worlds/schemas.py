@@ -31,9 +31,9 @@ Chance = Annotated[Fraction, PlainValidator(lambda value: proportion(str(value),
 def validated(schema: type[Content], content: Any, version: int, path: Path) -> Content:
     """`content` must be a table whose `format` is `version`."""
     found = content.get("format") if isinstance(content, dict) else None
-    if found is None:
+    if type(found) is not int:
         raise InputError.at(
-            path, None, f"it states no format. Set format to {version}, at the top."
+            path, None, f"it states no format. Set format to the integer {version}."
         )
     if found != version:
         raise InputError.at(
@@ -46,7 +46,7 @@ def validated(schema: type[Content], content: Any, version: int, path: Path) -> 
         return schema.model_validate(content)
     except ValidationError as failure:
         error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    key = ".".join(str(part) for part in error["loc"] if "[" not in str(part)[:5] or part == "[")
+    key = ".".join(str(part) for part in error["loc"] if part != "[key]")
     causes = {
         "extra_forbidden": "unknown key. Check its spelling, and the table that it stands under",
         "missing": "this key is missing. Add it",
