@@ -224,7 +224,8 @@ def _searched(ledger: Ledger, method: Method) -> _Ranking:
     exhaustive = method.search == "exhaustive" or not count
     if method.search == "auto" and space.size <= _AUTO_FORMULAS:
         transitions = len(ledger.scorer.evidence.arena.arrays.successors)
-        exhaustive = count <= 3 or len(set(map(ledger.outcomes, space))) * transitions <= _AUTO_WORK
+        cheap = count <= 3 or space.size * transitions <= _AUTO_WORK
+        exhaustive = cheap or len(set(map(ledger.outcomes, space))) * transitions <= _AUTO_WORK
     if exhaustive:
         ledger.score(ledger.enter(space))
     else:

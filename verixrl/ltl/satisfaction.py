@@ -35,7 +35,7 @@ class Chance:
             program=lambda: program_of(replace(mdp, rewards=unpaid, labels={"won": self.certain})),
             query=lambda program: program.query("P", 'F "won"'),
             payoffs=lambda states: Values.of(Rationals.where(self.certain[states], 1)),
-            optimal=False,
+            optimal=True,
             discounted=False,
         )
 

@@ -181,6 +181,21 @@ class Space:
             for flip, flop in itertools.product((0, 1), repeat=2)
         ]
 
+    def extra_clauses(self, candidate: Candidate) -> list[Candidate]:
+        """One more clause, of two unused predicates: neither may explain anything alone."""
+        unused = sorted(set(range(self.predicates)) - candidate.predicates)
+        pairs = [
+            (2 * one + flip, 2 * other + flop)
+            for one, other in itertools.combinations(unused, 2)
+            for flip, flop in itertools.product((0, 1), repeat=2)
+        ]
+        return [
+            _replaced(candidate, place, Side.of(operator, (*side.clauses, pair)))
+            for place, (side, operator) in enumerate(zip(candidate, "|&", strict=True))
+            if side.operator == operator or len(side.clauses) < 2
+            for pair in pairs
+        ]
+
     def _sides(self, count: int) -> int:
         shapes = 1 if count < 2 else 2 * (_bell(count) - 1) if self.nests else 2
         return shapes << count
