@@ -7,7 +7,7 @@ from poster_tasks import TEMPERATURE, TRUTHS, standing
 
 import verixrl
 
-args = arguments(__doc__, starts=(50, 2), seed=(0, 0))
+args = arguments(__doc__, starts=(20, 2), seed=(0, 0))
 VARIANTS = {
     "complete": {},
     "no expansion": {"expansion": False},

@@ -13,7 +13,7 @@ from stable_baselines3.common.env_util import make_vec_env
 
 import verixrl
 
-args = arguments(__doc__, steps=(600_000, 2048), starts=(10, 2), seed=(0, 0))
+args = arguments(__doc__, steps=(400_000, 2048), starts=(10, 2), seed=(0, 0))
 torch.set_num_threads(1)
 
 
@@ -29,8 +29,8 @@ class FormulaReward(gymnasium.Wrapper):
 def ppo_agent(wrapper):
     task = "verixrl.worlds.environments:verixrl/Navigation-v0"
     options = {"observation": "variables", "render_mode": None}
-    envs = make_vec_env(task, 16, args.seed, wrapper_class=wrapper, env_kwargs=options)
-    settings = {"n_steps": 128, "batch_size": 512, "n_epochs": 5, "learning_rate": 2e-3}
+    envs = make_vec_env(task, 32, args.seed, wrapper_class=wrapper, env_kwargs=options)
+    settings = {"n_steps": 64, "batch_size": 512, "n_epochs": 5, "learning_rate": 2e-3}
     model = PPO("MlpPolicy", envs, gamma=0.95, ent_coef=0.01, seed=args.seed, **settings)
     return verixrl.load_policy("navigation", model.learn(args.steps), sampled=True)
 

@@ -12,7 +12,7 @@ from stable_baselines3 import A2C, DQN, PPO, SAC
 
 import verixrl
 from verixrl import InputError, Policy
-from verixrl.agents.loading import open_policy
+from verixrl.agents.loading import open_network, open_policy
 from verixrl.core.policy import deciding
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -104,6 +104,15 @@ def test_onnx_with_any_batch_size_and_plain_modules(lake, tmp_path, batch):
         assert_acts(open_policy(lake, source), module(torch.eye(16)).argmax(dim=1))
     with pytest.raises(InputError, match=r"shape \(16,\).*one-hot vector of 100"):
         open_policy(verixrl.load("two-ways"), path)
+
+
+def test_a_gaussian_actor_gives_its_mean_but_is_no_policy_of_a_finite_model(lake, saved):
+    model, seen = scrambled(PPO, "Pendulum-v1"), torch.rand(5, 3)
+    network, normal = open_network(saved(model)), model.policy.get_distribution(seen).distribution
+    np.testing.assert_allclose(network.forward(seen.numpy()), normal.mean.detach(), atol=1e-4)
+    np.testing.assert_allclose(np.exp(network.log_std), normal.stddev[0].detach(), rtol=1e-5)
+    with pytest.raises(InputError, match="continuous"):
+        open_policy(lake, saved(model))
 
 
 def test_other_checkpoints_are_refused_by_name(lake, saved, write):

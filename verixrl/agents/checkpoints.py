@@ -52,7 +52,7 @@ _OTHERWISE = "Export it to ONNX, or load it yourself and pass the model in Pytho
 
 
 def checkpoint_network(path: Path) -> Network:
-    """The `MlpPolicy` of a DQN, PPO or A2C with discrete actions."""
+    """The `MlpPolicy` of a DQN, PPO or A2C."""
     data = read_bytes(path)
     try:
         archive = _archive(data)
@@ -69,8 +69,13 @@ def checkpoint_network(path: Path) -> Network:
 def _network(name: str, settings: dict[str, Any], weights: dict[str, Array]) -> Network:
     family = _FAMILIES.get(settings["policy_class"].get("__module__"))
     options, space = settings["policy_kwargs"], settings["observation_space"]
-    if family is None or _class_name(settings["action_space"][":type:"]) != "Discrete":
-        raise InputError(f"only DQN, PPO and A2C with discrete actions are read. {_OTHERWISE}")
+    log_std, actions = weights.pop("log_std", None), _class_name(settings["action_space"][":type:"])
+    if family is None or actions != ("Discrete" if log_std is None else "Box"):
+        raise InputError(
+            f"only DQN, PPO and A2C with Discrete or Box actions are read. {_OTHERWISE}"
+        )
+    if settings.get("use_sde"):
+        raise InputError(f"state-dependent exploration is not supported. {_OTHERWISE}")
     scores, default, acting, others = family
     modules = list(dict.fromkeys(key.rpartition(".")[0] for key in weights))
     kind = _class_name(space[":type:"])
@@ -116,6 +121,7 @@ def _network(name: str, settings: dict[str, Any], weights: dict[str, Array]) -> 
         extents=sizes if kind == "MultiDiscrete" else None,
         from_zero=kind == "MultiDiscrete",
         scores=scores,
+        log_std=log_std,
     )
 
 

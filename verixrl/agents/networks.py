@@ -34,9 +34,15 @@ class Network:
     from_zero: bool = False
     """Whether it takes the variables counted from their lowest values."""
     scores: Scores = Scores.UNSTATED
+    log_std: NDArray[Any] | None = None
+    """If its actions are continuous: it answers their mean, and this is their log deviation."""
 
 
 def from_network(mdp: Mdp, network: Network, *, sampled: bool) -> tuple[Policy, Mask]:
+    if network.log_std is not None:
+        raise InputError.at(
+            network.name, None, "its actions are continuous. Pass it to `verixrl sample --policy`."
+        )
     if sampled and network.scores is Scores.Q_VALUES:
         raise InputError.at(network.name, None, "a DQN has no action distribution to sample.")
     states, observe = _observer(mdp, network)

@@ -14,16 +14,19 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.solvers import Problem, Values
+from verixrl.solvers.graph import steps_to_exits
 
 MAX_SWEEPS = 10_000_000
 _SAMPLES_BETWEEN_INTERRUPTS = 5_000_000
 
 
 def default_sweeps(problem: Problem) -> int:
-    """Enough to cross the horizon a hundred times, and more where sweeps are cheap."""
+    """Enough to cross the horizon 100 times and the way to a reward 20; more if that is cheap."""
     horizon = min(float(1 / (1 - problem.discount)) if problem.discount < 1 else math.inf, 1000)
     cheap = min(20_000_000 // max(len(problem.choices), 1), 1000 * horizon)
-    return round(max(2000, 100 * horizon, cheap))
+    paying = problem.rewards.test(lambda reward: reward > 0)
+    depth = int(steps_to_exits(problem, problem.payoffs.upper > 0, paying).max(initial=0))
+    return round(min(max(2000, 100 * horizon, 20 * depth, cheap), MAX_SWEEPS))
 
 
 def learn(problem: Problem, *, seed: int, sweeps: int | None = None) -> Floats:
