@@ -61,7 +61,9 @@ def whole_routes(
     while size < max(lattice.extents):
         size *= 2
         wider = Lattice(benchmark.mdp, size)
-        widths = corridors_along(benchmark, wider, best_path, epsilon, steps_to_goal)
+        widths = corridors_along(
+            benchmark, wider, best_path, epsilon, steps_to_goal, is_first=False
+        )
         if any(local.keeps(epsilon) is Verdict.HOLDS for local in widths):
             return Found([first.best], [], size)
     return Found([first.best], [])
@@ -97,7 +99,7 @@ class _Gathering:
         for path, is_new_way in paths:
             widths = []
             for local in corridors_along(
-                benchmark, self.lattice, path, epsilon, self.steps_to_goal
+                benchmark, self.lattice, path, epsilon, self.steps_to_goal, is_first=not self.chosen
             ):
                 self.best = max(
                     getattr(self, "best", local), local, key=lambda each: each.kept.lower

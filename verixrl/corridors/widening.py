@@ -13,13 +13,20 @@ from verixrl.corridors.cells import GOALS_ONLY, Cell, Lattice
 from verixrl.corridors.local import Local
 
 _MAX_ROUNDS = 12
-_TOLERATED_LOSS = 0.01
+# What may leak. The first option stands for the best route, so it is held to more.
+_LOSS_OF_FIRST, _LOSS = 0.003, 0.01
 _CELLS_FOR_EACH_RING = 100
 _SHARE_PLUGGED_EACH_ROUND = 0.8
 
 
 def corridors_along(
-    benchmark: Benchmark, lattice: Lattice, path: Ints, epsilon: Fraction, steps_to_goal: Ints
+    benchmark: Benchmark,
+    lattice: Lattice,
+    path: Ints,
+    epsilon: Fraction,
+    steps_to_goal: Ints,
+    *,
+    is_first: bool,
 ) -> Iterator[Local]:
     """Ever wider corridors, until one keeps epsilon and hardly leaks, or may grow no more."""
     steps, spine = lattice.covering(path)
@@ -33,7 +40,7 @@ def corridors_along(
         yield local
         leaks, losses = _leaks(local)
         enough = local.keeps(epsilon) is not Verdict.FAILS
-        if added == beside or (enough and losses.sum() <= _TOLERATED_LOSS):
+        if added == beside or (enough and losses.sum() <= (_LOSS_OF_FIRST if is_first else _LOSS)):
             return
         plugs = _plugs(lattice, leaks, losses, beside - added)
         if enough and not plugs:
