@@ -22,7 +22,7 @@ MAX_TEMPORAL_OPERATORS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class _Shape:
+class Shape:
     edges: tuple[Edge, ...]
     table: Ints
     """The next state, by undecided state and by the conditions that hold, as binary digits."""
@@ -34,7 +34,7 @@ class Automaton:
 
     formula: Formula
     conditions: tuple[Formula, ...]
-    shape: _Shape
+    shape: Shape
 
     @classmethod
     def of(cls, formula: Formula) -> "Automaton":
@@ -118,7 +118,7 @@ def _abstracted(formula: Formula, conditions: dict[Formula, int]) -> Formula:
 
 
 @functools.lru_cache(maxsize=256)
-def _translated(shape: Formula, conditions: int) -> _Shape:
+def _translated(shape: Formula, conditions: int) -> Shape:
     first, accepting, edges = spot.translate(shape.meaning())
     numbers = {
         edge.source: WON if accepting[edge.source] else LOST
@@ -141,4 +141,4 @@ def _translated(shape: Formula, conditions: int) -> _Shape:
     table = np.empty((max(edge.source for edge in ours) + 1, len(codes)), np.int32)
     for edge in ours:
         table[edge.source, edge.guard.holds(truth, len(codes))] = edge.target
-    return _Shape(tuple(sorted(ours, key=lambda edge: (edge.source, -edge.target))), table)
+    return Shape(tuple(sorted(ours, key=lambda edge: (edge.source, -edge.target))), table)

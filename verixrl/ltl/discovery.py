@@ -5,7 +5,7 @@ F(target) & G(!avoided) fits better. Every comparison in a region has a small pr
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -119,7 +119,7 @@ class _Prospector:
             self.mdp.choice_states
         ]
         flows = np.repeat(pull, np.diff(self.mdp.transition_start)) * arrays.probabilities
-        shunned = np.bincount(arrays.successors, flows, self.mdp.n_states)
+        shunned = np.bincount(arrays.successors, flows, self.mdp.n_states).astype(float)
         shunned *= subject.steps[0] >= 0
         seeds = self._seeds(shunned) + self._idle_areas()
         longer = self._best(seeds, partial(_avoiding, sketch, len(sketch.avoided)))
@@ -183,11 +183,14 @@ class _Prospector:
         return seeds
 
     def _best(
-        self, seeds: list[Region], using: Callable[[Region], _Sketch], within: Mask | None = None
+        self,
+        seeds: Sequence[Region],
+        using: Callable[[Region], _Sketch],
+        within: Mask | None = None,
     ) -> _Sketch | None:
         """Climb from the most promising seeds."""
 
-        def ranked(regions: list[Region]) -> list[tuple[Region, _Sketch]]:
+        def ranked(regions: Sequence[Region]) -> list[tuple[Region, _Sketch]]:
             allowed = (x for x in regions if within is None or within[x.states(self.mdp)].all())
             return self._ranked({region: using(region) for region in allowed})
 

@@ -84,8 +84,9 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     counted = reachable & ~stops & (counts > 1)
     if policy.covered is not None:
         counted &= policy.covered
+    weights: Floats
     if not weighted:
-        weights = counted * 1.0
+        weights = counted.astype(np.float64)
     elif by_certainty:
         entropy = -np.add.reduceat(chances * np.log(np.maximum(chances, 1e-300)), firsts)
         weights = np.maximum(1 - entropy / np.log(np.maximum(counts, 2)), 0) * (counted & prefers)

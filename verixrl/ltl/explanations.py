@@ -1,6 +1,7 @@
 """One formula as an explanation of an agent, with the evidence for it."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from verixrl.ltl.predicates import Predicates, prism_atoms, truth_of
 from verixrl.ltl.product import product
 from verixrl.ltl.ranking import Group, Tie
 from verixrl.ltl.satisfaction import chance
+from verixrl.solvers import NotProvenError
 from verixrl.storm.opinion import Claim
 
 DEPARTURES = 5
@@ -125,7 +127,10 @@ class Assessor:
         )
 
     def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
-        found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
+        try:
+            found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
+        except NotProvenError:  # Runs that take ages defeat floats; `exact` does not need them.
+            return Enclosure(Fraction(0), Fraction(1))
         if len(found.solution.states):
             self.claims.append(found.claim(f"{what} of fulfilling {automaton.formula}"))
         return found.value

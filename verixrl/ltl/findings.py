@@ -35,9 +35,11 @@ MAX_PREDICATES = 24
 MAX_TOP = 100
 MAX_STARTS = 1000
 MAX_EXHAUSTIVE = 1_000_000
-"""Formulas. The default space has 522,036 for six predicates."""
+"""Formulas. The default space has 459,708 for six predicates."""
 _THREADS_PAY_FROM = 5_000
 """Transitions. On smaller models, most of a formula's time is spent in Python."""
+_STORM_EXACT_BITS = 4000
+"""Longer fractions, which a softmax agent gives, take Storm's exact engine minutes."""
 _AUTO_FORMULAS = 40_000
 _AUTO_WORK = 2e9
 """Classes times transitions: about a minute on one core."""
@@ -263,7 +265,12 @@ def _start(ledger: Ledger, walk: Walk, space: Space, found: list[Group]) -> Star
 
 def _confirmed(assessor: Assessor, cores: int) -> Agreement | None:
     """The weaker of the agreements that Storm gave."""
-    levels = [Agreement.attainable(each.mdp, each.solution.values) for each in assessor.claims]
+    levels = [
+        Agreement.attainable(each.mdp, each.solution.values)
+        if each.solution.values.denominator.bit_length() <= _STORM_EXACT_BITS
+        else Agreement.CLOSE
+        for each in assessor.claims
+    ]
     with stage("Checking with Storm"), ExitStack() as checks:
         for level in Agreement:
             claims = [

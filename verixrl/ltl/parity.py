@@ -10,7 +10,7 @@ import numpy as np
 from verixrl.core.arrays import Ints
 from verixrl.core.errors import InputError
 from verixrl.ltl import spot
-from verixrl.ltl.automata import LOST, MAX_CONDITIONS, WON, Automaton, _Shape
+from verixrl.ltl.automata import LOST, MAX_CONDITIONS, WON, Automaton, Shape
 from verixrl.ltl.formulas import atom
 
 
@@ -30,7 +30,7 @@ def parity_automaton(text: str, conditions: int) -> Parity:
             "Join some with & or |."
         )
     library = spot.require()
-    with spot._LOCK:
+    with spot.LOCK:
         formula = library.formula(text)
         options = "parity max odd", "deterministic", "complete", "sbacc", "colored"
         found = library.translate(formula, *options)
@@ -52,6 +52,6 @@ def parity_automaton(text: str, conditions: int) -> Parity:
     undecided = [first, *(each for each in range(count) if each != first and not is_sink[each])]
     numbers = np.where(priorities % 2 == 1, WON, LOST)
     numbers[undecided] = np.where(is_sink[undecided], numbers[undecided], np.arange(len(undecided)))
-    shape = _Shape((), numbers[table[undecided]].astype(np.int32))
+    shape = Shape((), numbers[table[undecided]].astype(np.int32))
     automaton = Automaton(atom("path"), tuple(map(atom, truth)), shape)
     return Parity(automaton, np.append(priorities[undecided], [1, 0]), is_cosafe)

@@ -74,14 +74,24 @@ def groups(ledger: Ledger) -> Iterator[Group]:
         reach = ledger.divergence(remaining[0]) * (1 + TIE_SHARE) + slack
         close = [key for key in remaining if ledger.divergence(key) <= reach]
         # Where nothing fits, every formula is close; the simplest then stand for the rest.
-        close.sort(key=lambda key: min(each.size for each in ledger.classes[key]))
+        close.sort(key=lambda key: _shortest(ledger, key))
         close = list(dict.fromkeys([remaining[0], *close[:_MAX_REFINED]]))
         ledger.refine(close)
         fits = {key: fit for key in close if (fit := ledger.fits[key])}
         best = min(fits.values(), key=lambda fit: fit.divergence)
-        fits = {key: fit for key, fit in fits.items() if tied(ledger.scorer, best, fit)}
+        equal = {key for key, fit in fits.items() if tied(ledger.scorer, best, fit)}
+        # Whatever fits better than the simplest of those belongs with it.
+        simplest = min(equal, key=lambda key: (_shortest(ledger, key), fits[key].divergence))
+        bar = fits[simplest].divergence
+        fits = {key: fit for key, fit in fits.items() if key in equal or fit.divergence <= bar}
         remaining = sorted((key for key in remaining if key not in fits), key=ledger.divergence)
         yield _group(ledger, fits)
+
+
+def _shortest(ledger: Ledger, key: Outcomes) -> tuple[int, int, int]:
+    members = ledger.classes[key]
+    size = min(each.size for each in members)
+    return min(each.awkwardness for each in members if each.size == size)
 
 
 def _group(ledger: Ledger, fits: dict[Outcomes, Fit]) -> Group:

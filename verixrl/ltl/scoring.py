@@ -128,8 +128,8 @@ class Scorer:
         divergence, _ = _divergences(worth, rows, fit.relative, fit.sharpness, self.poster)
         rating = worth * np.repeat(rows.weights, np.diff(rows.start))
         return (
-            np.bincount(rows.states, rows.weights * np.maximum(divergence, 0), n),
-            np.bincount(rows.choices, rating, len(evidence.target)),
+            np.bincount(rows.states, rows.weights * np.maximum(divergence, 0), n).astype(float),
+            np.bincount(rows.choices, rating, len(evidence.target)).astype(float),
         )
 
     def _steps(self, subject: Subject) -> Ints:
@@ -163,7 +163,7 @@ class Scorer:
         acts, idle = evidence.reachable & ~evidence.stops, evidence.takes_first
         factors[won] = not idle[won & acts].all()
         # By degrees, so that a search can feel its way to the outline of an avoided region.
-        share = np.count_nonzero(idle & lost & acts) / max(np.count_nonzero(lost & acts), 1)
+        share = float(idle[lost & acts].mean()) if (lost & acts).any() else 0.0
         factors[lost & idle] = min(2 - 2 * share, 1)
         left = (evidence.weights * factors).sum()
         return factors / left if left > 0.01 else np.ones(len(won))

@@ -8,7 +8,7 @@ from typing import Any
 from verixrl.core.errors import InputError
 from verixrl.ltl.formulas import FALSE, TRUE, Formula, atom, joined, until
 
-_LOCK = threading.RLock()  # Spot's decision diagrams are global state.
+LOCK = threading.RLock()  # Spot's decision diagrams are global state.
 _MISSING = (
     "formulas need the Spot library, which is not installed. On Linux x86-64, run "
     "`pip install spottl`; elsewhere, `conda install -c conda-forge spot`. "
@@ -41,7 +41,7 @@ def require() -> Any:
 def parse(text: str) -> Formula:
     """The formula, with negation only on predicates."""
     spot = require()
-    with _LOCK:
+    with LOCK:
         try:
             parsed = spot.formula(text)
         except SyntaxError as error:
@@ -53,7 +53,7 @@ def parse(text: str) -> Formula:
 def translate(formula: Formula) -> tuple[int, list[bool], list[Edge]]:
     """A complete deterministic Büchi automaton: its first state, which accept, and its edges."""
     spot = require()
-    with _LOCK:
+    with LOCK:
         automaton = spot.translate(str(formula), "Buchi", "deterministic", "complete", "sbacc")
         if not spot.is_deterministic(automaton):  # To Spot it is only a preference.
             raise InputError(f"Spot finds no deterministic automaton for {formula}. Simplify it.")
@@ -68,7 +68,7 @@ def translate(formula: Formula) -> tuple[int, list[bool], list[Edge]]:
 def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iterable[Edge]) -> str:
     """The automaton in the Hanoi Omega-Automata format. State 0 is the first."""
     spot, marked = require(), set(accepting)
-    with _LOCK:
+    with LOCK:
         automaton = spot.make_twa_graph()
         automaton.set_buchi()
         automaton.prop_state_acc(True)
@@ -87,7 +87,7 @@ def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iter
 def simplified(condition: Formula) -> Formula:
     """A short equivalent of a condition."""
     spot = require()
-    with _LOCK:
+    with LOCK:
         options = spot.tl_simplifier_options()
         options.boolean_to_isop = True
         shortest = _ours(spot.tl_simplifier(options).simplify(spot.formula(str(condition))))

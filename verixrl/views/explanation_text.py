@@ -82,7 +82,10 @@ def notes(found: Findings) -> list[str]:
         sentences.append("No discovered predicate fits clearly better.")
     if found.ranked:
         chances = (x for each in found.ranked for x in (each.satisfaction, each.best_possible))
-        proof = "exact" if all(x.is_exact for x in chances) else "proven enclosures"
+        widest = max(chance.upper - chance.lower for chance in chances)
+        proof = "proven enclosures" if widest else "exact"
+        if widest == 1:
+            sentences.append("Floats cannot bound a probability here; --exact can.")
         storm = f"; Storm {found.agreement.value}" if found.agreement else ""
         whose = " by the poster's score" if found.method.score == "poster" else ""
         sentences.append(

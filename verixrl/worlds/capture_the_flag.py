@@ -85,7 +85,8 @@ def _moves(free: Mask) -> Ints:
     """The tile that each move leads to from each tile."""
     numbers = np.pad(np.where(free, np.cumsum(free).reshape(free.shape) - 1, -1), 1, "constant")
     rows, cols = (np.argwhere(free)[:, None] + 1 + list(_MOVES.values())).transpose(2, 0, 1)
-    return np.where(np.pad(free, 1)[rows, cols], numbers[rows, cols], numbers[rows, cols][:, -1:])
+    arrivals: Ints = numbers[rows, cols]
+    return np.where(np.pad(free, 1)[rows, cols], arrivals, arrivals[:, -1:])
 
 
 def _patrol(tiles: Ints, moves: Ints) -> Ints:
@@ -95,7 +96,8 @@ def _patrol(tiles: Ints, moves: Ints) -> Ints:
     moved = moves != np.arange(len(tiles))[:, None]
     keen = moved & (distance[moves] < np.maximum(distance, 1)[:, None])
     count = keen.sum(axis=1, keepdims=True)
-    return np.where(keen, _WHOLE * 3 // 4 // count, _WHOLE // 4 // (len(_MOVES) - count))
+    shares: Ints = np.where(keen, _WHOLE * 3 // 4 // count, _WHOLE // 4 // (len(_MOVES) - count))
+    return shares
 
 
 def _merged(outcomes: list[tuple[Ints, Ints]], states: int) -> tuple[Ints, Ints, Ints]:
