@@ -30,15 +30,15 @@ from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Corridor
+from verixrl.corridors.claims import Claims
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
 from verixrl.formats.prism import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.graph import without_end_components
-from verixrl.storm.arrays import first_mismatch
 from verixrl.storm.isolation import isolated
-from verixrl.storm.opinion import Agreement
+from verixrl.storm.opinion import Agreement, _compare_closely
 from verixrl.theorems import auditor
 from verixrl.theorems.certificates import corridor_certificate
 from verixrl.theorems.questions import Question
@@ -156,7 +156,7 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
             option = option_of("A", Local(benchmark, corridor, exact), None, Agreement.EXACT)
         except NotProvenError:
             tally["options for which floats were too coarse, and verixrl said so"] += 1
-            continue
+            return
         if not option.verified:
             raise FaultError(f"a theorem fails: {option.inequalities}")
         policy = option.local.solution.choices
@@ -168,12 +168,12 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
             compare(name, found, replace(question, policy=policy).storms_answer(), tally)
         yield f"audit, exact={exact}"
         audit(json.loads(corridor_certificate(benchmark, (option,), 2)), best[0], tally)
-    yield "Storm's floating-point engine"
-    live = np.flatnonzero(~mdp.absorbing)
-    judge = partial(first_mismatch, discounted=True, optimal=True)
-    if len(live) and (alarm := judge(mdp, solution.values, live, solution.choices[live])):
-        truth = Enclosure.of(best[alarm[0]]).text(10)
-        raise FaultError(f"false alarm: Storm's floats give {alarm[1]} for {truth}")
+    for claim in (*Claims(benchmark).of_benchmark(), *Claims(benchmark).of_option(option.local)):
+        yield f"Storm's floating-point engine, {claim.what}"
+        if alarm := _compare_closely(claim):
+            ours = claim.solution.values[claim.solution.at(alarm[0])].text(10)
+            raise FaultError(f"false alarm: Storm's floats give {alarm[1]} for {ours}")
+        tally["vectors that Storm's floats confirmed"] += 1
 
 
 def audit(certificate: dict, optimal_value: Fraction, tally: Counter[str]) -> None:

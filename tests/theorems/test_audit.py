@@ -51,6 +51,7 @@ RESULTS = {
         mdp := verixrl.load("two-ways"), "EE", policy=uniform(mdp)
     ),
     "learned": lambda _: verixrl.find_options("two-ways", learn=True, seed=1, top=1),
+    "goals only": lambda _: verixrl.verify_corridor("two-ways", "EESSG+1:1"),
     "several starts": lambda _: verixrl.verify_corridor(
         "two-ways", interior="row<2 & col<3", terminal="row<2 & col=3", start="row<2 & col=0"
     ),
@@ -86,6 +87,7 @@ def test_the_reported_numbers_are_the_ones_proved(certificates, kind):
 
 
 def test_known_values(certificates):
+    assert certificates["goals only"][1]["witnesses"]["options"][0]["route"] == "EESSG+1:1"
     assert float(claimed(certificates["exact"][1])["optimal value"][0]) == 0.35979186575148964
     assert claimed(certificates["negative"][1])["baseline"] == (-10, -10)  # -1 / (1 - 0.9)
     lower, upper = claimed(certificates["enclosed"][1])["optimal value"]
@@ -220,7 +222,7 @@ def test_exit_statuses(cli, two_ways, write):
         (1, "labels", [good, "--model", "three-doors"]),
         (2, "--model", [good, "--slip", "0.2"]),
         (2, "not JSON", [write("cut.json", good.read_text()[:500])]),
-        (2, "format 1", [write("new.json", json.dumps(two_ways | {"format": 2}))]),
+        (2, "format is 2", [write("new.json", json.dumps(two_ways | {"format": 2}))]),
         (2, "lacks the entry 'model'", [write("other.json", '{"format": 1}')]),
     ):
         outcome = cli("audit", *arguments)

@@ -29,7 +29,8 @@ def storm_values(
     won, end = len(numbers), len(numbers) + 1
     gamma = mdp.gamma if discounted else Fraction(1)
     # Storm mishandles negative rewards, so every value is raised by the same amount.
-    lift = -min(0, mdp.rewards.used()[0] / (1 - mdp.gamma), *payoffs.values()) * discounted
+    lift = -min([Fraction(0), mdp.rewards.used()[0] / (1 - mdp.gamma), *payoffs.values()])
+    lift *= discounted
     builder = stormpy.datastructures.SparseMatrixBuilder[Rational](has_custom_row_grouping=True)
     gains: list[Fraction] = []
     for allowed in choices.values():

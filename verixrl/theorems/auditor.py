@@ -228,6 +228,7 @@ def route_states(model: Model, route: str, size: int) -> tuple[set[int], set[int
     places = [[row[at] - axis["low"] for at, axis in axes] for row in model.data["valuations"]]
     ends, stride = [axis["high"] - axis["low"] for _, axis in axes], size - 1
     letters = "".join(AXIS_LETTERS[1:2] if len(axes) == 1 else AXIS_LETTERS[: len(axes)])
+    require(len(axes) <= len(AXIS_LETTERS), "a route has too many coordinates")
     (start,), (word, *added) = model.initial, route.split("+")
     cell = [
         min(x // stride, max(0, (end - 1) // stride))
@@ -329,7 +330,8 @@ def formula_text(formula: Formula) -> str:
     operator, parts = formula[0], [formula_text(operand) for operand in formula[1:]]
     if operator in ("&", "|", "U"):
         return f"({f' {operator} '.join(parts) or str(operator == '&').lower()})"
-    return f"!{parts[0]}" if operator == "!" else f"{operator}({parts[0]})"
+    bare = operator == "!" or parts[0].startswith("(")
+    return operator + (parts[0] if bare else f"({parts[0]})")
 
 
 def frozen(formula: Any, names: Collection[str]) -> Formula:
@@ -427,7 +429,9 @@ def audit(certificate: dict[str, Any]) -> list[Fact]:
     """The claims, each with its meaning. Raises UnprovenError unless all of them are proved."""
     try:
         if certificate["format"] != FORMAT:
-            raise ValueError(f"this checker reads format {FORMAT} only")
+            raise ValueError(
+                f"its format is {certificate['format']!r:.40}, not the number {FORMAT}"
+            )
         model, witnesses = Model(certificate["model"]), certificate["witnesses"]
         claims = [
             (c["name"], number(c["lower"]), number(c["upper"])) for c in certificate["claims"]
@@ -474,7 +478,7 @@ def main(arguments: list[str]) -> int:
         print(__doc__, file=sys.stderr)
         return 2
     try:
-        facts = audit(parse(Path(arguments[0]).read_bytes()))
+        facts = audit(certificate := parse(Path(arguments[0]).read_bytes()))
     except UnprovenError as error:
         print(f"REJECTED: {error}.")
         return 1
@@ -484,6 +488,8 @@ def main(arguments: list[str]) -> int:
     print("Every claim is proved for the model in the certificate, from its start:")
     for name, meaning, lower, upper in facts:
         print(f"  {name} = {interval_text(lower, upper)}: {meaning}")
+    if simulator := certificate["model"].get("estimated_from"):
+        print(f"That model is only an estimate of {simulator!r}.")
     return 0
 
 

@@ -25,6 +25,7 @@ _PARTS = {
     **dict.fromkeys(["actions", "choice_start", "choice_actions"], "actions"),
     **dict.fromkeys(["transition_start", "successors", "probabilities"], "transitions"),
     "rewards": "rewards",
+    "estimated_from": "origin",
 }
 
 
@@ -45,6 +46,8 @@ class Audit:
     rejection: str | None
     compared_with: str | None
     """The name of the model that the certificate's own was compared with."""
+    estimated_from: str | None
+    """The simulator, if the certificate's model is only an estimate of one."""
     agent_confirmed: bool | None
     """Whether the certificate's agent was compared with the user's; None if it has no agent."""
 
@@ -55,12 +58,13 @@ class Audit:
 
 def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> Audit:
     statements: tuple[Statement, ...] = ()
-    rejection = agent_confirmed = None
+    rejection = agent_confirmed = simulator = None
     try:
         certificate = auditor.parse(read_bytes(path))
         facts = auditor.audit(certificate)
         if model is not None:
             _compare(certificate, model)
+        simulator = certificate["model"].get("estimated_from")
         agent = certificate["witnesses"].get("agent")
         if policy is not None:
             same = agent and agent["policy"] == agent_entry(policy)["policy"]
@@ -81,6 +85,7 @@ def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> Audit:
         statements=statements,
         rejection=rejection,
         compared_with=None if model is None else model.name,
+        estimated_from=simulator,
         agent_confirmed=agent_confirmed,
     )
 

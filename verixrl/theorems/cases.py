@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 
-import numpy as np
-
 from verixrl.core.arrays import Ints
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
@@ -61,8 +59,8 @@ class Case:
         """The alternative policy's value (Definition 13), on the augmented model."""
         choices = self.optimum.choices.copy()
         choices[list(self.interior)] = self.local.choices
-        policies = (Policy.taking(self.mdp, each) for each in (choices, self.optimum.choices))
-        return self.values(self.augmented(*policies))[self.start]
+        inside, best = (Policy.taking(self.mdp, each) for each in (choices, self.optimum.choices))
+        return self.values(self.augmented(inside, best))[self.start]
 
     @cached_property
     def success(self) -> Fraction:
@@ -148,7 +146,7 @@ class Case:
 
     def _choices(self, states: Iterable[int]) -> list[Choice]:
         starts = self.mdp.choice_start
-        return [choice_of(self.mdp, c) for s in states for c in np.arange(*starts[s : s + 2])]
+        return [choice_of(self.mdp, c) for s in states for c in range(*starts[s : s + 2])]
 
     def success_of(self, policy: Ints | None) -> Fraction:
         wanted = dict.fromkeys(self.terminal, Fraction(1))

@@ -54,6 +54,7 @@ def corridor_certificate(benchmark: Benchmark, options: tuple[Option, ...], cell
 def model_entry(mdp: Mdp) -> Entry:
     return {
         "name": mdp.name,
+        "estimated_from": None if mdp.estimate is None else str(mdp.estimate.simulator),
         "gamma": fraction_text(mdp.gamma),
         "variables": [
             {"name": each.name, "low": int(each.low), "high": int(each.high)}

@@ -27,8 +27,13 @@ class Comparison:
     left: Fraction
     right: Fraction
     equal: bool = False
-    notes: Mapping[str, Fraction | int | str] = field(default_factory=dict)
+    notes: Mapping[str, object] = field(default_factory=dict)
     """What a reader needs to follow a counterexample."""
+
+    def __post_init__(self) -> None:
+        for side in (self.left, self.right):
+            if not isinstance(side, Fraction | int):
+                raise TypeError(f"a comparison needs exact fractions, not {side!r}")
 
     @property
     def holds(self) -> bool:
@@ -46,8 +51,11 @@ Check = Callable[[Case], Comparison | None]
 
 def usual_cases(without: Collection[str] = ()) -> Cases:
     """With a hypothesis dropped there are no maps, so that a counterexample has few states."""
-    rewards = generators.SIGNED_REWARDS if NONNEGATIVE in without else generators.REWARDS
-    cases = generators.corridors(generators.mdps(rewards=rewards))
+    models = generators.mdps()
+    if NONNEGATIVE in without:
+        signed = generators.SIGNED_REWARDS
+        models = generators.mdps(rewards=signed) | generators.mdps(rewards=(Fraction(-1), *signed))
+    cases = generators.corridors(models)
     faults = {
         "overestimate": st.sampled_from([Fraction(1), Fraction(1, 10)])
         if TRUE_VALUES in without

@@ -32,9 +32,12 @@ def mdps(
     rewards: Sequence[Fraction] = REWARDS,
     gammas: Sequence[Fraction] = GAMMAS,
 ) -> Mdp:
-    """Sparse, with loops and ties. State 0 is the start, and every state can be reached."""
+    """Sparse, with loops and ties. State 0 is the start, and every state can be reached.
+
+    The first of the `rewards` is the commonest.
+    """
     count = draw(st.integers(2, max_states))
-    # Theorem 15 is vacuous unless the interior pays little, so many rewards are the first one.
+    # Theorem 15 is vacuous unless the interior pays little.
     paid = st.just(rewards[0]) | st.sampled_from(rewards)
     outcomes = st.dictionaries(st.integers(0, count - 1), st.integers(1, 9), min_size=1, max_size=3)
 

@@ -32,6 +32,8 @@ def audit_view(audit: Audit) -> RenderableType:
         scope += (
             " Its agent is yours." if audit.agent_confirmed else " --policy confirms its agent."
         )
+    if audit.estimated_from:
+        scope += f" That model is only an estimate of {audit.estimated_from!r}."
     return paragraphs(
         [
             Text(audit_headline(audit)),
@@ -50,6 +52,7 @@ def audit_json(audit: Audit) -> str:
         "passed": audit.passed,
         "rejection": audit.rejection,
         "compared_with": audit.compared_with,
+        "estimated_from": audit.estimated_from,
         "agent_confirmed": audit.agent_confirmed,
         "statements": statements,
     }
