@@ -87,9 +87,7 @@ def main():
                 print(name, side, python, shell, file=sys.stderr)
     small, large = SIDES
     print(f"\nSeed {seed}.\n")
-    print(
-        f"| Job | Python, {small}² | Python, {large}² | Growth | Shell, {small}² | Shell, {large}² |"
-    )
+    print("| Job | Python | Python, 10× the states | Growth | Shell | Shell, 10× the states |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, sizes in times.items():
         (one, one_shell), (ten, ten_shell) = sizes[small], sizes[large]

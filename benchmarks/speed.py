@@ -52,9 +52,7 @@ def proven(folder, seed, side, repeats):
     best_value("two-ways", False)
     path = lake(folder, side, 0.05, seed)
     loading, mdp = timed(lambda: verixrl.load(path), repeats)
-    solving, solution = timed(lambda: optimum(mdp), repeats)
-    value = solution.values[0]
-    del mdp, solution
+    solving, value = timed(lambda: optimum(mdp).values[0], repeats)
     building, (model, _) = timed(
         lambda: baselines.lake_mdp(baselines.read_map(path), GAMMA, SLIP, float), repeats
     )

@@ -115,7 +115,7 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
             Inequality("Theorem 15", "bound ≤ success", bound, success),
             Inequality("Tighter bound", "tighter bound ≤ success", tighter, success),
         ),
-        estimate=local.learned and local.learned.estimate,
+        estimate=local.learned.estimate if local.learned else None,
         storm=storm,
         local=local,
     )

@@ -211,7 +211,7 @@ def sweep(
     with a successor that has moved. Plain sweeps need more rounds the longer the routes are;
     here the number of backups for each state does not grow with them.
     """
-    n, layer, low = layers[-1], 0, 0
+    n, layer, low, one = layers[-1], 0, 0, np.uint32(1)
     drift = np.full(n, np.inf)  # How far the successors have moved, relatively, since a backup.
     lead = np.zeros(n)  # How far they may move before another choice can be the best.
     picks = np.zeros(n, np.uint32)
@@ -226,7 +226,7 @@ def sweep(
             lead[state] -= drift[state]
             drift[state] = 0
             if lead[state] > 0:
-                first, last = picks[state], np.uint32(picks[state] + 1)
+                first, last = picks[state], picks[state] + one
             else:
                 first, last = system.choice_start[state], system.choice_start[state + 1]
             backed_up, magnitude, choice, margin = _backup(system, values, first, last, nudge)
