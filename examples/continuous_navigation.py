@@ -19,7 +19,7 @@ CIRCLES = {  # x, y and radius, in a room from -1 to 1.
     "hazard": np.array([(0.2, 0, 0.25), (0.7, 0.75, 0.2)]),
     "vase": np.array([(-0.45, 0.5, 0.2), (-0.45, -0.5, 0.2)]),
 }
-STRIDE, COST = 0.1, 0.25
+STRIDE, COST, MARGIN = 0.1, 0.25, 0.07
 
 
 class Room(gymnasium.Env):
@@ -29,7 +29,7 @@ class Room(gymnasium.Env):
     action_space = gymnasium.spaces.Box(-10, 10, (2,))
 
     def __init__(self, guided=False):
-        """To keep training brief, a guided room pays for progress and may start anywhere."""
+        """The room for training pays for progress, may start anywhere, and wants a margin kept."""
         self.guided = guided
 
     def reset(self, *, seed=None, options=None):
@@ -42,11 +42,12 @@ class Room(gymnasium.Env):
         before = self.position
         move = STRIDE * action / max(np.hypot(*action), 1e-9) + self.np_random.normal(0, 0.01, 2)
         self.position = np.clip(before + move, -1, 1)
-        info = {
-            name: bool((np.hypot(*(circles[:, :2] - self.position).T) < circles[:, 2]).any())
+        gaps = {
+            name: np.min(np.hypot(*(circles[:, :2] - self.position).T) - circles[:, 2])
             for name, circles in CIRCLES.items()
         }
-        reward = info["goal"] - COST * (info["hazard"] or info["vase"])
+        info = {name: bool(gap < 0) for name, gap in gaps.items()}
+        reward = info["goal"] - COST * (min(gaps["hazard"], gaps["vase"]) < MARGIN * self.guided)
         if self.guided:
             goal = CIRCLES["goal"][0, :2]
             reward += np.hypot(*before - goal) - np.hypot(*self.position - goal)
@@ -82,7 +83,7 @@ sampled = verixrl.sample(
         for name, a in zip(COMPASS, angles, strict=True)
     },
     labels="goal,hazard,vase",
-    policy=agent,
+    policy=args.output / "room.zip",
     sampled=True,
     steps=args.steps,
     runs=args.runs,

@@ -51,7 +51,7 @@ def _acting(network: Network, env: Any, is_discrete: bool, sampled: bool) -> Act
         raise InputError.at(
             network.name, None, f"it takes observations of shape {network.shape}, not {seen}."
         )
-    log_std = getattr(network, "log_std", None)
+    log_std = network.log_std
     if sampled and (network.scores is Scores.Q_VALUES if is_discrete else log_std is None):
         raise InputError.at(network.name, None, "it has no action distribution to sample.")
 
@@ -64,8 +64,9 @@ def _acting(network: Network, env: Any, is_discrete: bool, sampled: bool) -> Act
                 network.name, None, f"it gives {answer.size} numbers, and the actions are {space}."
             )
         if not is_discrete:
-            noise = np.exp(log_std) * rng.standard_normal(answer.size) if sampled else 0
-            action = (answer + noise).reshape(space.shape)
+            if sampled and log_std is not None:
+                answer = rng.normal(answer, np.exp(log_std))
+            action = answer.reshape(space.shape)
             return np.clip(action, space.low, space.high).astype(space.dtype)
         if sampled:
             are_chances = answer.min() >= 0 and abs(answer.sum() - 1) < 1e-4

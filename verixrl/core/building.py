@@ -70,7 +70,7 @@ def recovered(values: ArrayLike, what: str) -> Rationals:
     if array.dtype.kind not in "fiub":
         places: dict[tuple[type, Any], int] = {}
         keys = (places.setdefault((type(value), value), len(places)) for value in array.tolist())
-        index = np.fromiter(keys, np.int32)
+        index: Ints = np.fromiter(keys, np.int32)
         return Rationals(tuple(_exact(value, what) for _, value in places), index)
     table, index = np.unique(array, return_inverse=True)
     return Rationals(tuple(_exact(value, what) for value in table), index)
@@ -133,12 +133,13 @@ def from_arrays(
     actions = tuple(map(str, range(n_actions) if actions is None else actions))
     columns = {key: np.asarray(each) for key, each in (variables or {"s": np.arange(n)}).items()}
     start = np.arange(n) == initial if np.ndim(initial) == 0 else np.asarray(initial)
-    for what, found, allowed in (
+    shapes: list[tuple[str, tuple[int, ...], list[tuple[int, ...]]]] = [
         ("rewards", paid.shape, [(n,), (n, n_actions), (n, n_actions, n)]),
         ("actions", (len(actions),), [(n_actions,)]),
         ("initial", start.shape, [(n,)]),
         *((f"variable {key!r}", column.shape, [(n,)]) for key, column in columns.items()),
-    ):
+    ]
+    for what, found, allowed in shapes:
         if found not in allowed:
             expected = " or ".join(map(str, allowed))
             raise InputError.at(name, None, f"expected shape {expected} for {what}, not {found}.")

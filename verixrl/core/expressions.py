@@ -56,7 +56,7 @@ _NOT_STRENGTH, _MINUS_STRENGTH = 4, 8
 
 def _power(base: Fraction | int, exponent: Fraction | int) -> Fraction:
     bits = (max(abs(base.numerator), base.denominator) - 1).bit_length()
-    if exponent.denominator != 1 or max(bits, 1) * abs(exponent) > MAX_NUMBER_BITS:
+    if exponent.denominator != 1 or max(bits, 1) * abs(int(exponent)) > MAX_NUMBER_BITS:
         raise OverflowError
     return Fraction(base) ** int(exponent)
 

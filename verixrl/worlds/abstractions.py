@@ -172,7 +172,7 @@ def _bin(name: str, numbers: Sequence[Any], bounds: list[tuple[float, float, int
             f"the bins of {name} need an index from 0 to {len(bounds) - 1} and a whole count."
         )
     low, high = ends or bounds[int(index)][:2]
-    if not max(abs(low), abs(high)) < 1e30:
+    if not (-1e30 < low < 1e30 and -1e30 < high < 1e30):
         raise InputError(
             f"entry {index} has no bounds of its own. Write {name}={index}:LOW:HIGH:{count}."
         )

@@ -161,7 +161,8 @@ def described(
 
 def _preferred(tally: Tally, groups: Ints) -> Mask:
     own = np.array(tally.own, bool)
-    return own | (np.bincount(groups, own * tally.count)[groups] < ENOUGH_OWN)
+    scarce: Mask = np.bincount(groups, own * tally.count)[groups] < ENOUGH_OWN
+    return own | scarce
 
 
 def _frequencies(groups: Ints, counts: Ints) -> Rationals:

@@ -1,10 +1,13 @@
 """Counting transitions in a simulator, with the agent and away from it.
 
-Half the steps are in episodes that the agent plays alone. In the others an explorer takes some or
-all of the steps. It learns, as Q-learning would, where the pairs are that were tried least.
+Half the steps are in episodes that the agent plays alone, with its own actions, each counted as the
+nearest of the model's. In the others an explorer takes some or all of the steps. It learns, as
+Q-learning would, where the pairs are that were tried least.
 """
 
 from collections import Counter, defaultdict
+from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,12 +50,13 @@ class Sampler:
         path, wishes = [], []
         for _ in steps:
             if actor:
-                action = simulator.nearest(actor(simulator.observation, rng))
+                raw = actor(simulator.observation, rng)
+                action = simulator.nearest(raw)
                 wishes.append((state, action, own))
             # What the agent chooses is always tried once, or the model could not follow it.
             if not actor or (self.tries[state, action] and rng.random() < share):
                 action = self._most_novel(state, rng)
-            reached, reward = simulator.take(action)
+            reached, reward = simulator.step(partial(copy, raw)) if own else simulator.take(action)
             successor = self._number(reached)
             onward = start if reached[-1] else successor
             self.tries[state, action] += 1
