@@ -36,6 +36,12 @@ def test_the_true_formula_leads_and_check_gives_its_probability(careful, noise):
         assert verixrl.check(agent.mdp, each.property, policy=agent).value == each.satisfaction
 
 
+def test_a_noisy_table_needs_no_row_for_the_goal(careful, write):
+    rows = policy_csv(noisy(careful, Fraction(1, 5))).splitlines()
+    table = write("noisy.csv", "\n".join(row for row in rows if not row.startswith("6,6,")))
+    assert verixrl.explain(careful.mdp, table, top=1).explanations[0].formula == TRUTH
+
+
 def test_a_defined_predicate_gets_a_property_that_check_reads(careful):
     agent = noisy(careful, Fraction(1, 5))
     best = verixrl.explain(

@@ -91,9 +91,12 @@ class _Prospector:
 
     def with_target(self, sketch: _Sketch) -> _Sketch:
         """One in which episodes end is preferred: a wider one can hide the agent's slips."""
-        using = partial(_targeting, sketch)
-        free = self._best(self._targets(), using) or sketch
-        final = self._best(self._targets(), using, self.evidence.stops | ~self.evidence.reachable)
+        using, seeds = (
+            partial(_targeting, sketch),
+            [*filter(None, [sketch.target]), *self._targets()],
+        )
+        free = self._best(seeds, using) or sketch
+        final = self._best(seeds, using, self.evidence.stops | ~self.evidence.reachable)
         return final if final and free.cost >= clearly_below(self.scorer, final.cost) else free
 
     def completed(self, sketch: _Sketch) -> _Sketch:

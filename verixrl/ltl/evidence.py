@@ -98,7 +98,8 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     top_up = max(LEAST_NOISE - own_noise, 0) / (1 - min(own_noise, LEAST_NOISE))
     others = np.arange(mdp.n_choices) != firsts[owner]
     above_floor = chances > floors[owner] * uniform * (1 + 1e-9)
-    target = (1 - top_up) * chances + top_up * uniform
+    # States without weight may have less noise than the others, and logarithms need some.
+    target = np.maximum((1 - top_up) * chances + top_up * uniform, 1e-12)
     favourites = np.add.reduceat(above_floor, firsts, dtype=np.int64)
     return Evidence(
         arena=arena,
