@@ -35,6 +35,22 @@ def test_the_figure_has_the_numbers_of_the_table():
     assert dict(matplotlib.rcParams.items()) == settings
 
 
+@pytest.mark.parametrize(
+    ("query", "with_agent", "expected"),
+    [
+        ('Pmax=? [F "goal"]', False, "optimal action"),
+        ('P>=1 [F "goal"]', True, "the least of any policy: 0"),
+        ('Tmax=? [F "goal"]', False, "is infinite"),
+        ('filter(count, "hole")', False, "is 1."),
+    ],
+)
+def test_a_check_of_any_kind_is_drawn(write, query, with_agent, expected):
+    model = verixrl.load(write("pond.txt", "SFF\nFHF\nFFG\n"))
+    result = verixrl.check(model, query, policy=verixrl.train(model) if with_agent else None)
+    assert expected in words(result.plot())
+    assert 'id="answer"' in result.to_html()
+
+
 def test_a_name_is_not_read_as_mathematics(write):
     result = verixrl.find_options(write("$\\x{$.txt", "S#G\n"))
     assert "$\\x{$" in words(result.plot())
@@ -55,9 +71,10 @@ def test_a_bad_name_is_refused_before_the_work(cli, tmp_path, flag, name, cause)
 
 def test_a_report_never_replaces_its_input(write):
     path = write("map.txt", "SFFG\n")
+    (link := path.with_suffix(".html")).symlink_to(path)
     for source in (path, verixrl.load(path)):
         with pytest.raises(verixrl.InputError, match="this is an input"):
-            verixrl.find_options(source).report(path)
+            verixrl.find_options(source).report(link)
     assert path.read_text() == "SFFG\n"
 
 

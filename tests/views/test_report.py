@@ -8,6 +8,7 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
+import gymnasium
 import pytest
 
 import verixrl
@@ -40,7 +41,7 @@ def agrees(page, scope, expected):
     )
     for key, value, text in found:
         assert float(value) == expected[key]["approx"]
-        digits = Decimal(text.strip("%>").replace("vacuous", "0"))
+        digits = Decimal(re.findall(r"-?[\d.]+(?:e-?\d+)?", text.replace("vacuous", "0"))[-1])
         scale = 100 if text.endswith("%") else 1
         error = abs(Fraction(digits) - scale * Fraction(expected[key]["lower"]))
         assert error <= Fraction(10) ** digits.as_tuple().exponent, (key, text)
@@ -254,3 +255,59 @@ def test_no_formula_is_crowned_for_a_random_agent(visit, write, tmp_path):
     assert page.inner_text(".lead").startswith("No formula explains")
     assert not page.locator(".formula, .automaton").count()
     assert result.plot().get_suptitle().startswith("No formula explains")
+
+
+RETRY = """dtmc
+const double p = 0.25;
+module link
+  tries : [0..3] init 0;
+  sent : bool init false;
+  [] !sent & tries<3 -> p : (tries'=tries+1) + 1-p : (sent'=true);
+  [] sent | tries=3 -> true;
+endmodule
+"""
+
+
+def test_a_failed_check_shows_the_json_and_the_path(visit, reported, write, tmp_path):
+    model, agent = write("field.txt", FIELD), tmp_path / "agent.csv"
+    verixrl.train(model, agent, noise="0.2")
+    path, document = reported("check", model, 'P>=0.99 [G !"hole"]', "--policy", agent)
+    page, violation = visit(path, width=360), document["violation"]
+    assert page.inner_text("#answer") == "false" and document["value"] is False
+    assert agrees(page, ".facts", document) == {"minimum", "quantity", "maximum"}
+    assert agrees(page, "#violation", violation) == {"probability"}
+    shown = page.locator("#violation td.variable").all_inner_texts()
+    assert shown == [str(value) for step in violation["steps"] for value in step["state"]]
+    assert float(readout(page)[1]["value from here"]) == round(document["quantity"]["approx"], 6)
+    assert fits(page)
+
+
+def test_a_prism_file_gets_a_table_and_is_enclosed_as_it_is(visit, reported, write):
+    path, document = reported("check", write("retry.prism", RETRY), "P=? [F sent] // <b>")
+    page = visit(path)
+    assert page.inner_text("#answer").startswith("63/64") and agrees(page, ".lead", document)
+    assert page.inner_text(".lead code").endswith("// <b>")
+    names = page.locator(".states th").all_inner_texts()
+    for row in page.locator(".states tbody tr").all_inner_texts():
+        state = dict(zip(names, row.split("\t"), strict=True))
+        expected = 1 if state["sent"] == "true" else 1 - 0.25 ** (3 - int(state["tries"]))
+        assert float(state["value from here"]) == expected
+    with page.expect_download() as download:
+        page.click("#download")
+    assert zipfile.ZipFile(download.value.path()).read("model.prism").decode() == RETRY
+
+
+def test_an_estimated_model_says_so_first(visit, tmp_path):
+    env, model = gymnasium.make("FrozenLake-v1", is_slippery=False), tmp_path / "lake.json"
+    verixrl.sample(
+        env,
+        model,
+        abstraction=lambda tile, info: {"row": int(tile) // 4, "col": int(tile) % 4},
+        labels={"goal": "row=3 & col=3"},
+        steps=3000,
+        runs=20,
+    )
+    result = verixrl.find_options(model, cell_size=2)
+    result.report(tmp_path / "lake.html")
+    assert "not about the simulator" in visit(tmp_path / "lake.html").inner_text("header .caveat")
+    assert "model estimated from" in result.plot().texts[0].get_text()

@@ -79,6 +79,7 @@ def test_a_value_below_all_floats_keeps_its_digits():
         ("gym:FrozenLake-v1", [4, 2, 0, 6]),  # Gymnasium's order: left, down, right, up.
         ("gym:FrozenLake8x8-v1", [4, 2, 0, 6]),
         ("gym:CliffWalking-v1", [6, 0, 2, 4]),
+        ("gym:CliffWalkingSlippery-v1", [6, 0, 2, 4]),
         ("capture-the-flag", [6, 2, 0, 4, -1]),
     ],
 )

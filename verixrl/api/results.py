@@ -2,6 +2,7 @@
 
 import functools
 import os
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from rich.console import RenderableType
 
+from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.formats.files import write_files
 from verixrl.views.tables import plain_text
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _SUBJECTS = {
     "verixrl.corridors.findings.Findings": "options",
     "verixrl.ltl.findings.Findings": "explanations",
+    "verixrl.checks.findings.CheckFindings": "checks",
 }
 
 
@@ -50,6 +53,9 @@ class Result:
     def plot(self) -> "Figure":
         """A Matplotlib figure, sized for a paper. Save it with its `savefig`."""
         figure: Figure = self._view("figures").figure(self)
+        if caveat := getattr(self, "caveat", None):
+            warning = textwrap.fill(str(caveat).splitlines()[0], 120)
+            figure.text(0.01, 1.01, warning, size=7, style="italic", va="bottom", parse_math=False)
         return figure
 
     def _page(self) -> "Page":
@@ -71,10 +77,16 @@ class Result:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write an interactive report: one HTML file that works offline."""
-        write_files({Path(path): self.to_html()}, self.origin.inputs)
+        write_files({report_path(path): self.to_html()}, self.origin.inputs)
 
     def _repr_html_(self) -> str:
         return self._page().framed(self.origin.call)
+
+
+def report_path(name: str | os.PathLike[str]) -> Path:
+    if Path(name).suffix.lower() not in (".html", ".htm"):
+        raise InputError.at(Path(name), None, "unknown format. End a report's name in .html.")
+    return Path(name)
 
 
 _Arguments = ParamSpec("_Arguments")

@@ -30,12 +30,15 @@ class Outputs:
     plot: Path | None
 
     def __post_init__(self) -> None:
-        for path, suffixes, remedy in (
-            (self.report, (".html", ".htm"), "End a report's name in .html."),
-            (self.plot, (".png", ".svg", ".pdf"), "End a figure's name in .png, .svg or .pdf."),
-        ):
-            if path and path.suffix.lower() not in suffixes:
-                raise InputError.at(path, None, f"unknown format. {remedy}")
+        if self.report:
+            from verixrl.api.results import report_path
+
+            report_path(self.report)
+        if self.plot and self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError.at(
+                self.plot, None, "unknown format. End a figure's name in .png, .svg or .pdf."
+            )
+        for path in (self.report, self.plot):
             if path and not path.parent.is_dir():
                 raise InputError.at(path, None, "its folder does not exist. Create it first.")
 

@@ -7,29 +7,21 @@ from matplotlib.figure import Figure
 
 from verixrl.ltl.findings import Findings
 from verixrl.views.explanation_text import explanation_headline
-from verixrl.views.figures.maps import MapAxes, add_key
-from verixrl.views.figures.sheet import MUTED, sheet
+from verixrl.views.figures.maps import add_map
+from verixrl.views.figures.sheet import GREY, MUTED, add_headline, sheet
 from verixrl.views.map_picture import colour
 from verixrl.views.numbers import counted, percent
 from verixrl.views.scenes.explanations import explanations_scene
 
 _MAX_SHOWN = 5
-_MAP_INCHES = 2.8
 
 
 def figure(found: Findings) -> Figure:
     mapped = bool(found.mdp.coordinates)
     with sheet(3.9 if mapped else 1.2 + 0.55 * len(found.ranked[:_MAX_SHOWN])) as drawing:
-        drawing.suptitle(
-            textwrap.fill(explanation_headline(found), 112), size=8.5, x=0.01, ha="left"
-        )
+        add_headline(drawing, explanation_headline(found))
         if mapped:
-            scene = explanations_scene(found, 1)
-            panel = MapAxes(drawing.add_subplot(1, 2, 1), scene, _MAP_INCHES)
-            layers = [layer for overlay in scene.overlays for layer in overlay.layers]
-            panel.draw(layers)
-            panel.landmarks()
-            add_key(drawing, scene, layers, [])
+            add_map(drawing, drawing.add_subplot(1, 2, 1), explanations_scene(found, 1))
         _ranking(drawing.add_subplot(1, 1 + mapped, 1 + mapped), found)
     return drawing
 
@@ -38,7 +30,7 @@ def _ranking(axes: Axes, found: Findings) -> None:
     shown = found.ranked[:_MAX_SHOWN]
     for place, each in enumerate(shown):
         leads = place == 0 and found.fits
-        bars = axes.barh(place, each.divergence, 0.14, color=colour(0) if leads else "#aab1bc")
+        bars = axes.barh(place, each.divergence, 0.14, color=colour(0) if leads else GREY)
         axes.bar_label(bars, fmt="%.3f", padding=3, size=7)
         ties = f"; {counted(len(each.ties), 'tie')}" if each.ties else ""
         chances = f"fulfilled {percent(each.satisfaction)}, at best {percent(each.best_possible)}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -212,7 +213,8 @@ class MapAxes:
 
     def _rings(self, layer: Layer) -> None:
         width = min(0.8, self.side / 8)
-        self._discs(layer.tiles, 0.82, facecolor="none", edgecolor=layer.colour, linewidth=width)
+        for colour, thickness in (("white", 1.8 * width), (layer.colour, width)):
+            self._discs(layer.tiles, 0.82, facecolor="none", edgecolor=colour, linewidth=thickness)
 
     def _crosses(self, layer: Layer) -> None:
         sizes = max(0.45 * self.side, 3) * (0.3 + 0.7 * np.asarray(layer.amounts, float))
@@ -227,6 +229,15 @@ class MapAxes:
         )
 
 
+def add_map(figure: Figure, axes: Axes, scene: Scene) -> None:
+    """Half a page's width of map, with all of the scene's marks and their key."""
+    panel = MapAxes(axes, scene, 2.8)
+    layers = [layer for overlay in scene.overlays for layer in overlay.layers]
+    panel.draw(layers)
+    panel.landmarks()
+    add_key(figure, scene, layers, [])
+
+
 def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[Artist]) -> None:
     """One entry for each kind of mark. Marks in several colours are shown in grey."""
     entries: dict[str, _Sample] = {}
@@ -234,7 +245,7 @@ def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[A
         if len(layer.tiles) and layer.label not in entries:
             alike = {other.colour for other in layers if other.label == layer.label}
             entries[layer.label] = _sample(layer, layer.colour if len(alike) == 1 else MUTED)
-    key: dict[str, _Sample] = {}
+    key: dict[str, Any] = {}  # Matplotlib's stubs omit the tuples that its legends take.
     if heat := scene.heat:
         ramp = tuple(Patch(fc=shade, lw=0) for shade in _RAMP(np.linspace(0, 1, 8)))
         key[f"{heat.label}, {heat.ends[0]} to {heat.ends[1]}"] = ramp

@@ -1,6 +1,7 @@
 """The figure of `options` and `verify`: the corridors on the map, and their numbers."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 from matplotlib.artist import Artist
@@ -38,7 +39,7 @@ def figure(findings: Findings) -> Figure:
     inches = {1: 3.4, 2: 2.05, 3: 2.0}[columns]
     shape = min(scene.plane.height / scene.plane.width, 1)
     row_height = max(inches * shape + 0.65, 2.2 if beside else 0)
-    below = 0.75 + 0.3 * len(options) if options and not beside else 0
+    below = 0.6 + 0.5 * len(options) if options and not beside else 0
     with sheet(rows * row_height + below + 0.5) as drawing:
         grid = drawing.add_gridspec(
             rows + bool(below),
@@ -62,7 +63,7 @@ def figure(findings: Findings) -> Figure:
 
 
 def _each_alone(maps: Sequence[MapAxes], scene: Scene, options: Sequence[Option]) -> list[Layer]:
-    drawn = []
+    drawn, in_words = [], len({option.description for option in options}) == len(options)
     for place, (panel, overlay, option) in enumerate(
         zip(maps, scene.overlays, options, strict=True)
     ):
@@ -70,8 +71,8 @@ def _each_alone(maps: Sequence[MapAxes], scene: Scene, options: Sequence[Option]
         omitted = ("line", "rings") if place == 0 and len(options) > 1 else ("line",)
         layers = [layer for layer in overlay.layers if layer.kind not in omitted]
         panel.draw(layers)
-        words = option.description if len(option.description) <= 30 else option.route[:24]
-        panel.axes.set_title(f"{option.name}: {words}")
+        words = option.description if in_words else option.route
+        panel.axes.set_title(textwrap.fill(f"{option.name}: {words}", 30, max_lines=2))
         if place % _MAX_COLUMNS:
             panel.axes.set_ylabel("")
         drawn += layers

@@ -1,6 +1,7 @@
 """The style that all figures share, and how they are saved."""
 
 import io
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,14 +13,14 @@ from verixrl.views.scenes.scene import INK
 
 TEXT_WIDTH = 7.0
 """Inches across a two-column page."""
-MUTED, RULE = "#565f6e", "#dfe2e7"
+MUTED, GREY = "#565f6e", "#aab1bc"
 
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.titlelocation": "left",
     "axes.linewidth": 0.5,
-    "axes.edgecolor": "#aab1bc",
+    "axes.edgecolor": GREY,
     "axes.labelcolor": MUTED,
     "axes.axisbelow": True,
     "text.color": INK,
@@ -29,8 +30,6 @@ _STYLE: dict[Any, Any] = {
     "ytick.labelsize": 7,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
-    "grid.color": RULE,
-    "grid.linewidth": 0.5,
     "legend.frameon": False,
     "legend.fontsize": 7.5,
     "savefig.dpi": 300,
@@ -61,6 +60,10 @@ def sheet(height: float, width: float = TEXT_WIDTH) -> Iterator[Sheet]:
     """Draw inside this block. The user's own Matplotlib settings are left as they were."""
     with matplotlib.rc_context(_STYLE):
         yield Sheet(figsize=(width, height), layout="constrained")
+
+
+def add_headline(figure: Figure, text: str) -> None:
+    figure.suptitle(textwrap.fill(text, 112, max_lines=4), size=8.5, x=0.01, ha="left")
 
 
 def image_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:

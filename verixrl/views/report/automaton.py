@@ -8,12 +8,13 @@ import math
 import re
 import textwrap
 from dataclasses import dataclass
+from itertools import combinations
 
 from verixrl.ltl.automata import Automaton
+from verixrl.ltl.spot import Edge
 
 RADIUS = 33
 _LINE_LENGTH, _MAX_LINES = 20, 3
-_MAX_STATES_WITH_GUARDS = 4
 
 
 @dataclass(frozen=True)
@@ -51,22 +52,17 @@ def diagram(automaton: Automaton) -> Diagram:
     reach = max(120, 30 * len(used))
     turns = {state: cmath.rect(-1, math.tau * at / len(used)) for at, state in enumerate(used)}
     places = {state: complex(1.45 * reach * z.real, reach * z.imag) for state, z in turns.items()}
-    labels = [_lines(str(edge.guard)) for edge in edges]
-    roomy = len(used) <= _MAX_STATES_WITH_GUARDS and all(
-        len(lines) <= _MAX_LINES and max(map(len, lines)) <= _LINE_LENGTH for lines in labels
-    )
     pairs = {(edge.source, edge.target) for edge in edges}
-    arrows = []
-    for number, (edge, lines) in enumerate(zip(edges, labels, strict=True), 1):
-        start, end, label = (
-            places[edge.source],
-            places[edge.target],
-            lines if roomy else [f"{number}"],
-        )
+
+    def arrow(edge: Edge, label: list[str]) -> Arrow:
+        start, end = places[edge.source], places[edge.target]
         if edge.source == edge.target:
-            arrows.append(_loop(start, label))
-        else:
-            arrows.append(_link(start, end, (edge.target, edge.source) in pairs, label))
+            return _loop(start, label)
+        return _link(start, end, (edge.target, edge.source) in pairs, label)
+
+    arrows = [arrow(edge, _lines(str(edge.guard))) for edge in edges]
+    if not (roomy := _legible(arrows)):
+        arrows = [arrow(edge, [str(number)]) for number, edge in enumerate(edges, 1)]
     won = automaton.undecided
     nodes = [
         Node(names[state], at, state == won if automaton.has_task else state <= won)
@@ -74,6 +70,18 @@ def diagram(automaton: Automaton) -> Diagram:
     ]
     key = [(names[edge.source], str(edge.guard), names[edge.target]) for edge in edges]
     return Diagram(_box(nodes, arrows), nodes, arrows, [] if roomy else key)
+
+
+def _legible(arrows: list[Arrow]) -> bool:
+    """Whether the labels are small, and none covers another."""
+    small = all(
+        len(each.label) <= _MAX_LINES and max(map(len, each.label)) <= _LINE_LENGTH
+        for each in arrows
+    )
+    gaps = ((one.at - other.at, one.reach + other.reach) for one, other in combinations(arrows, 2))
+    return small and all(
+        abs(gap.real) > need.real or abs(gap.imag) > need.imag for gap, need in gaps
+    )
 
 
 def _lines(guard: str) -> list[str]:
@@ -96,7 +104,7 @@ def _link(start: complex, end: complex, bent: bool, label: list[str]) -> Arrow:
     bend = (start + end) / 2 + 0.25j * bent * (start - end)
     first, last = (z + 1.05 * RADIUS * (bend - z) / abs(bend - z) for z in (start, end))
     # Off the middle, where the diagonals of the ellipse cross.
-    label_at = 0.45**2 * first + 2 * 0.45 * 0.55 * bend + 0.55**2 * last
+    label_at = 0.4**2 * first + 2 * 0.4 * 0.6 * bend + 0.6**2 * last
     return Arrow(_path("Q", first, bend, last), label_at, label)
 
 

@@ -22,6 +22,7 @@ def page(found: Findings) -> Page:
     drawn = ranked[:MAX_DRAWN]
     return Page(
         template="explanations.html",
+        name=found.mdp.name,
         model=found.mdp,
         scene=explanations_scene(found) if found.mdp.coordinates else None,
         files=partial(_files, found) if ranked else None,

@@ -22,6 +22,7 @@ def map_data(scene: Scene) -> str:
         "axes": plane.axes,
         "lows": plane.lows,
         "block": plane.block,
+        "wall": plane.wall_name,
         "marks_starts": plane.marks_starts,
         "variables": [{"name": each.name, "boolean": each.boolean} for each in mdp.variables],
         "colours": {"ink": INK, "wall": WALL, "hole": HOLE, "alert": ALERT, "shades": SHADES},

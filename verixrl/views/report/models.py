@@ -17,6 +17,7 @@ def model_page(mdp: Mdp, policy: Policy | None = None) -> Page:
     }
     return Page(
         template="model.html",
+        name=mdp.name,
         model=mdp,
         scene=model_scene(mdp, policy) if mdp.coordinates else None,
         content={

@@ -33,6 +33,7 @@ def _survey_page(survey: Survey) -> Page:
         epsilon=float(survey.epsilon),
         lists_all=survey.lists_all,
         success_range=None,
+        closed_forms=None,
     )
 
 
@@ -45,6 +46,7 @@ def _inspection_page(inspection: Inspection) -> Page:
         chart=None,
         lists_all=False,
         success_range=inspection.success_range,
+        closed_forms=getattr(inspection, "closed_forms", None),
     )
 
 
@@ -52,6 +54,7 @@ def _page(findings: Findings, **content: object) -> Page:
     drawn = findings.options[:MAX_DRAWN]
     return Page(
         template="options.html",
+        name=findings.model.name,
         model=findings.model,
         scene=options_scene(findings) if findings.model.coordinates else None,
         files=partial(_files, findings),

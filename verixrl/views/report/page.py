@@ -28,7 +28,8 @@ _SHORT_FRACTION_BITS = 200
 @dataclass(frozen=True, kw_only=True)
 class Page:
     template: str
-    model: Mdp
+    name: str
+    model: Mdp | None
     content: Mapping[str, Any]
     scene: Scene | None
     files: Callable[[], Mapping[str, str]] | None = None
@@ -42,17 +43,18 @@ class Page:
     def framed(self, recipe: str = "", height: int = 760) -> str:
         """For a notebook. The frame keeps styles and scripts apart from the notebook's own."""
         return (
-            f'<iframe title="verixrl: {html.escape(self.model.name)}" sandbox="allow-scripts" '
+            f'<iframe title="verixrl: {html.escape(self.name)}" sandbox="allow-scripts" '
             f'style="width: 100%; height: {height}px; border: 0" '
             f'srcdoc="{html.escape(self._rendered(recipe, framed=True))}"></iframe>'
         )
 
     def _rendered(self, recipe: str, framed: bool) -> str:
-        wanted = not framed and self.model.n_states <= MAX_STATES_WITH_FILES
+        wanted = not framed and self.model and self.model.n_states <= MAX_STATES_WITH_FILES
         files = self.files() if self.files and wanted else {}
         template = _environment().get_template(self.template)
         text = template.render(
             **self.content,
+            name=self.name,
             model=self.model,
             scene=self.scene,
             caveat=self.caveat,

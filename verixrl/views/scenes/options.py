@@ -9,7 +9,7 @@ from verixrl.corridors.findings import Findings
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import Option
 from verixrl.solvers import Problem, optimal_choices
-from verixrl.views.map_picture import colour
+from verixrl.views.map_picture import COLOURS, colour
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
@@ -41,9 +41,13 @@ def options_scene(findings: Findings, count: int = MAX_DRAWN) -> Scene:
     actions = action_names(findings.model, benchmark.solution.choices[states])
     whose = "best" if benchmark.policy is None else "agent's"
     label = "best value V*" if benchmark.policy is None else "agent's value"
+    live = ~findings.model.absorbing[states] | benchmark.goal[states]
+    heat = heat_of(
+        label, states, values.estimates(), texts, among=live, logarithms=values.logarithms()
+    )
     return Scene(
         plane,
-        heat_of(label, states, values.estimates(), texts, values.logarithms()),
+        heat,
         Readout("best state", states, {label: texts, f"{whose} action": actions}),
         [
             _overlay(plane, option, findings.options[:count], colour(place))
@@ -94,7 +98,7 @@ def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -
     others = [other.local.corridor.states for other in rivals if other is not option]
     alone = local.path[~np.isin(local.path, np.concatenate([interior[:0], *others]))]
     named = alone if len(alone) else local.path
-    name_tile = int(plane.tiles[named[len(named) // 2]])
+    name_tile = int(plane.tiles[named[len(named) // 2]]) if len(rivals) <= len(COLOURS) else None
     return Overlay(option.name, hue, layers, _readout(plane, local), _runs(plane, local), name_tile)
 
 

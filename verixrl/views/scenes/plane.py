@@ -55,6 +55,10 @@ class Plane:
         return int(np.count_nonzero(self.ground)) < self.mdp.n_states
 
     @property
+    def wall_name(self) -> str:
+        return "wall" if self.mdp.grid else "no state"
+
+    @property
     def starts(self) -> Ints:
         return self.under(np.array(list(self.mdp.initial)))
 
@@ -85,7 +89,7 @@ class Plane:
         """Each choice's direction, in eighths of a turn clockwise from east; -1 if it has none."""
         steps = self._compass[self.mdp.choice_actions[choices]]
         loose = ~steps.any(axis=1)
-        steps[loose] = self._drifts(choices[loose])
+        steps[loose] = self._drifts(choices[loose], jumps=True)
         eighths = np.rint(np.arctan2(*steps.T) / (math.pi / 4)).astype(int) % 8
         return np.where(np.abs(steps).max(axis=1) > 1e-9, eighths, -1)
 
@@ -104,17 +108,19 @@ class Plane:
             ]
             return np.array(aims, float)
         sample = np.random.default_rng(0).integers(mdp.n_choices, size=_SAMPLED_CHOICES)
-        drifts, actions = self._drifts(sample), mdp.choice_actions[sample]
-        net, gross = np.zeros((len(mdp.actions), 2)), np.zeros((len(mdp.actions), 1))
+        drifts, actions = self._drifts(sample, jumps=False), mdp.choice_actions[sample]
+        net, gross = np.zeros((2, len(mdp.actions), 2))
         np.add.at(net, actions, drifts)
-        np.add.at(gross, actions, np.abs(drifts).sum(axis=1, keepdims=True))
-        return np.asarray(np.sign(net) * (np.abs(net) > 0.55 * gross + 1e-9))
+        np.add.at(gross, actions, np.abs(drifts))
+        steady = np.abs(net) > np.maximum(0.7 * gross, 0.3 * gross.sum(axis=1, keepdims=True))
+        return np.asarray(np.sign(net) * (steady & ~steady[:, ::-1]))
 
-    def _drifts(self, choices: Ints) -> Floats:
-        """The mean direction of each choice's successors."""
+    def _drifts(self, choices: Ints, *, jumps: bool) -> Floats:
+        """The mean direction of each choice's successors; without `jumps`, of adjacent ones."""
         mdp = self.mdp
         transitions, starts = members(mdp.transition_start, choices)
         origins = self._positions[mdp.choice_states[choices][owners(starts)]]
-        moves = np.sign(self._positions[mdp.successors[transitions]] - origins)
+        moves = self._positions[mdp.successors[transitions]] - origins
+        moves = np.sign(moves) * (jumps | (np.abs(moves).max(axis=1, keepdims=True) <= 1))
         chances = mdp.probabilities.take(transitions).floats()
         return np.asarray(np.add.reduceat(moves * chances[:, None], starts[:-1]), float)

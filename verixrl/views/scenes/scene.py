@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.mdp import Mdp
 from verixrl.solvers import Values
 from verixrl.views.scenes.plane import Plane
@@ -105,26 +105,31 @@ def heat_of(
     states: Ints,
     numbers: Floats,
     texts: Sequence[str],
+    *,
+    among: Mask,
     logarithms: Floats | None = None,
 ) -> Heat:
-    """Shade by logarithms where a linear scale would leave most of the map blank.
+    """The scale spans the numbers `among` the marked ones: the 0 of a hole would flatten it.
 
-    `logarithms` are for values that span many magnitudes. Values of 0, as in holes, then lie off
-    the scale, which they would flatten.
+    Given `logarithms`, it uses them where a linear scale would leave most of the map blank.
     """
-    scale, ranged = numbers, np.isfinite(numbers)
+    scale = numbers
     if logarithms is not None and numbers.min() >= 0:
-        positive = np.isfinite(logarithms)
-        if positive.any() and np.ptp(logarithms[positive]) > 0:
-            ranged = positive
-            if np.median(logarithms[positive]) < logarithms.max() - math.log(20):
-                scale, label = logarithms, f"{label} (log scale)"
-    finite = np.flatnonzero(ranged)
+        among = among & np.isfinite(logarithms)
+        if among.any() and np.median(logarithms[among]) < logarithms.max() - math.log(20):
+            scale, label = logarithms, f"{label} (log scale)"
+    spanned = scale[among & np.isfinite(scale)]
+    varied = len(spanned) and np.ptp(spanned) > 1e-9 * np.abs(spanned).max()
+    finite = np.flatnonzero(np.isfinite(scale) & (among | (not varied)))
     if not len(finite):
         return Heat(label, states, np.ones(len(states)), (texts[0], texts[0]))
     low, high = finite[scale[finite].argmin()], finite[scale[finite].argmax()]
-    shades = (scale - scale[low]) / (scale[high] - scale[low] or 1)
-    ends = "≤ " * bool(scale.min() < scale[low]) + texts[low], texts[high]
+    # Rounding errors in a constant must not look like a pattern.
+    shades = (scale - scale[low]) / (max(scale[high] - scale[low], 1e-6 * abs(scale[high])) or 1)
+    ends = (
+        "≤ " * bool(scale.min() < scale[low]) + texts[low],
+        "≥ " * bool(scale.max() > scale[high]) + texts[high],
+    )
     return Heat(label, states, np.clip(np.nan_to_num(shades), 0, 1), ends)
 
 

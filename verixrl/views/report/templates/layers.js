@@ -13,8 +13,8 @@ function fillTile(pen, view, tile) {
   pen.fillRect(snap(x), snap(y), snap(x + view.side) - snap(x), snap(y + view.side) - snap(y));
 }
 
-function strokeWithHalo(pen, colour, width) {
-  for (const [style, extra] of [["#fff", 2], [colour, 0]]) {
+function strokeWithHalo(pen, colour, width, halo = 2) {
+  for (const [style, extra] of [["#fff", halo], [colour, 0]]) {
     Object.assign(pen, { strokeStyle: style, lineWidth: width + extra });
     pen.stroke();
   }
@@ -142,8 +142,7 @@ const painters = {
       pen.moveTo(x + radius, y);
       pen.arc(x, y, radius, 0, 2 * Math.PI);
     }
-    Object.assign(pen, { strokeStyle: colour, lineWidth: Math.min(2, view.side / 8) });
-    pen.stroke();
+    strokeWithHalo(pen, colour, Math.min(2, view.side / 8), Math.min(1.5, view.side / 6));
   },
 
   crosses(pen, view, { tiles, amounts, colour }) {

@@ -26,7 +26,8 @@ class TileMap {
     this.middle = [scene.height / 2, scene.width / 2];
     this.holes = scene.ground.flatMap((ground, tile) => (ground === HOLE ? [tile] : []));
     this.listen();
-    new ResizeObserver(() => this.draw()).observe(canvas.parentElement);
+    const frame = canvas.parentElement;
+    new ResizeObserver(() => frame.clientWidth !== this.size?.[0] && this.draw()).observe(frame);
   }
 
   x(tile) { return this.left + (tile % this.width) * this.side; }
@@ -114,7 +115,7 @@ class TileMap {
     this.paintAxes(pen);
     this.clip(pen);
     this.paintGround(pen);
-    const named = this.scene.overlays.filter((each, place) => each.name_tile !== null && place < 6);
+    const named = this.scene.overlays.filter((each) => each.name_tile !== null);
     for (const other of named) {
       const path = other !== this.overlay && other.layers.find((layer) => layer.kind === "line");
       if (!path) continue;
@@ -226,7 +227,7 @@ class TileMap {
     const { axes, lows, block, ground, variables, starts, goals } = this.scene;
     const tile = this.cursor;
     const words = this.place(tile).flatMap((at, axis) => (axes[axis] ? [`${axes[axis]} ${lows[axis] + at * block}`] : []));
-    const nature = { start: starts.includes(tile), goal: goals.includes(tile), hole: ground[tile] === HOLE, "no state": ground[tile] === WALL };
+    const nature = { start: starts.includes(tile), goal: goals.includes(tile), hole: ground[tile] === HOLE, [this.scene.wall]: ground[tile] === WALL };
     words.push(...Object.keys(nature).filter((word) => nature[word]));
     const list = element("dl", "");
     const add = (name, text) => list.append(element("dt", name), element("dd", text));

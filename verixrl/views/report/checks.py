@@ -1,0 +1,76 @@
+"""The report of `check`."""
+
+from functools import partial
+
+import numpy as np
+
+from verixrl.checks.findings import CheckFindings
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.mdp import Mdp
+from verixrl.formats.files import read_text
+from verixrl.formats.policy_tables import policy_csv
+from verixrl.formats.prism import program_of
+from verixrl.formats.prism.syntax import MODEL_SUFFIXES, comment
+from verixrl.storm.exports import chain_program
+from verixrl.views import check_text
+from verixrl.views.report.page import Page
+from verixrl.views.report.state_table import MAX_ROWS, StateTable
+from verixrl.views.scenes.checks import check_scene, choices_of, valued_states, with_states
+from verixrl.views.scenes.scene import action_names, figures
+
+_MAX_STEPS = 1000
+
+
+def page(found: CheckFindings) -> Page:
+    detailed = with_states(found)
+    return Page(
+        template="check.html",
+        name=found.name,
+        model=detailed.mdp,
+        scene=check_scene(detailed),
+        files=partial(_files, found, detailed.mdp) if detailed.mdp else None,
+        content={
+            "command": "check",
+            "found": found,
+            "evidence": check_text.evidence(found),
+            "quantity_text": check_text.quantity_text,
+            "path": _path(found),
+            "path_chance": found.violation and Enclosure.of(found.violation.probability),
+            "table": _states(detailed),
+        },
+    )
+
+
+def _path(found: CheckFindings) -> StateTable | None:
+    if found.mdp is None or found.violation is None:
+        return None
+    steps = found.violation.steps[:_MAX_STEPS]
+    columns = {
+        "labels": [", ".join(step.labels) for step in steps],
+        "action": [step.action or "" for step in steps],
+    }
+    states = np.array([step.number for step in steps])
+    return StateTable(found.mdp, states, columns, len(found.violation.steps))
+
+
+def _states(found: CheckFindings) -> StateTable | None:
+    mdp, valued = found.mdp, valued_states(found)
+    if mdp is None or found.estimates is None:
+        return None
+    states = valued[np.argsort(~np.isin(valued, list(mdp.initial)), kind="stable")[:MAX_ROWS]]
+    columns = {"value from here": figures(found.estimates[states], 6)}
+    if named := choices_of(found):
+        columns[named[0]] = action_names(mdp, named[1][states])
+    return StateTable(mdp, states, columns, len(valued))
+
+
+def _files(found: CheckFindings, mdp: Mdp) -> dict[str, str]:
+    """A property may use a file's own constants and rewards, so such a model goes as it came."""
+    if mdp.source and mdp.source.suffix.lower() in MODEL_SUFFIXES:
+        files = {f"model{mdp.source.suffix}": read_text(mdp.source)}
+        files |= {"agent.csv": policy_csv(found.policy)} if found.policy else {}
+        note = "The report's command has the constants, the model flags and the agent."
+    else:
+        program = chain_program(found.policy) if found.policy else program_of(mdp)
+        files, note = {"model.prism": program.text()}, check_text.check_headline(found)
+    return files | {"model.props": f"{comment(note)}{found.query}\n"}
