@@ -168,7 +168,15 @@ def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None
     ):
         return caveat(mdp)
     return caveat(
-        mdp, [Trial("the path formula holds", outcome.quantity, acting, until(*outcome.until))]
+        mdp,
+        [
+            Trial(
+                f"the {'agent' if policy else 'optimal policy'} satisfies it",
+                outcome.quantity,
+                acting,
+                until(*outcome.until),
+            )
+        ],
     )
 
 

@@ -67,7 +67,9 @@ class Answers:
             bound = float(Enclosure.of(threshold))
             met = compare(lower, bound)
             close = (lower <= np.nextafter(bound, np.inf)) & (upper >= np.nextafter(bound, -np.inf))
-            for state in np.flatnonzero(close & needed & ((upper != lower) | bool(threshold))):
+            for state in np.flatnonzero(
+                close & needed & ((upper != lower) | bool(threshold))
+            ).tolist():
                 met[state] = decided(comparison, values[state], Enclosure.of(threshold))
         if self.infinite is not None:
             met = np.where(self.infinite, compare(self.infinite, 0), met)

@@ -1,6 +1,6 @@
 """The states that meet a condition, and the value of an operator in every state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -30,7 +30,7 @@ from verixrl.formats.prism.terms import (
 )
 from verixrl.solvers import Values, graph, optimum
 
-_CONNECTIVES = {
+_CONNECTIVES: dict[str, Callable[[list[Mask]], Mask]] = {
     "!": lambda parts: ~parts[0],
     "&": np.logical_and.reduce,
     "|": np.logical_or.reduce,

@@ -56,7 +56,7 @@ def _search(event: Event, start: int, happens: bool) -> tuple[Ints, Ints] | None
         step = len(trail) - 1
         won = event.hit[states] & (step >= event.first)
         lost = ~won & (event.hopeless[states] | ~event.hold[states] | (step == event.last))
-        for place in np.flatnonzero(won if happens else lost):
+        for place in np.flatnonzero(won if happens else lost).tolist():
             best = min(best, (spent[place], step, place))
         going = ~won & ~lost & (spent < best[0])
         if step >= event.first and (happens or event.last is None):

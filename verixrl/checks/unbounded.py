@@ -12,13 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from verixrl.checks.answers import Answers, difference, enclosed, indicator, negative, spread
+from verixrl.checks.brackets import reach_within_reason
 from verixrl.checks.paths import Event
 from verixrl.checks.structure import (
     end_components,
     extremes,
     head_for,
     inside_of,
-    is_chain,
     owning,
     problem_on,
     staying,
@@ -107,7 +107,10 @@ def _optimise(
 
     `roams` says that there may be free end components; `stops`, that a run may stay in one.
     """
-    if not len(problem) or not (stops or (roams and not is_chain(mdp))):
+    if roams and not stops:  # One linear pass often shows that every policy leaves.
+        anywhere = np.ones(len(problem.exits), bool)
+        roams = not graph.steps_to_exits(problem, anywhere, surely=True).all()
+    if not len(problem) or not roams:
         solution = _solve(problem, exact)
         choices[problem.states] = solution.choices
         return solution.values
@@ -150,6 +153,8 @@ def _with_stops(problem: Problem, stopping: Mask, choices: Ints) -> Problem:
 
 def _solve(problem: Problem, exact: bool | None) -> Solution:
     """`solve`, for rewards of both signs too: by improving a policy that surely ends."""
+    if exact is None and len(problem) > EXACT_LIMIT and problem.payoffs.upper.any():
+        return reach_within_reason(problem)
     if not len(problem) or not problem.signed:
         return solve(problem, exact)
     if len(problem.choices) == len(problem) > EXACT_LIMIT and not exact:
@@ -168,7 +173,7 @@ def _solve(problem: Problem, exact: bool | None) -> Solution:
     ahead = np.append(steps, np.zeros(len(problem.exits), np.int64))[problem.targets]
     nearest = np.minimum.reduceat(ahead, problem.transition_start[:-1])
     starts = problem.choice_start
-    picks = first_true(nearest < steps[owners(starts)], starts) - starts[:-1]
+    picks: Ints = first_true(nearest < steps[owners(starts)], starts) - starts[:-1]
     rewards = problem.rewards.map(lambda value: value if problem.maximize else -value)
     values, picks = solve_exactly(replace(problem, rewards=rewards, maximize=True), picks)
     values = values if problem.maximize else negative(values)

@@ -8,6 +8,7 @@ import typer
 
 import verixrl
 from verixrl.cli.common import Exact, Json, Model, show
+from verixrl.cli.outputs import Outputs, Plot, Report
 
 
 def check(
@@ -30,11 +31,14 @@ def check(
     ] = None,
     exact: Exact = False,
     as_json: Json = False,
+    report: Report = None,
+    plot: Plot = None,
     **flags: Any,
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
     from verixrl.api import checking
 
+    outputs = Outputs(report, plot)
     with verixrl.show_progress():
         result = checking.check(
             model,
@@ -47,4 +51,5 @@ def check(
         )
     if save_policy:
         print(f"Wrote {save_policy}", file=sys.stderr)
+    outputs.save(result)
     show(result, as_json, passed=result.value is not False)

@@ -55,7 +55,7 @@ class Arithmetic:
 
     def set_constant(self, name: str, value: Constant) -> None:
         self.constants[name] = value
-        if value.denominator != 1 or abs(value) >= 10**14:
+        if value.denominator != 1 or abs(value.numerator) >= 10**14:
             self._delicate.add(name)
 
     def define_constant(self, name: str, definition: Any) -> None:
@@ -92,6 +92,16 @@ class Arithmetic:
                 settled.add(text)
             else:
                 self._pending.append((term, use))
+
+    def payment(self, items: Iterable[tuple[Any, Any]]) -> Term:
+        """The sum of the values whose guards hold."""
+        try:
+            terms = [Term("?", (*map(self._term, item), constant(0))) for item in items]
+        except _InexactError:
+            raise InputError.at(
+                self.where, None, "a reward has no exact value. Use a decimal."
+            ) from None
+        return Term("sum", tuple(terms))
 
     def divisions(self) -> list[str]:
         """The divisions that a state could make into one by zero."""

@@ -69,6 +69,8 @@ class _Writer:
             letter = self.reward(measure, reward)
             text = f"F {self.formula(path.operands[0])}"
         elif path.symbol == "total" and measure.symbol == "reward" and (bound := self.bound(path)):
+            if not self.model.labeling.get_states("deadlock").empty():
+                raise _UnsuitedError  # Storm drops these states' rewards.
             letter, text = self.reward(measure, reward), f"C{bound}"
         else:
             raise _UnsuitedError

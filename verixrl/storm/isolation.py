@@ -31,6 +31,10 @@ class ArithmeticFaultError(StormError):
     """Storm's exact numbers end the process on a division by zero."""
 
 
+class CalledOffError(StormError):
+    """A job's own job ended it, with `call_off_parent`."""
+
+
 class OverBudgetError(StormError):
     """A job used up the processor time that it was given."""
 
@@ -57,6 +61,7 @@ class Job(Generic[Result]):
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryDirectory(prefix="verixrl-")
         self._reader, writer = os.pipe()
+        self._parent = os.getpid()
         # Python warns about forking beside threads; the child touches none of their state.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             self._child = os.fork()
@@ -99,6 +104,8 @@ class Job(Generic[Result]):
         match -status:
             case signal.SIGFPE:
                 return ArithmeticFaultError("Storm stopped on a division by zero in the model.")
+            case signal.SIGUSR1:
+                return CalledOffError("Storm was called off.")
             case signal.SIGPROF:
                 return OverBudgetError(f"Storm needs over {self._budget:g} s of processor time.")
             case signal.SIGKILL:
@@ -113,11 +120,14 @@ class Job(Generic[Result]):
         status = 1
         try:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-            signal.signal(signal.SIGPROF, signal.SIG_DFL)
+            for ending in (signal.SIGPROF, signal.SIGUSR1, signal.SIGTERM):
+                signal.signal(ending, signal.SIG_DFL)
             signal.setitimer(signal.ITIMER_PROF, self._budget)
             _limit.set(None)  # The parent keeps the time.
             if sys.platform == "linux":
                 _tune(ctypes.CDLL(None))
+            if os.getppid() != self._parent:  # It died before we asked to die with it.
+                os._exit(status)
             if faults := sys.modules.get("faulthandler"):
                 faults.disable()
             silence = os.open(os.devnull, os.O_WRONLY)
@@ -148,6 +158,11 @@ def _tune(libc: ctypes.CDLL) -> None:
     if hasattr(libc, "mallopt"):
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
+def call_off_parent() -> None:
+    """For a job within a job: stop the outer one, which may be deep in Storm."""
+    os.kill(os.getppid(), signal.SIGUSR1)
 
 
 def isolated(work: Callable[[], Result], timeout: float | None = None, budget: float = 0) -> Result:

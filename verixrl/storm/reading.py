@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,9 +19,13 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import MAX_STATES, Variable
 from verixrl.core.rationals import Rationals
 from verixrl.formats.prism.syntax import identifier
-from verixrl.formats.prism.terms import Constant
+from verixrl.formats.prism.terms import Constant, value_of
+from verixrl.storm.isolation import Job, call_off_parent
 from verixrl.storm.sources import Source, declared, integer_variables, storms_words
 from verixrl.storm.text import to_fraction
+
+_PATIENCE = 3
+"""Seconds of building after which the states are counted too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +57,14 @@ def build(source: Source, *, name_choices: bool = True) -> Any:
     options.set_build_choice_origins(name_choices and source.model.model_type.name == "MDP")
     options.set_exploration_checks()  # Otherwise bad rows and out-of-range updates pass silently.
     try:
-        model = stormpy.build_model[stormpy.Rational](source.model, options=options)
+        with Job(functools.partial(_enforce_limit, source)):
+            model = stormpy.build_model[stormpy.Rational](source.model, options=options)
     except RuntimeError as error:
         raise InputError.at(source.path, None, _explained(storms_words(error), source)) from None
-    if model.nr_states > MAX_STATES:
-        raise InputError.at(
-            source.path,
-            None,
-            f"it has {model.nr_states:,} states; the limit is {MAX_STATES:,}. Lower its constants.",
-        )
+    # Storm checks the signs of a PRISM command's probabilities, but not those of a JANI edge.
+    entries = map(attrgetter("value"), model.transition_matrix)
+    if source.is_jani and (least := min(entries)) < stormpy.Rational(0):
+        raise InputError.at(source.path, None, f"an edge has the negative probability {least}.")
     valuations = model.state_valuations
     source.arithmetic.check_states(
         {
@@ -70,6 +74,17 @@ def build(source: Source, *, name_choices: bool = True) -> Any:
         }
     )
     return model
+
+
+def _enforce_limit(source: Source) -> None:
+    """Only Storm's float builder can stop at a limit, so it counts beside a long build."""
+    time.sleep(_PATIENCE)
+    limits = stormpy.developer.ExplicitModelBuilderOptions[float]()
+    limits.exploration_state_limit = MAX_STATES + 1
+    description = stormpy.io.SymbolicModelDescription(source.model)
+    make = stormpy.developer.make_explicit_model_builder[float]
+    if make(description, stormpy.BuilderOptions(), None, limits).build().nr_states > MAX_STATES:
+        call_off_parent()
 
 
 def truth_of(model: Any, condition: Any) -> Any:
@@ -123,7 +138,7 @@ def contents_of(source: Source, model: Any, rewards: Iterable[str]) -> Contents:
     }
     return Contents(
         fields=fields,
-        rewards={name: _rewards(model.get_reward_model(name), choice_start) for name in rewards},
+        rewards={name: _rewards(source, model, name, fields) for name in rewards},
         conditions=[_mask(truth_of(model, each)) for each in source.conditions],
         constants=source.arithmetic.constants,
     )
@@ -163,10 +178,21 @@ def _rationals(values: Iterable[Any]) -> Rationals:
     return Rationals(tuple(map(to_fraction, places)), index)
 
 
-def _rewards(rewards: Any, choice_start: Ints) -> Rewards:
-    of_states = Rationals.constant(0, len(choice_start) - 1)
+def _rewards(source: Source, model: Any, name: str, fields: Mapping[str, Any]) -> Rewards:
+    rewards, choice_start = model.get_reward_model(name), fields["choice_start"]
+    of_states = Rationals.constant(0, model.nr_states)
     if rewards.has_state_rewards:
         of_states = _rationals(rewards.state_rewards)
+    if rewards.has_state_rewards and "deadlock" in fields["labels"]:
+        # Storm drops the reward of a state in which no command is enabled.
+        stuck, index = np.flatnonzero(fields["labels"]["deadlock"]), of_states.index.copy()
+        term, valuations = source.state_reward(name), model.state_valuations
+        variables = {each.name: each for each in valuations.get_all_variables()}
+        names = {part.value for part in term.walk() if part.symbol == "name"}
+        states = ({n: valuations.get_value(s, variables[n]) for n in names} for s in stuck.tolist())
+        missed = Rationals.of(value_of(term, state) for state in states)
+        index[stuck] = missed.index + len(of_states.table)
+        of_states = Rationals(of_states.table + missed.table, index)
     paid = of_states.take(owners(choice_start))
     if rewards.has_state_action_rewards:
         extra = _rationals(rewards.state_action_rewards)
@@ -233,7 +259,8 @@ def _actions(source: Source, model: Any, choice_start: Ints) -> tuple[tuple[str,
     An unnamed command is MODULE_K, for the Kth command of its module. An action that a state offers
     again is ACTION_2, ACTION_3 and so on.
     """
-    labelling, names = model.choice_labeling, {}
+    labelling = model.choice_labeling
+    names: dict[str, int] = {}
     actions = np.full(choice_start[-1], -1, np.int64)
     for name in sorted(labelling.get_labels()):
         actions[_mask(labelling.get_choices(name))] = names[name] = len(names)

@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -15,10 +15,14 @@ from verixrl.core.errors import InputError
 from verixrl.core.rationals import fraction_text, rational
 from verixrl.formats.files import read_text
 from verixrl.formats.jani import read_document
+from verixrl.formats.prism.terms import Constant, Term
 from verixrl.storm.arithmetic import Arithmetic, Use
 from verixrl.storm.text import parse
 
 Constants = str | Mapping[str, Any] | None
+Payments = Callable[[], Iterable[tuple[Any, Any]]]
+"""Gives the guard and the value of each reward that is paid in a state, whatever the action."""
+_Parsed = tuple[Any, dict[str, Any], list[str], dict[str, Payments]]
 
 MAX_NESTING = 200
 
@@ -27,8 +31,8 @@ _MODEL_TYPE = re.compile(
     r"\b(mdp|dtmc|nondeterministic|probabilistic|ctmc|stochastic|ctmdp|ma|pomdp|pta|popta|smg|csg)\b"
 )
 _FORMULA = re.compile(r"\bformula\s+(\w+)\s*=([^;]*);")
-_REWARDS = re.compile(r'\brewards\b\s*(?:"\w*")?(.*?)\bendrewards\b', re.DOTALL)
-_REWARD = re.compile(r"\s*(?:\[[^\]]*\])?([^;]*);")
+_REWARDS = re.compile(r'\brewards\b\s*(?:"(\w*)")?(.*?)\bendrewards\b', re.DOTALL)
+_REWARD = re.compile(r"\s*(\[[^\]]*\])?([^;]*);")
 _DEFINITION = "definition of "
 
 
@@ -39,6 +43,8 @@ class Source:
     """Storm's `PrismProgram` or `JaniModel`, with its constants substituted."""
     conditions: list[Any]
     """Storm's formula for each condition that was asked about."""
+    payments: Mapping[str, Payments]
+    """By reward structure."""
     rewards: list[str]
     """The names of the reward structures, in the file's order."""
     arithmetic: Arithmetic
@@ -53,6 +59,9 @@ class Source:
             names = re.findall(r"\b(\w+)\s*:\s*(?:\[|bool\b|int\b)", _COMMENT.sub("", self.text))
         return {name: place for place, name in enumerate(dict.fromkeys(names))}
 
+    def state_reward(self, name: str) -> Term:
+        return self.arithmetic.payment(self.payments[name]())
+
     @property
     def is_jani(self) -> bool:
         return isinstance(self.model, stormpy.io.JaniModel)
@@ -61,10 +70,10 @@ class Source:
 def open_source(path: Path, constants: Constants, conditions: Sequence[str] = ()) -> Source:
     text, arithmetic = read_text(path), Arithmetic(str(path))
     reader = _jani if path.suffix.lower() == ".jani" else _prism
-    model, definitions, rewards = reader(text, path, _assignments(constants), arithmetic)
+    model, definitions, rewards, payments = reader(text, path, _assignments(constants), arithmetic)
     formulas = [_condition(condition, model, arithmetic) for condition in conditions]
     model, formulas = stormpy.instantiate_constants(model, definitions, formulas)
-    return Source(path, model, formulas, rewards, arithmetic, text)
+    return Source(path, model, formulas, payments, rewards, arithmetic, text)
 
 
 def storms_words(error: Exception) -> str:
@@ -99,6 +108,7 @@ def _set_constants(
             arithmetic.where, None, f"no value for {', '.join(missing)}. Pass --const {example}"
         )
     definitions: dict[str, Any] = {}
+    value: Constant
     for name, variable in types.items():
         if variable.has_boolean_type():
             word = str(given.get(name, False)).lower()
@@ -151,9 +161,7 @@ def _refuse_other_types(kind: str, path: Path) -> None:
         raise InputError.at(path, None, f"its model type is {kind}. verixrl reads mdp and dtmc.")
 
 
-def _prism(
-    text: str, path: Path, given: dict[str, Any], arithmetic: Arithmetic
-) -> tuple[Any, dict[str, Any], list[str]]:
+def _prism(text: str, path: Path, given: dict[str, Any], arithmetic: Arithmetic) -> _Parsed:
     text = _COMMENT.sub("", re.sub(r"\r\n?", "\n", text))
     kind = _MODEL_TYPE.search(re.sub(r'"\w*"', "", text))
     _refuse_other_types(kind[0] if kind else "mdp", path)
@@ -171,14 +179,21 @@ def _prism(
     expression_of = _expression_parser(program.expression_manager)
     arithmetic.define_formulas(dict(_FORMULA.findall(text)), expression_of)
     arithmetic.watch(_prism_uses(program))
-    for item in _REWARD.findall("".join(_REWARDS.findall(text))):
-        if arithmetic.is_delicate(item):
-            # The guard ends at the first colon that no `?` is waiting for.
-            parts = item.split(":")
-            end = next(n for n in range(1, len(parts)) if "".join(parts[:n]).count("?") < n)
-            guard, value = (expression_of(":".join(each)) for each in (parts[:end], parts[end:]))
+
+    def parsed(item: str) -> tuple[Any, Any]:
+        # The guard ends at the first colon that no `?` is waiting for.
+        parts = item.split(":")
+        end = next(n for n in range(1, len(parts)) if "".join(parts[:n]).count("?") < n)
+        return expression_of(":".join(parts[:end])), expression_of(":".join(parts[end:]))
+
+    payments: dict[str, Payments] = {}
+    for name, body in _REWARDS.findall(text):
+        items = _REWARD.findall(body)
+        for guard, value in (parsed(item) for _, item in items if arithmetic.is_delicate(item)):
             arithmetic.watch([Use(guard), Use(value, guard, in_doubles=False)])
-    return program, definitions, [each.name for each in program.reward_models]
+        of_states = [item for action, item in items if not action]
+        payments.setdefault(name, functools.partial(map, parsed, of_states))
+    return program, definitions, [each.name for each in program.reward_models], payments
 
 
 def _check_nesting(text: str, path: Path) -> None:
@@ -239,10 +254,8 @@ def declared(owner: Any, attribute: str) -> Any:
         return None
 
 
-def _jani(
-    text: str, path: Path, given: dict[str, Any], arithmetic: Arithmetic
-) -> tuple[Any, dict[str, Any], list[str]]:
-    document = read_document(text, path) | {"properties": []}
+def _jani(text: str, path: Path, given: dict[str, Any], arithmetic: Arithmetic) -> _Parsed:
+    document: dict[str, Any] = read_document(text, path) | {"properties": []}
     _refuse_other_types(str(document.get("type")), path)
     model = _parsed_jani(document, path)
     definitions = _set_constants(model, given, lambda name: text.count(f'"{name}"') > 1, arithmetic)
@@ -255,7 +268,27 @@ def _jani(
     arithmetic.watch(_jani_uses(copy))
     transient = (each for each in model.global_variables if each.is_transient)
     rewards = [each.name for each in transient if not each.expression_variable.has_boolean_type()]
-    return model, definitions, rewards
+    return (
+        model,
+        definitions,
+        rewards,
+        {name: functools.partial(_jani_payments, copy, name) for name in rewards},
+    )
+
+
+def _jani_payments(copy: Any, name: str) -> Iterator[tuple[Any, Any]]:
+    """The locations' values are on the edges of the last action."""
+    last = max(edge.action_index for automaton in copy.automata for edge in automaton.edges)
+    for automaton in copy.automata:
+        for edge in (edge for edge in automaton.edges if edge.action_index == last):
+            for each in edge.destinations[0].assignments:
+                if each.variable.name == name:
+                    yield _at_source(copy, automaton, edge), each.expression
+
+
+def _at_source(model: Any, automaton: Any, edge: Any) -> Any:
+    place = automaton.location_variable.get_expression()
+    return type(place).Eq(place, model.expression_manager.integer(edge.source_location_index))
 
 
 def _laid_open(document: dict[str, Any]) -> dict[str, Any]:
@@ -271,6 +304,7 @@ def _laid_open(document: dict[str, Any]) -> dict[str, Any]:
         loops = [
             {
                 "location": each["name"],
+                "action": _DEFINITION,
                 "destinations": [{"location": each["name"], "assignments": values}],
             }
             for each in automaton["locations"]
@@ -278,7 +312,11 @@ def _laid_open(document: dict[str, Any]) -> dict[str, Any]:
         ]
         locations = [{"name": each["name"]} for each in automaton["locations"]]
         automata.append(automaton | {"edges": automaton["edges"] + loops, "locations": locations})
-    return document | {"variables": variables + document.get("variables", []), "automata": automata}
+    return document | {
+        "variables": variables + document.get("variables", []),
+        "automata": automata,
+        "actions": [*document.get("actions", []), {"name": _DEFINITION}],
+    }
 
 
 def _parsed_jani(document: dict[str, Any], path: Path) -> Any:
@@ -290,13 +328,9 @@ def _parsed_jani(document: dict[str, Any], path: Path) -> Any:
 
 def _jani_uses(model: Any) -> Iterator[Use]:
     for automaton in model.automata:
-        place = automaton.location_variable.get_expression()
         for edge in automaton.edges:
-            there = type(place).Eq(
-                place, model.expression_manager.integer(edge.source_location_index)
-            )
-            yield Use(edge.guard, there)
-            guard = type(place).And(there, edge.guard)
+            yield Use(edge.guard, there := _at_source(model, automaton, edge))
+            guard = type(there).And(there, edge.guard)
             assignments = list(edge.template_edge.assignments)
             for destination in edge.destinations:
                 yield Use(destination.probability, guard, in_doubles=False)

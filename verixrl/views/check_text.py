@@ -58,10 +58,9 @@ def check_headline(found: CheckFindings) -> str:
 
 
 def check_view(found: CheckFindings) -> RenderableType:
-    term = parse_property(found.query)
-    measure = term if isinstance(term, Measure) else None
+    measure = _measure(found)
     headline = Text(check_headline(found), "bold red" if found.value is False else "bold")
-    lines = [headline, *map(Text, _evidence(found, measure))]
+    lines = [headline, *map(Text, evidence(found))]
     parts: list[RenderableType] = [Text("\n").join(lines)]
     if measure and found.quantity is not None and found.minimum is not None:
         assert found.maximum is not None
@@ -73,8 +72,14 @@ def check_view(found: CheckFindings) -> RenderableType:
     return paragraphs(parts)
 
 
-def _evidence(found: CheckFindings, measure: Measure | None) -> list[str]:
-    lines = []
+def _measure(found: CheckFindings) -> Measure | None:
+    term = parse_property(found.query)
+    return term if isinstance(term, Measure) else None
+
+
+def evidence(found: CheckFindings) -> list[str]:
+    """The sentences under the headline."""
+    lines, measure = [], _measure(found)
     if measure and isinstance(found.value, bool) and found.quantity is not None:
         whose = "The agent's" if found.policy else "The"
         if _free(found):
@@ -91,6 +96,11 @@ def _evidence(found: CheckFindings, measure: Measure | None) -> list[str]:
         facts.append(f'the reward "{found.reward}"')
     proof = "Exact" if found.is_exact else "A proven enclosure, shown to the digits that it settles"
     lines.append(f"{proof}; {'; '.join(facts)}.")
+    if isinstance(found.quantity, Enclosure) and found.quantity.text(9).startswith("["):
+        lines.append(
+            "Floating point cannot narrow it further. Bound the steps, as in F<=1000, or pass "
+            "--exact on a model of a few thousand states."
+        )
     if found.deadlocks:
         lines.append(
             f'In {counted(found.deadlocks, "state")}, labelled "deadlock", no command is enabled: '

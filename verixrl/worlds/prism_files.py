@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from verixrl.core.errors import InputError, StormError
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import MAX_STATES, Mdp
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
-from verixrl.storm.isolation import ArithmeticFaultError, isolated
+from verixrl.storm.isolation import ArithmeticFaultError, CalledOffError, isolated
 from verixrl.storm.reading import Contents, build, contents_of, reward_named
 from verixrl.storm.sources import Constants, open_source
 
@@ -31,6 +31,10 @@ def reading(path: Path, constants: Constants, work: Callable[[], Found]) -> Foun
     with stage(f"Reading {path.name}"):
         try:
             return isolated(work)
+        except CalledOffError:
+            raise InputError.at(
+                path, None, f"it has over {MAX_STATES:,} states, the limit. Lower its constants."
+            ) from None
         except ArithmeticFaultError:
             suspects = _divisions(path, constants)
     where = f" in {' or '.join(suspects[:3])}" if suspects else ""

@@ -142,7 +142,7 @@ class _Reader:
             term = Term(token, (self.expression(0),), steps=steps)
             self.in_prefix = outer
             return term
-        if (match := _OPERATOR.fullmatch(token)) and self.starts_operator():
+        if (match := _OPERATOR.fullmatch(token)) and self.starts_operator(token):
             return self.measure(match[1], match[2])
         if token in _ARITIES and self.skip("("):
             return self.call(token)
@@ -164,12 +164,12 @@ class _Reader:
             self.fail(f"{token} is not an operator that verixrl has; use P, R, T, S or filter")
         return Term("name", value=token)
 
-    def starts_operator(self) -> bool:
+    def starts_operator(self, letter: str) -> bool:
         """A model may have a constant T, say. An operator's bound is followed by `[`."""
         if self.peek() == "{" or (self.peek(), self.peek(1)) == ("=", "?"):
             return True
         if self.peek() not in (*_COMPARISONS, "="):
-            return self.peek() == "["
+            return self.peek() == "[" and letter != "T"
         for token in reversed(self.tokens[:-1]):
             if token in ("[", "]", "&", "|", "=>", "U", *_COMPARISONS, "="):
                 return token == "["

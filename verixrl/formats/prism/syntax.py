@@ -13,9 +13,9 @@ _KEYWORDS = """
 A C E F G I P R S U W X Pmax Pmin Rmax Rmin Rmaxmax Rmaxmin Rminmax Rminmin Pmaxmax Pmaxmin Pminmax
 Pminmin T Tmax Tmin LRA LRAmax LRAmin Smax Smin atLeastOneOf atMostOneOf bool ceil clock const csg
 ctmc ctmdp deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards
-endsystem exactlyOneOf false filter floor formula func global idtmc imdp init int invariant ipomdp label log lts ma
-max mdp min mod module multi nondeterministic observable observables of player pomdp popta pow prob
-probabilistic pta quantile rate rewards round smg stochastic system true
+endsystem exactlyOneOf false filter floor formula func global idtmc imdp init int invariant ipomdp
+label log lts ma max mdp min mod module multi nondeterministic observable observables of player
+pomdp popta pow prob probabilistic pta quantile rate rewards round smg stochastic system true
 """
 RESERVED = frozenset(_KEYWORDS.split())
 _FRACTION = re.compile(r"\(-?[\d.]+/[\d.]+\)|\b\d+\.\d+")
@@ -24,6 +24,7 @@ _FRACTION = re.compile(r"\(-?[\d.]+/[\d.]+\)|\b\d+\.\d+")
 def identifier(text: str, taken: Container[str] = ()) -> str:
     """The nearest legal name that is not taken."""
     name = re.sub(r"\W", "_", text, flags=re.ASCII)
+    name = name.replace("endmodule", "end_module")  # Storm finds this word even within a name.
     if not name[:1].isalpha():
         name = f"n{name}"
     while name in RESERVED or name in taken:
@@ -52,8 +53,8 @@ def without_numbers(text: str) -> tuple[str, dict[str, Fraction]]:
     text = _FRACTION.sub(lambda match: names.setdefault(match[0], f"{stem}{len(names)}"), text)
     values = {}
     for literal, name in names.items():
-        left, right, *_ = (Fraction(Decimal(each)) for each in (*literal.strip("()").split("/"), 1))
-        values[name] = left / right
+        left, _, right = literal.strip("()").partition("/")
+        values[name] = Fraction(Decimal(left)) / Fraction(Decimal(right or 1))
     declarations = "".join(f"const double {name};\n" for name in values)
     return re.sub(r"\b(mdp|dtmc)\n", rf"\1\n{declarations}", text, count=1), values
 

@@ -44,6 +44,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "/": lambda left, right: left / (Fraction(right) if isinstance(right, int) else right),
     "pow": _power,
     "mod": operator.mod,
+    "sum": lambda *terms: sum(terms),
     "min": min,
     "max": max,
     "floor": math.floor,
@@ -86,7 +87,7 @@ class Term:
             value = self.value
             return str(value).lower() if isinstance(value, int) else number(value)
         if self.symbol in ("name", "label"):
-            return self.value if self.symbol == "name" else f'"{self.value}"'  # type: ignore[no-any-return]
+            return self.value if self.symbol == "name" else f'"{self.value}"'
         if self.symbol == "?":
             return "({} ? {} : {})".format(*parts)
         if self.symbol.isalpha():

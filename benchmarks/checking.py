@@ -1,0 +1,31 @@
+"""`check` on the 42 published results, beside a bare stormpy script that computes them exactly."""
+
+import json
+from fractions import Fraction
+
+from measure import SHARED, line, timed
+
+
+def bare(path, constants, query):
+    import stormpy
+
+    program = stormpy.parse_prism_program(path)
+    parsed = stormpy.parse_property(query, program)
+    program, parsed = stormpy.instantiate_constants(program, constants, parsed)
+    model = stormpy.build_model[stormpy.Rational](program, parsed)
+    value = stormpy.model_checking(model, parsed[0]).get_value(model.initial_states[0])
+    return value if isinstance(value, bool) else Fraction(str(value))
+
+
+def row(folder, seed):
+    from verixrl.api.checking import check
+
+    ours = theirs = 0
+    for each in json.loads((SHARED / "data/results.json").read_text()):
+        path, constants, query = SHARED / "data" / each["file"], each["constants"], each["property"]
+        seconds, found = timed(lambda: check(path, query, const=constants).value)  # noqa: B023
+        ours += seconds
+        seconds, truth = timed(lambda: bare(path, constants, query))  # noqa: B023
+        theirs += seconds
+        assert found is truth if isinstance(truth, bool) else found.lower == truth == found.upper
+    line("check on the 42 published results", ours, theirs, "0.83×")
