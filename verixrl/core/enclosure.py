@@ -100,6 +100,8 @@ class Enclosure:
         for shown in range(digits, min(digits, 3) - 1, -1):
             if rounded(self.lower, shown) == rounded(self.upper, shown):
                 return f"{rounded(self.lower, shown):g}"
+        if self.lower < 0 < self.upper:
+            return f"0 ± {rounded(max(-self.lower, self.upper), 1, decimal.ROUND_CEILING):g}"
         lower = rounded(self.lower, digits, decimal.ROUND_FLOOR)
         upper = rounded(self.upper, digits, decimal.ROUND_CEILING)
         return f"[{lower:g}, {upper:g}]"

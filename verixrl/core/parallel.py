@@ -89,7 +89,14 @@ def dask_cluster(address: str | None) -> Iterator[Executor | None]:
         if not client.nthreads():
             raise InputError(f"the scheduler at {address!r} has no workers. Start `dask worker`.")
         executor = client.get_executor(pure=False)
-        executor.share = lambda data: client.scatter([data], broadcast=True, hash=False)[0]
+        sent: dict[int, tuple[object, object]] = {}
+
+        def share(data: object) -> object:
+            if id(data) not in sent:  # Keeping the data keeps its id from being reused.
+                sent[id(data)] = data, client.scatter([data], broadcast=True, hash=False)[0]
+            return sent[id(data)][1]
+
+        executor.share = share
         yield executor
 
 

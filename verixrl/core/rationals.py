@@ -106,6 +106,15 @@ class Rationals:
     def __getitem__(self, position: int) -> Fraction:
         return self.table[int(self.index[position])]
 
+    def __mul__(self, other: "Rationals") -> "Rationals":
+        """Entry by entry, multiplying each distinct pair once."""
+        width = len(other.table)
+        pairs, index = np.unique(self.index * np.int64(width) + other.index, return_inverse=True)
+        products = (
+            self.table[pair // width] * other.table[pair % width] for pair in pairs.tolist()
+        )
+        return Rationals(tuple(products), index)
+
     def take(self, positions: Ints | Mask) -> "Rationals":
         return Rationals(self.table, self.index[positions])
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, locate, members
+from verixrl.core.arrays import Floats, Ints, locate, members, owners
 from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.rationals import Rationals
 from verixrl.corridors.benchmark import Benchmark
@@ -135,13 +135,14 @@ class Local:
 
     @cached_property
     def falls(self) -> Enclosure | None:
-        """Expected jumps to the start from states that are not next to it."""
+        """Expected jumps to the start that are longer than any other step."""
         mdp, start = self.benchmark.mdp, self.benchmark.start
         if mdp.grid is not None or not mdp.coordinates:
             return None
-        everywhere = np.flatnonzero(mdp.successors == start)
-        sources = mdp.choice_states[np.searchsorted(mdp.transition_start, everywhere, "right") - 1]
-        jumps = everywhere[np.abs(mdp.positions[sources] - mdp.positions[start]).sum(axis=1) > 1]
+        sources = owners(mdp.transition_start[mdp.choice_start])
+        lengths = np.abs(mdp.positions[mdp.successors] - mdp.positions[sources]).sum(axis=1)
+        returning = mdp.successors == start
+        jumps = np.flatnonzero(returning & (lengths > lengths[~returning].max(initial=1)))
         if not len(jumps):
             return None
         transitions, starts = members(mdp.transition_start, self.solution.choices)

@@ -40,6 +40,7 @@ def first_mismatch(
     steps = _Steps(mdp, discount, mdp.rewards.map(lambda each: (each - least) * discounted), units)
     expected = claimed.estimates(units) + lift
     allowed = TOLERANCE * np.maximum(np.abs(expected - lift), lift / 1000)
+    allowed += np.ldexp(claimed.upper - claimed.lower, claimed.exponents - units) / 2
     # Storm gives 0 as 1e-16, which would swamp tiny values. A set of states is worth 0 if no step
     # from it gains anything, so those are left to the backup below.
     solved = np.flatnonzero((expected[live] != 0) | bool(lift))
@@ -61,7 +62,7 @@ def first_mismatch(
     if not wrong.any():
         if discounted:  # Gains at each step add up over a run, so each must be far smaller.
             allowed = allowed * float(1 - discount) + 100 * float(_PRECISION) * np.abs(found)
-        backup = steps.best if optimal else lambda part, values: steps.worth(part, values)[0]
+        backup = steps.best if optimal else steps.worth
         values = np.concatenate(
             [backup(part, found) for part in _chunks(live if optimal else choices)]
         )
@@ -83,7 +84,7 @@ class _Steps:
 
     def best(self, states: Ints, values: Floats) -> Floats:
         choices, starts = members(self.mdp.choice_start, states)
-        return np.asarray(np.maximum.reduceat(self.worth(choices, values)[0], starts[:-1]))
+        return np.asarray(np.maximum.reduceat(self.worth(choices, values), starts[:-1]))
 
     def chain(self, live: Ints, choices: Ints, payoffs: Floats) -> tuple[Any, Floats]:
         """Storm's matrix, with one sink for exits that pay and one for the rest, and the gains."""
@@ -92,15 +93,11 @@ class _Steps:
         column[live] = np.arange(sink)
         builder, gains = stormpy.datastructures.SparseMatrixBuilder[float](), []
         for number, part in enumerate(_chunks(choices)):
-            gain, step = self.worth(part, payoffs)
+            gain, step, stopping = self._without_loops(part, payoffs)
             count, columns = len(part), column[step.indices]
             # What an exit pays is in the gain, so only the edge matters, in whatever unit.
             weights = np.where(columns >= sink, np.clip(step.data, 1e-300, 1), step.data)
-            stop = (
-                np.full(count, float(1 - self.discount)),
-                np.full(count, sink),
-                np.arange(count + 1),
-            )
+            stop = stopping, np.full(count, sink), np.arange(count + 1)
             block = csr_array((weights, columns, step.indptr), (count, sink + 2))
             block += csr_array(stop, block.shape)
             block.sum_duplicates()
@@ -110,14 +107,39 @@ class _Steps:
         builder.add_next_values([sink, sink + 1], [sink, sink + 1], [1.0, 1.0])
         return builder.build(), np.concatenate(gains)
 
-    def worth(self, choices: Ints, values: Floats) -> tuple[Floats, csr_array]:
+    def worth(self, choices: Ints, values: Floats) -> Floats:
+        transitions, starts = members(self.mdp.transition_start, choices)
+        weights = self.mdp.probabilities.take(transitions).map(self.discount.__mul__)
+        step = self._matrix(choices, weights, self.mdp.successors[transitions], starts)
+        return np.asarray(self._in_own_units(self.rewards.take(choices), choices) + step @ values)
+
+    def _without_loops(self, choices: Ints, values: Floats) -> tuple[Floats, csr_array, Floats]:
+        """Each choice's gain, transitions and chance of stopping, given that it does not loop.
+
+        In floats, 1 minus a self-loop can cancel to nothing; here it is taken in fractions.
+        """
         mdp = self.mdp
         transitions, starts = members(mdp.transition_start, choices)
-        successors, own = mdp.successors[transitions], self.units[mdp.choice_states[choices]]
-        weights = mdp.probabilities.take(transitions).map(lambda each: each * self.discount)
+        successors, rows = mdp.successors[transitions], owners(starts)
+        weights = mdp.probabilities.take(transitions).map(self.discount.__mul__)
+        loops = successors == mdp.choice_states[choices][rows]
+        looping = Rationals.over(*weights.only(loops).sums(starts))
+        repeats = looping.map(lambda weight: 1 / (1 - weight) if weight < 1 else Fraction(0))
+        step = self._matrix(choices, weights.only(~loops) * repeats.take(rows), successors, starts)
+        step.eliminate_zeros()
+        gains = self._in_own_units(self.rewards.take(choices) * repeats, choices) + step @ values
+        stopping = repeats.map(lambda count: count * (1 - self.discount) if count else Fraction(1))
+        return gains, step, stopping.floats()
+
+    def _matrix(
+        self, choices: Ints, weights: Rationals, successors: Ints, starts: Ints
+    ) -> csr_array:
+        own = self.units[self.mdp.choice_states[choices]]
         scaled = _in_units(weights, own[owners(starts)] - self.units[successors])
-        step = csr_array((scaled, successors, starts), (len(choices), mdp.n_states))
-        return _in_units(self.rewards.take(choices), own) + step @ values, step
+        return csr_array((scaled, successors, starts), (len(choices), self.mdp.n_states))
+
+    def _in_own_units(self, amounts: Rationals, choices: Ints) -> Floats:
+        return _in_units(amounts, self.units[self.mdp.choice_states[choices]])
 
 
 def _in_units(values: Rationals, units: Ints) -> Floats:

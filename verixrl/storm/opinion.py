@@ -12,7 +12,7 @@ import numpy as np
 
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import DisagreementError
+from verixrl.core.errors import DisagreementError, StormError
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism import Program
 from verixrl.formats.prism.syntax import comment
@@ -20,6 +20,8 @@ from verixrl.solvers import EXACT_LIMIT, Solution, Values
 from verixrl.storm.arrays import first_mismatch
 from verixrl.storm.isolation import Job
 from verixrl.storm.text import exact_values
+
+_TOO_RARE_FOR_FLOATS = 1e-9
 
 
 class Agreement(Enum):
@@ -91,9 +93,20 @@ def _compare_closely(claim: Claim) -> tuple[int, str] | None:
     outside = np.flatnonzero(~mdp.mask(live))
     position = np.argsort(np.concatenate([live, outside]), kind="stable")
     claimed = solution.values.then(claim.payoffs(outside)).take(position)
-    return first_mismatch(
+    mismatch = first_mismatch(
         mdp, claimed, live, solution.choices, discounted=claim.discounted, optimal=claim.optimal
     )
+    if mismatch is None:
+        return None
+    # The fault may be in Storm's floats, which lose a loop that is hardly ever left.
+    if len(live) <= 2 * EXACT_LIMIT:
+        return _compare_exactly(claim)
+    if not claim.discounted and mdp.probabilities.used()[0] < _TOO_RARE_FOR_FLOATS:
+        raise StormError(
+            f"Storm's floats cannot confirm {claim.what}: the model has probabilities below "
+            f"{_TOO_RARE_FOR_FLOATS:g}, and is too large for its exact engine. Round them to 0."
+        )
+    return mismatch
 
 
 def _report(claim: Claim, state: int, storms_value: str) -> None:
