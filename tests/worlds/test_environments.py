@@ -4,6 +4,7 @@ from fractions import Fraction
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.spaces import Discrete
 from gymnasium.utils.env_checker import check_env
 
@@ -59,7 +60,7 @@ def test_taxi_has_its_own_variables():
     assert taxi.valuations[:500, :4].tolist() == [list(env.decode(s)) for s in range(500)]
     assert taxi.labels["goal"].tolist() == (taxi.observations == -1).tolist()
     assert taxi.probabilities.used() == [Fraction(tenths, 10) for tenths in (1, 2, 8, 10)]
-    assert len(load("gym:Taxi-v4", start="0,0").initial) == 21
+    assert len(load("gym:Taxi-v4", start="0,0").initial) == 20
 
 
 def test_a_state_that_is_entered_both_ways_gets_a_copy():
@@ -67,6 +68,12 @@ def test_a_state_that_is_entered_both_ways_gets_a_copy():
     mdp = load(Table(table), gamma="1/2")
     assert mdp.states(np.arange(3)) == ((0, False), (1, False), (1, True))
     assert best_value(mdp).lower == Fraction(3, 2)  # 2 or 1/2 + 1/4 + ..., with equal chances.
+
+
+class Tiring(FrozenLakeEnv):
+    def step(self, action):
+        state, reward, *rest = super().step(action)
+        return state, reward - 1, *rest
 
 
 LOOPS = {state: {0: [(1, state, 0, False)]} for state in (0, 1)}
@@ -84,6 +91,7 @@ LOOPS = {state: {0: [(1, state, 0, False)]} for state in (0, 1)}
         ("gym:FrozenLak-v1", {}, "Did you mean"),
         ("parking", {"const": "a=1"}, "--const cannot apply to parking"),
         (gymnasium.wrappers.ClipReward(Table(LOOPS), 0, 1), {}, "wrapper ClipReward"),
+        (Tiring(), {}, "changes the step"),
         (Table(LOOPS), {"const": "a=1"}, "live environment"),
         (Table(LOOPS, None), {}, "Pass --start"),
         (Table({0: LOOPS[0]}), {}, "must list"),

@@ -149,9 +149,10 @@ def test_a_held_action_misses_no_label():
     assert [state[:3] for state in result.model.states(run)] == [(0, 0, 0), (2, 0, 1), (4, 1, 0)]
 
 
-def test_sampling_survives_interruption_and_resumes(tmp_path):
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit(130)])
+def test_sampling_survives_interruption_and_resumes(stop, tmp_path):
     path, given = tmp_path / "line.json", ON_LINE | {"policy": onward, "steps": 900}
-    stopped = sample(Line(500), path, **given)
+    stopped = sample(Line(500, stop), path, **given)
     assert stopped.interrupted
     assert 0 < load(path).estimate.steps == stopped.caveat.steps < 500
     with pytest.raises(RuntimeError):

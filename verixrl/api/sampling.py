@@ -36,6 +36,7 @@ from verixrl.worlds.recordings import Reading, Recording, Setup, read_recording
 from verixrl.worlds.simulators import Detector, Simulator
 
 SECONDS_BETWEEN_SAVES = 30
+INTERRUPTED = 130
 MAX_RUNS = 1_000_000
 
 Labels = str | Mapping[str, str | Detector]
@@ -239,8 +240,9 @@ def _gather(sampler: Sampler, steps: int, runs: int, save: Callable[[], None]) -
                     saved = time.monotonic()
             while actor and len(sampler.runs) < runs:
                 sampler.run_agent(actor)
-    except KeyboardInterrupt:
-        if not sampler.moves:
+    except (KeyboardInterrupt, SystemExit) as stop:
+        # The command line turns Ctrl-C into an exit with this status.
+        if not sampler.moves or getattr(stop, "code", INTERRUPTED) != INTERRUPTED:
             raise
         return True
     finally:

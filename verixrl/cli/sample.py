@@ -8,8 +8,6 @@ import typer
 import verixrl
 from verixrl.cli.common import Json, show
 
-INTERRUPTED = 130
-
 
 def _text(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
@@ -71,4 +69,4 @@ def sample(
         )
     show(result, as_json)
     if result.interrupted:
-        raise typer.Exit(INTERRUPTED)
+        raise typer.Exit(sampling.INTERRUPTED)

@@ -103,6 +103,8 @@ def _states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
         found = np.all(mdp.valuations[:, list(map(names.index, meant))] == position, axis=1)
     if mdp.estimate:
         found &= ~mdp.labelled("unvisited")
+    if flag == "--start" and mdp.observations is not None:
+        found &= mdp.observations >= 0  # No episode starts in the copy that marks its end.
     if not found.any():
         ranges = ", ".join(f"{each.name} from {each.low} to {each.high}" for each in mdp.variables)
         raise InputError.at(

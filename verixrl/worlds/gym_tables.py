@@ -69,13 +69,18 @@ def _check_described(env: Any, name: str) -> None:
                 f"the environment without it. Or: {_SAMPLE}",
             )
         env = env.env
-    if hasattr(bare, "mdp"):
+    if isinstance(getattr(bare, "mdp", None), Mdp):
         return
     spaces = bare.observation_space, bare.action_space
     if not hasattr(bare, "P") or not all(isinstance(space, Discrete) for space in spaces):
         raise InputError.at(name, None, f"it has no table P over discrete states. {_SAMPLE}")
     if any(space.start for space in spaces):
         raise InputError.at(name, None, "its states and actions must be numbered from 0.")
+    for kind in type(bare).__mro__:
+        if kind.__module__.startswith("gymnasium.envs") and type(bare).step is not kind.step:
+            raise InputError.at(
+                name, None, f"it changes the step that {kind.__name__}'s table describes. {_SAMPLE}"
+            )
     if getattr(bare, "fickle_passenger", False):
         raise InputError.at(name, None, f"its table leaves out fickle_passenger. {_SAMPLE}")
 
