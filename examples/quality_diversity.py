@@ -5,6 +5,8 @@ the first four moves from cell to cell: the mean and the commonest over several 
 Every elite is then evaluated exactly, as evolved and greedily, and the best one counts.
 """
 
+import time
+
 import numba
 import numpy as np
 from harness import arguments, print_table, timed
@@ -16,7 +18,7 @@ from scipy.special import softmax
 
 import verixrl
 
-args = arguments(__doc__, iterations=(3000, 2), seeds=(3, 1), elites=(625, 2))
+args = arguments(__doc__, iterations=(3000, 2), seeds=(3, 1), batch=(21, 21), elites=(625, 2))
 EMITTERS, EPISODES, HORIZON = 3, 20, 100
 lake = verixrl.load("two-ways")
 GAMMA, SIDE = float(lake.gamma), lake.extents[1]
@@ -62,7 +64,12 @@ def evolve(strategy, iterations, seed):
     settings = {"ranker": "imp", "selection_rule": "mu", "restart_rule": "basic", "es": strategy}
     emitters = [
         EvolutionStrategyEmitter(
-            archive, x0=np.zeros(lake.n_choices), sigma0=1, seed=each, **settings
+            archive,
+            x0=np.zeros(lake.n_choices),
+            sigma0=1,
+            batch_size=args.batch,
+            seed=each,
+            **settings,
         )
         for each in range(seed * EMITTERS, (seed + 1) * EMITTERS)
     ]
@@ -72,28 +79,48 @@ def evolve(strategy, iterations, seed):
     return scheduler.result_archive.data("solution")[: args.elites].reshape(-1, lake.n_states, 4)
 
 
-def success(option, policy):
+def check(operator, option, policy=None):
+    """The chance of reaching the corridor's terminal set without leaving it."""
     inside, end = (
         " | ".join(f"(row={row} & col={col})" for row, col in states)
         for states in (option.interior, option.terminal)
     )
-    return verixrl.check(lake, f"P=? [({inside}) U ({end})]", policy=policy).value
+    return verixrl.check(lake, f"{operator}=? [({inside}) U ({end})]", policy=policy)
 
 
-evaluate(np.zeros((1, lake.n_choices)), 0)  # Neither side's time includes compiling or importing.
-verixrl.find_options(lake, cells=5)
+def value(option, policy):
+    return verixrl.verify_corridor(lake, option, policy=policy).benchmark_value
+
+
+def safest(option):
+    """The policy that puts success before value in the corridor, and is Q-learned outside."""
+    best, learned = check("Pmax", option), verixrl.train(lake).policy
+    inside = [state in option.interior for state in lake.states(np.arange(lake.n_states))]
+    choices = np.where(inside, best.optimal_policy.support, learned.support)
+    return verixrl.Policy.taking(lake, choices)
+
+
+# A first use, so that neither side's time includes compiling or importing.
+for strategy in "sep_cma_es", "lm_ma_es":
+    evolve(strategy, 2, 0)
+safest(verixrl.find_options(lake, cells=5).options[0])
+own_start = time.process_time()
 found, seconds = timed(verixrl.find_options, lake, cells=5)
+print(f"verixrl: {time.process_time() - own_start:.3f} CPU seconds without Storm's confirmation")
 results = [("verixrl", "", seconds, [(each.success, each.value) for each in found.options])]
+policies, more = timed(lambda: [safest(option) for option in found.options])
+pairs = zip(found.options, policies, strict=True)
+best = [(check("P", option, policy).value, value(option, policy)) for option, policy in pairs]
+results.append(("verixrl, safest", "", seconds + more, best))
 for name, strategy, length in ("CMA-Sep", "sep_cma_es", 1), ("LM-MA", "lm_ma_es", 2):
     for seed in range(args.seeds):
         elites, seconds = timed(evolve, strategy, length * args.iterations, seed)
         tables = [*softmax(elites, axis=2).round(4), *elites.argmax(axis=2)]
         policies, best = [verixrl.load_policy(lake, table) for table in tables], []
         for option in found.options:
-            chances = [success(option, policy) for policy in policies]
+            chances = [check("P", option, policy).value for policy in policies]
             winner = max(range(len(policies)), key=lambda each: chances[each].lower)
-            value = verixrl.verify_corridor(lake, option, policy=policies[winner]).benchmark_value
-            best.append((chances[winner], value))
+            best.append((chances[winner], value(option, policies[winner])))
         results.append((name, seed, seconds, best))
 
 routes = [option.route for option in found.options]
@@ -108,7 +135,7 @@ print_table(
 figure = Figure(figsize=(7, 3), layout="constrained")
 for place, axes in enumerate(figure.subplots(1, len(routes), sharey=True)):
     for method in dict.fromkeys(name for name, *_ in results):
-        runs = [(time, 100 * float(x[place][0])) for name, _, time, x in results if name == method]
+        runs = [(cost, 100 * float(x[place][0])) for name, _, cost, x in results if name == method]
         axes.scatter(*zip(*runs, strict=True), label=method)
     axes.set(title=f"Corridor {routes[place]}", xscale="log", xlabel="CPU seconds")
 figure.axes[0].set_ylabel("exact success, %")

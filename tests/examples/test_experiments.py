@@ -38,13 +38,13 @@ def test_corridors(run):
 
 def test_quality_diversity(run):
     names = run("quality_diversity", "quality-diversity.png")
-    assert [name for name, *_ in names["results"]] == ["verixrl", "CMA-Sep", "LM-MA"]
+    assert [name for name, *_ in names["results"]][2:] == ["CMA-Sep", "LM-MA"]
+    assert [success.lower for success, _ in names["results"][1][3]] == [1, 1]
     for option in names["found"].options:
         # The baseline's simulator, descriptor and judge must give our own policy its due.
         own = dict(option.policy)
-        assert names["success"](option, lambda state, own=own: own.get(state, "south")) == (
-            option.success
-        )
+        judged = names["check"]("P", option, lambda state, own=own: own.get(state, "south"))
+        assert judged.value == option.success
     lake, best = names["lake"], names["verixrl"].train("two-ways").policy
     fitness, routes = names["evaluate"](best.probabilities.floats()[None].repeat(200, 0) * 50, 0)
     assert fitness.mean() == pytest.approx(0.3598, abs=0.005)
