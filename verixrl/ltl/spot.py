@@ -44,9 +44,10 @@ def parse(text: str) -> Formula:
     with LOCK:
         try:
             parsed = spot.formula(text)
-        except SyntaxError as error:
-            reasons = [line for line in str(error).splitlines() if line[:1].isalpha()]
-            raise UnreadableError(reasons[-1] if reasons else "syntax error") from None
+        except Exception as error:  # SyntaxError in Spot 2.13, and its own class in 2.16.
+            lines = (line for line in str(error).splitlines() if line[:1].isalpha())
+            reasons = dict.fromkeys(x for x in lines if not x.startswith(("treating", "ignoring")))
+            raise UnreadableError("; ".join(reasons) or "syntax error") from None
         return _ours(spot.negative_normal_form(parsed))
 
 
