@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.audit import Certificate
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
-from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
 Learn = Annotated[
@@ -47,7 +46,7 @@ def options(
     """Find distinct near-optimal routes, and verify each."""
     from verixrl.core.parallel import dask_cluster
 
-    outputs = Outputs(report, plot)
+    outputs = Outputs(report, plot, certificate)
     with verixrl.show_progress(), dask_cluster(dask) as executor:
         result = verixrl.find_options(
             model,
@@ -65,6 +64,4 @@ def options(
             **flags,
         )
         outputs.save(result)
-        if certificate is not None:
-            verixrl.save_certificate(result, certificate)
     show(result, as_json, passed=result.verified)

@@ -1,4 +1,4 @@
-"""`--report` and `--plot`."""
+"""`--report`, `--plot` and `--certificate`."""
 
 import shlex
 import sys
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import verixrl
 from verixrl.core.errors import InputError
 from verixrl.formats.files import write_files
 
@@ -20,6 +21,10 @@ Report = Annotated[
 Plot = Annotated[
     Path | None, typer.Option("--plot", metavar="FILE", help="Save a figure as PNG, SVG or PDF.")
 ]
+Certificate = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.json", help="Save a certificate, which `verixrl audit` re-checks."),
+]
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Outputs:
 
     report: Path | None
     plot: Path | None
+    certificate: Path | None = None
 
     def __post_init__(self) -> None:
         if self.report:
@@ -38,7 +44,7 @@ class Outputs:
             raise InputError.at(
                 self.plot, None, "unknown format. End a figure's name in .png, .svg or .pdf."
             )
-        for path in (self.report, self.plot):
+        for path in (self.report, self.plot, self.certificate):
             if path and not path.parent.is_dir():
                 raise InputError.at(path, None, "its folder does not exist. Create it first.")
 
@@ -50,6 +56,8 @@ class Outputs:
             from verixrl.views.figures.sheet import image_bytes
 
             files[self.plot] = image_bytes(result.plot(), self.plot.suffix[1:].lower())
+        if self.certificate:
+            verixrl.save_certificate(result, self.certificate)
         write_files(files, result.origin.inputs)
-        for path in files:
+        for path in filter(None, (*files, self.certificate)):
             print(f"Wrote {path}", file=sys.stderr)

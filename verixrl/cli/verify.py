@@ -5,10 +5,9 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.audit import Certificate
 from verixrl.cli.common import CellSize, Exact, Json, Model, show
 from verixrl.cli.options import Learn, Seed
-from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 
 
 def verify(
@@ -46,7 +45,7 @@ def verify(
     **flags: Any,
 ) -> None:
     """Check Theorems 14 and 15 on one corridor, beside the true values."""
-    outputs = Outputs(report, plot)
+    outputs = Outputs(report, plot, certificate)
     with verixrl.show_progress():
         result = verixrl.verify_corridor(
             model,
@@ -63,6 +62,4 @@ def verify(
             **flags,
         )
         outputs.save(result)
-        if certificate is not None:
-            verixrl.save_certificate(result, certificate)
     show(result, as_json, passed=result.passed)

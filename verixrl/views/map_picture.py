@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 from rich.columns import Columns
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
@@ -12,13 +11,12 @@ from rich.text import Text
 from verixrl.core.arrays import Ints, Mask, distinct
 from verixrl.core.mdp import Mdp
 from verixrl.corridors.options import Option
+from verixrl.views.scenes.plane import Plane, eighths
 
 # From Okabe and Ito's palette for colour-blind readers.
 COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
 
-_ARROWS = {(-1, 0): "↑", (1, 0): "↓", (0, -1): "←", (0, 1): "→"}
-_DIAGONALS = {(-1, -1): "↖", (-1, 1): "↗", (1, -1): "↙", (1, 1): "↘"}
-_COMPASSES = (("north", "south", "west", "east"), ("up", "down", "left", "right"))
+_ARROWS = np.array(list("→↘↓↙←↖↑↗o"))
 _PANEL_LIMIT = 36
 _MAX_COLUMNS, _MAX_LINES = 96, 48
 
@@ -32,12 +30,8 @@ class MapPicture:
 
     def __init__(self, mdp: Mdp, options: Sequence[tuple[int, Option]]) -> None:
         """Each option comes with its place in the table, which sets its colour."""
-        self.mdp, self.options = mdp, options
-        self.height, self.width = (
-            (1, *mdp.extents)[-2:] if len(mdp.extents) < 2 else mdp.extents[:2]
-        )
-        flat = mdp.positions[:, :2]
-        self.tiles = np.pad(flat, ((0, 0), (2 - flat.shape[1], 0)))
+        self.mdp, self.options, self.plane = mdp, options, Plane(mdp)
+        (self.height, self.width), self.tiles = self.plane.spans, self.plane.positions
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         if max(self.height, self.width) <= _PANEL_LIMIT and 2 * self.width <= options.max_width:
@@ -63,7 +57,7 @@ class MapPicture:
             local = option.local
             # Where several states share a tile, show the one that the agent visits most.
             order = np.argsort(local.flow.visits, kind="stable")
-            arrows = [self._arrow(choice) for choice in local.solution.choices[order].tolist()]
+            arrows = _ARROWS[self.plane.headings(local.solution.choices[order])].tolist()
             canvas.put(self.tiles[local.corridor.interior[order]], arrows, colour(place))
             canvas.put(self.tiles[local.corridor.terminal], "*", f"bold {colour(place)}")
         canvas.put(self.tiles[self.mdp.labelled("hole")], "H", "")
@@ -91,7 +85,7 @@ class MapPicture:
         for place, option in reversed(self.options):
             run = self.tiles[option.local.path]
             ahead = run[np.minimum(np.arange(len(run)) + rows, len(run) - 1)] - run
-            arrows = [_heading(step) for step in ahead]
+            arrows = _ARROWS[eighths(ahead)].tolist()
             canvas.put(run, arrows, f"bold {colour(place)}")
         self._landmarks(canvas)
         return canvas.text("")
@@ -99,15 +93,6 @@ class MapPicture:
     def _landmarks(self, canvas: "_Canvas") -> None:
         canvas.put(self.tiles[self.mdp.labelled("goal")], "G", "bold")
         canvas.put(self.tiles[list(self.mdp.initial)], "S", "bold")
-
-    def _arrow(self, choice: int) -> str:
-        mdp = self.mdp
-        for names in _COMPASSES if mdp.coordinates[:2] == ("row", "col") else ():
-            if set(names) <= set(mdp.actions):
-                return dict(zip(names, "↑↓←→", strict=True)).get(mdp.action(choice), "o")
-        transitions = np.arange(mdp.transition_start[choice], mdp.transition_start[choice + 1])
-        steps = self.tiles[mdp.successors[transitions]] - self.tiles[mdp.choice_states[choice]]
-        return _heading(mdp.probabilities.take(transitions).floats() @ np.sign(steps))
 
 
 class _Canvas:
@@ -131,9 +116,3 @@ class _Canvas:
             for characters, styles in zip(self.characters.tolist(), self.styles, strict=True)
         )
         return Text("\n", no_wrap=True).join(lines)
-
-
-def _heading(step: ArrayLike) -> str:
-    vector = np.asarray(step)
-    down, right = (np.sign(vector) * (2 * np.abs(vector) > np.abs(vector).max())).astype(int)
-    return {**_ARROWS, **_DIAGONALS}.get((down, right), "o")

@@ -20,6 +20,12 @@ class Ground(IntEnum):
     HOLE = 2
 
 
+def eighths(steps: Floats | Ints) -> Ints:
+    """Each step's direction, in eighths of a turn clockwise from east; -1 if it has none."""
+    turns = np.rint(np.arctan2(*steps.T) / (math.pi / 4)).astype(int) % 8
+    return np.where(np.abs(steps).max(axis=1) > 1e-9, turns, -1)
+
+
 class Plane:
     """The first coordinate runs down and the second across; a lone one runs across.
 
@@ -37,9 +43,10 @@ class Plane:
         lows = [low[name] + int(offset) for name, offset in zip(names, first, strict=True)]
         self.axes, self.lows = ("", *names)[-2:], (0, *lows)[-2:]
         self.block = math.ceil(max(spans) / MAX_SIDE)
-        self.height, self.width = (math.ceil(span / self.block) for span in (1, *spans)[-2:])
-        self._positions = np.pad(positions - first, ((0, 0), (2 - len(names), 0)))
-        self.tiles: Ints = (self._positions // self.block) @ np.array([self.width, 1])
+        self.spans = (1, *spans)[-2:]
+        self.height, self.width = (math.ceil(span / self.block) for span in self.spans)
+        self.positions = np.pad(positions - first, ((0, 0), (2 - len(names), 0)))
+        self.tiles: Ints = (self.positions // self.block) @ np.array([self.width, 1])
         """The tile of each state."""
 
     @cached_property
@@ -86,12 +93,11 @@ class Plane:
         return np.asarray(np.bincount(self.tiles[states], amounts)[self.under(states)], float)
 
     def headings(self, choices: Ints) -> Ints:
-        """Each choice's direction, in eighths of a turn clockwise from east; -1 if it has none."""
+        """Each choice's direction, as `eighths` gives it."""
         steps = self._compass[self.mdp.choice_actions[choices]]
         loose = ~steps.any(axis=1)
         steps[loose] = self._drifts(choices[loose], jumps=True)
-        eighths = np.rint(np.arctan2(*steps.T) / (math.pi / 4)).astype(int) % 8
-        return np.where(np.abs(steps).max(axis=1) > 1e-9, eighths, -1)
+        return eighths(steps)
 
     @cached_property
     def _compass(self) -> Floats:
@@ -119,8 +125,8 @@ class Plane:
         """The mean direction of each choice's successors; without `jumps`, of adjacent ones."""
         mdp = self.mdp
         transitions, starts = members(mdp.transition_start, choices)
-        origins = self._positions[mdp.choice_states[choices][owners(starts)]]
-        moves = self._positions[mdp.successors[transitions]] - origins
+        origins = self.positions[mdp.choice_states[choices][owners(starts)]]
+        moves = self.positions[mdp.successors[transitions]] - origins
         moves = np.sign(moves) * (jumps | (np.abs(moves).max(axis=1, keepdims=True) <= 1))
         chances = mdp.probabilities.take(transitions).floats()
         return np.asarray(np.add.reduceat(moves * chances[:, None], starts[:-1]), float)
