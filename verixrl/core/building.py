@@ -133,11 +133,11 @@ def from_arrays(
     actions = tuple(map(str, range(n_actions) if actions is None else actions))
     columns = {key: np.asarray(each) for key, each in (variables or {"s": np.arange(n)}).items()}
     start = np.arange(n) == initial if np.ndim(initial) == 0 else np.asarray(initial)
-    shapes: list[tuple[str, tuple[int, ...], list[tuple[int, ...]]]] = [
+    shapes: list[tuple[str, tuple[int, ...], list[Any]]] = [
         ("rewards", paid.shape, [(n,), (n, n_actions), (n, n_actions, n)]),
         ("actions", (len(actions),), [(n_actions,)]),
         ("initial", start.shape, [(n,)]),
-        *((f"variable {key!r}", column.shape, [(n,)]) for key, column in columns.items()),
+        *[(f"variable {key!r}", column.shape, [(n,)]) for key, column in columns.items()],
     ]
     for what, found, allowed in shapes:
         if found not in allowed:

@@ -161,8 +161,8 @@ def described(
 
 def _preferred(tally: Tally, groups: Ints) -> Mask:
     own = np.array(tally.own, bool)
-    scarce: Mask = np.bincount(groups, own * tally.count)[groups] < ENOUGH_OWN
-    return own | scarce
+    kept: Mask = own | (np.bincount(groups, own * tally.count)[groups] < ENOUGH_OWN)
+    return kept
 
 
 def _frequencies(groups: Ints, counts: Ints) -> Rationals:

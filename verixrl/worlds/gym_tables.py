@@ -76,6 +76,7 @@ def _check_described(env: Any, name: str) -> None:
         raise InputError.at(name, None, f"it has no table P over discrete states. {_SAMPLE}")
     if any(space.start for space in spaces):
         raise InputError.at(name, None, "its states and actions must be numbered from 0.")
+    kind: Any
     for kind in type(bare).__mro__:
         if kind.__module__.startswith("gymnasium.envs") and type(bare).step is not kind.step:
             raise InputError.at(
