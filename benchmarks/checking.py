@@ -13,8 +13,10 @@ def bare(path, constants, query):
     parsed = stormpy.parse_property(query, program)
     program, parsed = stormpy.instantiate_constants(program, constants, parsed)
     model = stormpy.build_model[stormpy.Rational](program, parsed)
-    value = stormpy.model_checking(model, parsed[0]).get_value(model.initial_states[0])
-    return value if isinstance(value, bool) else Fraction(str(value))
+    found, start = stormpy.model_checking(model, parsed[0]), model.initial_states[0]
+    if "=?" in query:
+        return Fraction(str(found.get_value(start)))
+    return found.get_truth_values_vector().get(start)
 
 
 def row(folder, seed):

@@ -3,7 +3,6 @@
 import math
 import random
 from fractions import Fraction
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -247,18 +246,24 @@ def test_a_long_walk_is_enclosed_around_its_closed_form():
 
 @pytest.mark.parametrize("way", ["max", "min"])
 def test_brackets_hold_the_exact_values_however_early_they_stop(write, monkeypatch, way):
-    mdp = load(write("lake.txt", "\n".join(random_rows(random.Random(4), 6, 6, 0.2, 0))))
+    mdp = load(
+        write("lake.txt", "\n".join(random_rows(random.Random(4), 6, 6, 0.2, 0))), start="row>=0"
+    )
     query = 'Pmax=? [F "goal"]' if way == "max" else 'Pmin=? [F "hole"]'
     expected, widths = plain(answers(mdp, query)), []
     monkeypatch.setattr(unbounded, "EXACT_LIMIT", 0)
     for sweeps in (1, 10, 10_000):
-        monkeypatch.setattr(unbounded, "reach_within_reason", partial(bracket, sweeps=sweeps))
+        monkeypatch.setattr(
+            unbounded,
+            "reach_within_reason",
+            lambda problem, _, sweeps=sweeps: bracket(problem, sweeps),
+        )
         found = answers(mdp, query, exact=None)
         own = plain(answers(mdp, query, policy=Policy.taking(mdp, found.choices)))
         for state, value in enumerate(expected):
             assert value in found[state]
             assert own[state] in found[state]
-        widths.append(found[0].upper - found[0].lower)
+        widths.append((found.values.upper - found.values.lower).max())
     assert widths[0] > widths[1] > 1e-6 > widths[2]
 
 

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from verixrl.checks.answers import enclosed
-from verixrl.core.arrays import Floats, Ints, kernel
+from verixrl.core.arrays import Floats, Ints, Mask, kernel
 from verixrl.core.errors import InputError
 from verixrl.solvers import Problem, Solution, graph, iteration, solve
 from verixrl.storm.isolation import OverBudgetError, isolated
@@ -22,9 +22,15 @@ EXACT_STATES = 5_000
 WORK = 2_000_000_000
 """The transitions that the bracketing follows."""
 
+_LARGE, _FIRST_SWEEPS = 100_000, 60
 
-def reach_within_reason(problem: Problem) -> Solution:
+
+def reach_within_reason(problem: Problem, needed: Mask) -> Solution:
     """The problem pays 1 at some exits and nothing else, and has no end component."""
+    if len(problem) > _LARGE:  # A few sweeps often settle the needed states, if not all.
+        found = bracket(problem, _FIRST_SWEEPS)
+        if np.all(found.values.lower[needed] >= found.values.upper[needed] * (1 - 1e-9)):
+            return found
     budget = SECONDS + SECONDS_PER_TRANSITION * len(problem.targets)
     for exact in (False, True) if len(problem) <= EXACT_STATES else (False,):
         with contextlib.suppress(OverBudgetError, InputError):

@@ -43,7 +43,9 @@ def until(
     else:
         problem = problem_on(mdp, live, None, None)
         problem = replace(problem, payoffs=indicator(known.surely[problem.exits]))
-        values = _optimise(mdp, replace(problem, maximize=maximize), choices, exact, maximize)
+        values = _optimise(
+            mdp, replace(problem, maximize=maximize), choices, exact, maximize, needed=needed
+        )
     event = Event(mdp, hold, target, known.never, choices)
     return Answers(spread(np.flatnonzero(live), values, known.surely), choices, event=event)
 
@@ -101,17 +103,24 @@ def _short_of_endless_gain(mdp: Mdp, rewards: Rationals) -> tuple[Mask, Ints]:
 
 
 def _optimise(
-    mdp: Mdp, problem: Problem, choices: Ints, exact: bool | None, roams: bool, stops: bool = False
+    mdp: Mdp,
+    problem: Problem,
+    choices: Ints,
+    exact: bool | None,
+    roams: bool,
+    stops: bool = False,
+    needed: Mask | None = None,
 ) -> Values:
     """The values, with the best choices written into `choices`.
 
     `roams` says that there may be free end components; `stops`, that a run may stay in one.
+    A probability must be narrow in the `needed` states.
     """
     if roams and not stops:  # One linear pass often shows that every policy leaves.
         anywhere = np.ones(len(problem.exits), bool)
         roams = not graph.steps_to_exits(problem, anywhere, surely=True).all()
     if not len(problem) or not roams:
-        solution = _solve(problem, exact)
+        solution = _solve(problem, exact, None if needed is None else needed[problem.states])
         choices[problem.states] = solution.choices
         return solution.values
     quotient, merged = graph.without_end_components(problem)
@@ -122,7 +131,9 @@ def _optimise(
     if stops:
         choices[mdp.choice_states[free]] = np.flatnonzero(free)
         quotient = _with_stops(quotient, roaming[quotient.states], choices[quotient.states])
-    solution = _solve(quotient, exact)
+    if needed is not None:
+        needed = np.bincount(merged, needed[problem.states]) > 0
+    solution = _solve(quotient, exact, needed)
     ways_out = mdp.choice_states[solution.choices]
     choices[ways_out] = solution.choices
     head_for(mdp, roaming, mdp.mask(ways_out), free, choices)
@@ -151,10 +162,10 @@ def _with_stops(problem: Problem, stopping: Mask, choices: Ints) -> Problem:
     )
 
 
-def _solve(problem: Problem, exact: bool | None) -> Solution:
+def _solve(problem: Problem, exact: bool | None, needed: Mask | None) -> Solution:
     """`solve`, for rewards of both signs too: by improving a policy that surely ends."""
-    if exact is None and len(problem) > EXACT_LIMIT and problem.payoffs.upper.any():
-        return reach_within_reason(problem)
+    if exact is None and len(problem) > EXACT_LIMIT and needed is not None:
+        return reach_within_reason(problem, needed)
     if not len(problem) or not problem.signed:
         return solve(problem, exact)
     if len(problem.choices) == len(problem) > EXACT_LIMIT and not exact:

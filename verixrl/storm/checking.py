@@ -83,7 +83,7 @@ class _Writer:
     def reward(self, measure: Measure, name: str | None) -> str:
         if measure.symbol == "time":
             return "T"
-        if name is None:
+        if name is None or not self.source.pays_states:
             raise _UnsuitedError
         rewards = self.model.get_reward_model(name)
         paid = [

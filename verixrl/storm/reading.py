@@ -47,14 +47,15 @@ class Contents:
     constants: Mapping[str, Constant]
 
 
-def build(source: Source, *, name_choices: bool = True) -> Any:
+def build(source: Source) -> Any:
     # Given a single formula, Storm would stop exploring wherever it holds.
     options = stormpy.BuilderOptions([*source.conditions, *stormpy.parse_properties("true; true")])
     options.set_build_all_labels()
     options.set_build_all_reward_models()
     options.set_build_state_valuations()
     options.set_build_choice_labels()
-    options.set_build_choice_origins(name_choices and source.model.model_type.name == "MDP")
+    has_unnamed = source.is_jani or source.model.number_of_unlabeled_commands != 0
+    options.set_build_choice_origins(has_unnamed and source.model.model_type.name == "MDP")
     options.set_exploration_checks()  # Otherwise bad rows and out-of-range updates pass silently.
     try:
         with Job(functools.partial(_enforce_limit, source)):
@@ -183,10 +184,11 @@ def _rewards(source: Source, model: Any, name: str, fields: Mapping[str, Any]) -
     of_states = Rationals.constant(0, model.nr_states)
     if rewards.has_state_rewards:
         of_states = _rationals(rewards.state_rewards)
-    if rewards.has_state_rewards and "deadlock" in fields["labels"]:
-        # Storm drops the reward of a state in which no command is enabled.
-        stuck, index = np.flatnonzero(fields["labels"]["deadlock"]), of_states.index.copy()
-        term, valuations = source.state_reward(name), model.state_valuations
+    # Storm drops the reward of a state in which no command is enabled.
+    unpaid = fields["labels"].get("deadlock") if source.pays_states else np.ones(model.nr_states)
+    if unpaid is not None and (term := source.state_reward(name)).operands:
+        stuck, index = np.flatnonzero(unpaid), of_states.index.copy()
+        valuations = model.state_valuations
         variables = {each.name: each for each in valuations.get_all_variables()}
         names = {part.value for part in term.walk() if part.symbol == "name"}
         states = ({n: valuations.get_value(s, variables[n]) for n in names} for s in stuck.tolist())
@@ -280,7 +282,7 @@ def _actions(source: Source, model: Any, choice_start: Ints) -> tuple[tuple[str,
         firsts = (next(iter(each), None) for each in map(origins, unnamed.tolist()))
         actions[unnamed] = [number(commands.get(first, "stay"), first) for first in firsts]
     else:
-        actions[unnamed] = number("step", None)
+        actions[unnamed] = number("stay" if model.is_nondeterministic_model else "step", None)
     keys = owners(choice_start) * np.int64(len(names)) + actions
     order = np.argsort(keys, kind="stable")
     repeats = np.empty(len(keys), np.int64)

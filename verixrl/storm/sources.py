@@ -22,7 +22,7 @@ from verixrl.storm.text import parse
 Constants = str | Mapping[str, Any] | None
 Payments = Callable[[], Iterable[tuple[Any, Any]]]
 """Gives the guard and the value of each reward that is paid in a state, whatever the action."""
-_Parsed = tuple[Any, dict[str, Any], list[str], dict[str, Payments]]
+_Parsed = tuple[Any, dict[str, Any], list[str], dict[str, Payments], bool]
 
 MAX_NESTING = 200
 
@@ -49,6 +49,8 @@ class Source:
     """The names of the reward structures, in the file's order."""
     arithmetic: Arithmetic
     text: str
+    pays_states: bool
+    """If not, Storm's model lacks the rewards of states, and `state_reward` must give them."""
 
     @functools.cached_property
     def order(self) -> dict[str, int]:
@@ -70,10 +72,12 @@ class Source:
 def open_source(path: Path, constants: Constants, conditions: Sequence[str] = ()) -> Source:
     text, arithmetic = read_text(path), Arithmetic(str(path))
     reader = _jani if path.suffix.lower() == ".jani" else _prism
-    model, definitions, rewards, payments = reader(text, path, _assignments(constants), arithmetic)
+    model, definitions, rewards, payments, pays = reader(
+        text, path, _assignments(constants), arithmetic
+    )
     formulas = [_condition(condition, model, arithmetic) for condition in conditions]
     model, formulas = stormpy.instantiate_constants(model, definitions, formulas)
-    return Source(path, model, formulas, payments, rewards, arithmetic, text)
+    return Source(path, model, formulas, payments, rewards, arithmetic, text, pays)
 
 
 def storms_words(error: Exception) -> str:
@@ -193,7 +197,7 @@ def _prism(text: str, path: Path, given: dict[str, Any], arithmetic: Arithmetic)
             arithmetic.watch([Use(guard), Use(value, guard, in_doubles=False)])
         of_states = [item for action, item in items if not action]
         payments.setdefault(name, functools.partial(map, parsed, of_states))
-    return program, definitions, [each.name for each in program.reward_models], payments
+    return program, definitions, [each.name for each in program.reward_models], payments, True
 
 
 def _check_nesting(text: str, path: Path) -> None:
@@ -268,12 +272,18 @@ def _jani(text: str, path: Path, given: dict[str, Any], arithmetic: Arithmetic) 
     arithmetic.watch(_jani_uses(copy))
     transient = (each for each in model.global_variables if each.is_transient)
     rewards = [each.name for each in transient if not each.expression_variable.has_boolean_type()]
-    return (
-        model,
-        definitions,
-        rewards,
-        {name: functools.partial(_jani_payments, copy, name) for name in rewards},
-    )
+    # Storm keeps a location's values in 64 bits, which numbers with powers in them can outgrow.
+    locations = [each for automaton in document["automata"] for each in automaton["locations"]]
+    pays_states = '"pow"' not in json.dumps([locations, document.get("constants")])
+    if not pays_states:
+        for each in locations:
+            values = each.get("transient-values", [])
+            each["transient-values"] = [value for value in values if value["ref"] not in rewards]
+        model = _parsed_jani(document, path)
+    payments: dict[str, Payments] = {
+        name: functools.partial(_jani_payments, copy, name) for name in rewards
+    }
+    return model, definitions, rewards, payments, pays_states
 
 
 def _jani_payments(copy: Any, name: str) -> Iterator[tuple[Any, Any]]:

@@ -1,12 +1,14 @@
 """A check in the terminal: the answer, then the other policies, then the violating path."""
 
+from decimal import ROUND_CEILING, ROUND_FLOOR
+from fractions import Fraction
 from itertools import pairwise
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from verixrl.checks.findings import CheckFindings, Quantity, Violation
-from verixrl.core.enclosure import Enclosure
+from verixrl.core.enclosure import Enclosure, rounded
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import fraction_text, written
 from verixrl.formats.prism.queries import parse_property
@@ -40,13 +42,16 @@ def quantity_text(value: Quantity) -> str:
 
 
 def _about(value: Enclosure) -> str:
-    text = value.text(9)
-    if text.startswith("["):
-        return f"within {text}"
-    # A small chance of failure must not be rounded away.
-    if float(text) == 1 and value.upper < 1:
-        return f"1 - {(-value + 1).text(3)}"
-    return f"about {text}"
+    if _is_wide(value):
+        lower, upper = rounded(value.lower, 9, ROUND_FLOOR), rounded(value.upper, 9, ROUND_CEILING)
+        return f"between {lower:g} and {upper:g}"
+    if 1 - Fraction(1, 10**9) < value.lower and value.upper < 1:
+        return f"1 - {(-value + 1).text(3)}"  # A small chance of failure must not be rounded away.
+    return f"about {value.text(9)}"
+
+
+def _is_wide(value: Enclosure) -> bool:
+    return (value.upper - value.lower) * 10**6 > abs(value.upper)
 
 
 def check_headline(found: CheckFindings) -> str:
@@ -96,7 +101,7 @@ def evidence(found: CheckFindings) -> list[str]:
         facts.append(f'the reward "{found.reward}"')
     proof = "Exact" if found.is_exact else "A proven enclosure, shown to the digits that it settles"
     lines.append(f"{proof}; {'; '.join(facts)}.")
-    if isinstance(found.quantity, Enclosure) and found.quantity.text(9).startswith("["):
+    if isinstance(found.quantity, Enclosure) and _is_wide(found.quantity):
         lines.append(
             "Floating point cannot narrow it further. Bound the steps, as in F<=1000, or pass "
             "--exact on a model of a few thousand states."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -148,27 +149,30 @@ def _grouped_commands(program: Program) -> tuple[Command, ...]:
     )
     effects = np.column_stack([mdp.probabilities.index, resets, after - before * ~resets])
     _, examples, effect_of = np.unique(row_keys(effects), return_index=True, return_inverse=True)
-    chances, count = [*map(number, mdp.probabilities.table)], len(mdp.variables)
+    # Each distinct probability and update is worded once.
+    rows, count = effects[examples], len(mdp.variables)
+    chances = np.array([*map(number, mdp.probabilities.table)], object)[rows[:, 0]]
+    updates = []
+    for place, (name, variable) in enumerate(zip(program.sets.names, mdp.variables, strict=True)):
+        pairs = rows[:, [1 + place, 1 + count + place]]
+        _, firsts, index = np.unique(row_keys(pairs), return_index=True, return_inverse=True)
+        texts = [_update(name, variable, *pair) for pair in pairs[firsts].tolist()]
+        updates.append(np.array(texts, object)[index])
     branches = [
-        Branch(
-            chances[probability],
-            tuple(
-                filter(None, map(_update, program.sets.names, mdp.variables, rest, rest[count:]))
-            ),
-        )
-        for probability, *rest in effects[examples].tolist()
+        Branch(chance, tuple(filter(None, parts)))
+        for chance, *parts in zip(chances, *updates, strict=True)
     ]
-    groups = defaultdict(list)
+    groups, owner = defaultdict(list), mdp.choice_states.tolist()
     flat, starts = effect_of.tolist(), mdp.transition_start.tolist()
     for choice, action in enumerate(mdp.choice_actions.tolist()):
-        groups[action, tuple(sorted(flat[starts[choice] : starts[choice + 1]]))].append(choice)
+        groups[action, *sorted(flat[starts[choice] : starts[choice + 1]])].append(owner[choice])
     return tuple(
         Command(
             program.action_names[action],
-            program.sets.listing(mdp.choice_states[choices]),
-            tuple(branches[effect] for effect in outcome),
+            program.sets.listing(np.array(states)),
+            tuple(map(branches.__getitem__, outcome)),
         )
-        for (action, outcome), choices in sorted(groups.items())
+        for (action, *outcome), states in sorted(groups.items(), key=itemgetter(0))
     )
 
 

@@ -22,6 +22,7 @@ _STRENGTHS = {"?": 1, "=>": 2, "<=>": 3, "|": 4, "&": 5, "=": 7, "!=": 7}
 _STRENGTHS |= dict.fromkeys(_COMPARISONS, 8) | {"+": 9, "-": 9, "*": 10, "/": 10, "^": 11}
 _NOT, _SUM, _MINUS = 6, 9, 12
 _ARITIES = {"min": None, "max": None, "floor": 1, "ceil": 1, "abs": 1, "pow": 2, "mod": 2}
+_OTHER_OPERATORS = {("E", "["), ("A", "["), ("multi", "("), ("quantile", "(")}
 _EXAMPLE = """as in 'Pmax=? [F "goal"]'"""
 
 
@@ -160,7 +161,7 @@ class _Reader:
             return constant(int(value) if token.isdecimal() else value)
         if not token.isidentifier():
             self.fail(f"unexpected {token!r}")
-        if self.peek() in ("[", "{") or (self.peek() == "(" and token in ("multi", "quantile")):
+        if (token, self.peek()) in _OTHER_OPERATORS:
             self.fail(f"{token} is not an operator that verixrl has; use P, R, T, S or filter")
         return Term("name", value=token)
 

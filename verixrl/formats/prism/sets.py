@@ -5,7 +5,7 @@ The formula lists ranges, grouped by the first variable. Long lists become a bin
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +14,7 @@ from verixrl.core.arrays import Ints, Mask
 from verixrl.core.mdp import Mdp, row_keys
 
 _FLAT_LIMIT = 12
+_FEW_STATES = 6
 
 Run = tuple[int, int, str]
 """From the first value to the last, this formula over the later variables decides."""
@@ -23,6 +24,7 @@ class SetWriter:
     def __init__(self, mdp: Mdp, names: Sequence[str]) -> None:
         self.mdp = mdp
         self.names = names
+        self._state = cache(self._one_state)
 
     @cached_property
     def _order(self) -> Ints:
@@ -46,20 +48,21 @@ class SetWriter:
 
     def listing(self, states: Ints) -> str:
         """`formula` for a list of states, in time proportional to the list."""
-        if len(states) <= 3:
+        if len(states) <= _FEW_STATES:
             return self.exactly(states)
         return self._describe(self._columns, np.sort(self._ranks[states]))
 
     def exactly(self, states: Ints) -> str:
         """True on these states alone: false even on valuations that are no state of the model."""
-        terms = [
-            " & ".join(self._test(axis, value, value) for axis, value in enumerate(valuation))
-            for valuation in self.mdp.valuations[states].tolist()
-        ] or ["false"]
+        terms = list(map(self._state, states.tolist())) or ["false"]
         while len(terms) > _FLAT_LIMIT:
             groups = range(0, len(terms), _FLAT_LIMIT)
             terms = [f"({' | '.join(terms[first : first + _FLAT_LIMIT])})" for first in groups]
         return " | ".join(terms)
+
+    def _one_state(self, state: int) -> str:
+        values = enumerate(self.mdp.valuations[state].tolist())
+        return " & ".join(self._test(axis, value, value) for axis, value in values)
 
     def _describe(self, columns: Ints, members: Ints) -> str:
         """`columns` has a row for each variable left, over sorted states; `members` are places."""
