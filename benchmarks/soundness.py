@@ -173,7 +173,7 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
         if alarm := _compare_closely(claim):
             ours = claim.solution.values[claim.solution.at(alarm[0])].text(10)
             raise FaultError(f"false alarm: Storm's floats give {alarm[1]} for {ours}")
-        tally["vectors that Storm's floats confirmed"] += 1
+        tally["vectors that passed the check for large models"] += 1
 
 
 def audit(certificate: dict, optimal_value: Fraction, tally: Counter[str]) -> None:
