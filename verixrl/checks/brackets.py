@@ -15,14 +15,16 @@ from verixrl.core.errors import InputError
 from verixrl.solvers import Problem, Solution, graph, iteration, solve
 from verixrl.storm.isolation import OverBudgetError, isolated
 
-SECONDS = 8.0
-SECONDS_PER_TRANSITION = 2e-6
-"""The processor time in which a narrow enclosure must be found."""
 EXACT_STATES = 5_000
 WORK = 2_000_000_000
 """The transitions that the bracketing follows."""
 
-_LARGE, _FIRST_SWEEPS = 100_000, 60
+_LARGE, _FIRST_SWEEPS = 20_000, 60
+
+
+def allowance(transitions: int) -> float:
+    """The processor seconds in which the solvers settle any problem that suits them."""
+    return 5 + transitions * 1e-6
 
 
 def reach_within_reason(problem: Problem, needed: Mask) -> Solution:
@@ -31,10 +33,9 @@ def reach_within_reason(problem: Problem, needed: Mask) -> Solution:
         found = bracket(problem, _FIRST_SWEEPS)
         if np.all(found.values.lower[needed] >= found.values.upper[needed] * (1 - 1e-9)):
             return found
-    budget = SECONDS + SECONDS_PER_TRANSITION * len(problem.targets)
     for exact in (False, True) if len(problem) <= EXACT_STATES else (False,):
         with contextlib.suppress(OverBudgetError, InputError):
-            return isolated(partial(solve, problem, exact), budget=budget)
+            return isolated(partial(solve, problem, exact), budget=allowance(len(problem.targets)))
     return bracket(problem, max(WORK // len(problem.targets), 200))
 
 

@@ -12,6 +12,7 @@ from functools import reduce
 import numpy as np
 
 from verixrl.checks.answers import Answers, UndecidedError, decided, negative
+from verixrl.checks.brackets import allowance
 from verixrl.checks.findings import Outcome, Quantity, Step, Violation, weighted_sum
 from verixrl.checks.operators import Checker, Subject
 from verixrl.checks.paths import likeliest
@@ -21,7 +22,8 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.formats.prism.terms import OPERATIONS, Measure, Term, number_of, threshold_of
-from verixrl.solvers import NotProvenError
+from verixrl.solvers import EXACT_LIMIT, NotProvenError
+from verixrl.storm.isolation import OverBudgetError, isolated
 
 RETRY_LIMIT = 5_000
 """Up to this many states, fractions take over by themselves where floats cannot decide."""
@@ -79,12 +81,28 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
         outcome = replace(outcome, violation=_violation(checker, *path))
     if checker.policy is None:
         return outcome
-    try:
+
+    def with_range() -> Outcome:
         least, most = (checker.answers(measure, initial, forced) for forced in (False, True))
+        best = None if measure.maximize is None else (most if measure.maximize else least).choices
+        return replace(
+            outcome, minimum=at_start(least), maximum=at_start(most), optimal_choices=best
+        )
+
+    # The agent's value must not wait for ever on other policies'. Probabilities bound their effort.
+    model = checker.subject.mdp
+    patient = checker.exact or measure.symbol == "probability" or model.n_states <= EXACT_LIMIT
+    try:
+        return (
+            with_range()
+            if patient
+            else isolated(with_range, budget=2 * allowance(len(model.successors)))
+        )
+    except OverBudgetError:
+        cause = "they take far longer than the agent's. Ask for each without --policy."
     except InputError as error:
-        return replace(outcome, notes=(f"No best and worst values: {_reworded(error)}",))
-    best = None if measure.maximize is None else (most if measure.maximize else least).choices
-    return replace(outcome, minimum=at_start(least), maximum=at_start(most), optimal_choices=best)
+        cause = str(_reworded(error))
+    return replace(outcome, notes=(f"No best and worst values: {cause}",))
 
 
 def _extreme(found: Answers, among: Mask, greatest: bool) -> int:
