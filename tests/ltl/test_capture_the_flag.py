@@ -42,7 +42,7 @@ def test_a_taken_flag_ends_the_game(game):
 
 
 def test_the_posters_formula_ties_with_a_simpler_one(game):
-    agent = verixrl.train(game, formula=POSTER, temperature="0.01", sweeps=500).policy
+    agent = verixrl.train(game, formula=POSTER, temperature="0.01").policy
     best = verixrl.explain(game, agent, top=1).explanations[0]
     assert best.formula == "F(ba_rf) & G(!ba_ra | ba_bt)"
     assert {tie.formula: tie.reason for tie in best.ties}[POSTER] == "ra_bf almost never happens"

@@ -4,9 +4,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from verixrl.cli.audit import Certificate
 from verixrl.cli.common import Exact, Json, Model, show
-from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
 
@@ -60,7 +59,7 @@ def explain(
     from verixrl.core.parallel import dask_cluster
     from verixrl.views.progress import show_progress
 
-    outputs = Outputs(report, plot)
+    outputs = Outputs(report, plot, certificate)
     with show_progress(), dask_cluster(dask) as executor:
         result = explaining.explain(
             model,
@@ -81,8 +80,4 @@ def explain(
             **flags,
         )
         outputs.save(result)
-        if certificate is not None:
-            from verixrl.api.auditing import save_certificate
-
-            save_certificate(result, certificate)
     show(result, as_json)

@@ -120,7 +120,7 @@ class _Reasons:
         ledger, theirs = self.ledger, self.ledger.outcomes(other)
         extra = sorted(other.predicates - self.leader.predicates)
         if theirs == self.ours:
-            if len(extra) == 1 and self.ending[extra[0]]:
+            if len(extra) == other.size - self.leader.size == 1 and self.ending[extra[0]]:
                 return f"{ledger.names[extra[0]]} ends the episode anyway"
             return "the same runs of this model fulfil both"
         differing = (theirs.won ^ self.ours.won) | (theirs.going ^ self.ours.going)
