@@ -8,11 +8,6 @@ import typer
 import verixrl
 from verixrl.cli.common import Json, show
 
-Certificate = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE.json", help="Save a certificate, which `verixrl audit` re-checks."),
-]
-
 
 def audit(
     certificate: Annotated[

@@ -331,7 +331,7 @@ def formula_text(formula: Formula) -> str:
     if operator in ("&", "|", "U"):
         return f"({f' {operator} '.join(parts) or str(operator == '&').lower()})"
     bare = operator == "!" or parts[0].startswith("(")
-    return operator + (parts[0] if bare else f"({parts[0]})")
+    return f"{operator}{parts[0]}" if bare else f"{operator}({parts[0]})"
 
 
 def frozen(formula: Any, names: Collection[str]) -> Formula:
