@@ -87,5 +87,6 @@ class Claims:
                 query=programs.success_query,
                 payoffs=reached,
                 discounted=False,
+                brisk=True,
             ),
         ]

@@ -62,7 +62,10 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
             upper_picks = lower_picks
         else:
             upper, upper_picks = search.bound(nudge)
-        highs = np.ldexp(upper.upper, upper.exponents - lower.exponents)
+        with np.errstate(over="ignore"):
+            highs = np.ldexp(upper.upper, upper.exponents - lower.exponents)
+        if not np.isfinite(highs).all():
+            raise NotProvenError(lower_picks)
         values = Values(lower.lower, highs, lower.exponents)
         narrow = np.all(highs - lower.lower <= RELATIVE_WIDTH / 4 * np.abs(highs))
         if narrow or nudge <= 4 * search.rounding:

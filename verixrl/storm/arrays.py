@@ -23,13 +23,21 @@ _CHUNK_STATES = 50_000
 
 
 def first_mismatch(
-    mdp: Mdp, claimed: Values, live: Ints, choices: Ints, *, discounted: bool, optimal: bool
+    mdp: Mdp,
+    claimed: Values,
+    live: Ints,
+    choices: Ints,
+    *,
+    discounted: bool,
+    optimal: bool,
+    brisk: bool,
 ) -> tuple[int, str] | None:
     """Let Storm evaluate a policy, and find a live state whose claimed value is off.
 
     `claimed` covers the whole model; outside the live states it gives the payoffs. On the live
     states it only sets their order and their unit of measurement. Without `discounted` there is
     no discount and no reward. If `optimal`, no other choice may gain on Storm's values either.
+    `brisk` says that runs end soon even without a discount.
     Returns the state, and Storm's value for it.
     """
     discount = mdp.gamma if discounted else Fraction(1)
@@ -55,7 +63,9 @@ def first_mismatch(
         query = 'P=? [F "paid"]' if plain else "R=? [C]"
     wrong = np.zeros(0, bool)
     if len(states):
-        for values in _solutions(*steps.chain(states, choices[solved], found), query, discount):
+        for values in _solutions(
+            *steps.chain(states, choices[solved], found), query, discount, brisk
+        ):
             found[states] = values
             if not (wrong := ~(np.abs(values - expected[states]) <= allowed[states])).any():
                 break
@@ -162,8 +172,10 @@ def _units(values: Values) -> Ints:
     return np.where(positive, units, units.min())
 
 
-def _solutions(matrix: Any, gains: Floats, query: str, discount: Fraction) -> Iterator[Floats]:
-    """The sound method's values and then, for a chain that defeats it, a linear solver's."""
+def _solutions(
+    matrix: Any, gains: Floats, query: str, discount: Fraction, brisk: bool
+) -> Iterator[Floats]:
+    """The sound method's values, and those of linear solvers for a chain that defeats it."""
     size = matrix.nr_columns
     labels = stormpy.models.StateLabeling(size)
     for label, states in (("init", [0]), ("end", [size - 2, size - 1]), ("paid", [size - 1])):
@@ -177,10 +189,11 @@ def _solutions(matrix: Any, gains: Floats, query: str, discount: Fraction) -> It
     # It can take hours, or stall short of its precision, where runs are very long.
     horizon = 0 if discount == 1 else int(1 / (1 - discount))
     sound.solver().native().maximal_number_of_iterations = _ITERATIONS + min(100 * horizon, 10**6)
-    other, kinds = stormpy.environments.Environment(), stormpy.environments.EquationSolverType
-    other.solver().set_linear_equation_solver_type(
-        kinds.ELIMINATION if size <= _ELIMINATION_LIMIT else kinds.EIGEN
-    )
-    for environment in (sound, other):
+    eigen, elimination = stormpy.environments.Environment(), stormpy.environments.Environment()
+    kinds = stormpy.environments.EquationSolverType
+    eigen.solver().set_linear_equation_solver_type(kinds.EIGEN)
+    elimination.solver().set_linear_equation_solver_type(kinds.ELIMINATION)
+    environments = [sound, eigen] if brisk or discount < 1 else [eigen, sound]
+    for environment in environments + [elimination] * (size <= _ELIMINATION_LIMIT):
         result = stormpy.model_checking(model, formula, environment=environment)
         yield np.array(result.get_value_vector())[:-2]

@@ -49,6 +49,8 @@ class Claim:
     optimal: bool
     """Whether the values are the best over all choices, not just those of the solution's."""
     discounted: bool = True
+    brisk: bool = False
+    """Without a discount: whether runs end soon, which Storm's sound method needs."""
 
 
 @contextmanager
@@ -94,7 +96,13 @@ def _compare_closely(claim: Claim) -> tuple[int, str] | None:
     position = np.argsort(np.concatenate([live, outside]), kind="stable")
     claimed = solution.values.then(claim.payoffs(outside)).take(position)
     mismatch = first_mismatch(
-        mdp, claimed, live, solution.choices, discounted=claim.discounted, optimal=claim.optimal
+        mdp,
+        claimed,
+        live,
+        solution.choices,
+        discounted=claim.discounted,
+        optimal=claim.optimal,
+        brisk=claim.brisk,
     )
     if mismatch is None:
         return None
