@@ -3,6 +3,7 @@
 import math
 import random
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -256,7 +257,7 @@ def test_brackets_hold_the_exact_values_however_early_they_stop(write, monkeypat
         monkeypatch.setattr(
             unbounded,
             "reach_within_reason",
-            lambda problem, _, sweeps=sweeps: bracket(problem, sweeps),
+            partial(bracket, sweeps=sweeps),
         )
         found = answers(mdp, query, exact=None)
         own = plain(answers(mdp, query, policy=Policy.taking(mdp, found.choices)))
@@ -265,6 +266,13 @@ def test_brackets_hold_the_exact_values_however_early_they_stop(write, monkeypat
             assert own[state] in found[state]
         widths.append((found.values.upper - found.values.lower).max())
     assert widths[0] > widths[1] > 1e-6 > widths[2]
+
+
+def test_a_large_lake_gets_a_narrow_enclosure_above_a_discounted_lower_bound(write):
+    path = write("lake.txt", "\n".join(random_rows(random.Random(2), 150, 150, 0.03, 0)))
+    value = check(path, 'Pmax=? [F "goal"]').value
+    assert value.upper - value.lower < 1e-8
+    assert check(path, "Rmax=? [Cdiscount]", gamma="0.9999").value.lower < value.lower <= 1
 
 
 def test_the_saved_policy_of_a_sure_goal_does_not_rely_on_slipping(write):

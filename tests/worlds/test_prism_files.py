@@ -189,6 +189,11 @@ def test_wrong_flags(write, flags, words):
         load(write("rover.prism", ROVER), **flags)
 
 
+def test_a_long_generated_sum_is_read(write):
+    guard = "+".join(["2*x"] * 380)
+    assert load(write("m.prism", program(f"[] {guard} < 800 -> (x'=x+1);"))).n_states == 3
+
+
 def test_too_many_states_are_refused(write, monkeypatch):
     monkeypatch.setattr("verixrl.storm.reading.MAX_STATES", 1000)
     monkeypatch.setattr("verixrl.storm.reading._PATIENCE", 0)

@@ -19,7 +19,7 @@ EXACT_STATES = 5_000
 WORK = 2_000_000_000
 """The transitions that the bracketing follows."""
 
-_LARGE, _FIRST_SWEEPS = 20_000, 60
+_LARGE, _FIRST_SWEEPS = 20_000, 300
 
 
 def allowance(transitions: int) -> float:
@@ -30,16 +30,17 @@ def allowance(transitions: int) -> float:
 def reach_within_reason(problem: Problem, needed: Mask) -> Solution:
     """The problem pays 1 at some exits and nothing else, and has no end component."""
     if len(problem) > _LARGE:  # A few sweeps often settle the needed states, if not all.
-        found = bracket(problem, _FIRST_SWEEPS)
+        found = bracket(problem, needed, _FIRST_SWEEPS)
         if np.all(found.values.lower[needed] >= found.values.upper[needed] * (1 - 1e-9)):
             return found
     for exact in (False, True) if len(problem) <= EXACT_STATES else (False,):
         with contextlib.suppress(OverBudgetError, InputError):
             return isolated(partial(solve, problem, exact), budget=allowance(len(problem.targets)))
-    return bracket(problem, max(WORK // len(problem.targets), 200))
+    return bracket(problem, needed, max(WORK // len(problem.targets), 2 * _FIRST_SWEEPS))
 
 
-def bracket(problem: Problem, sweeps: int) -> Solution:
+def bracket(problem: Problem, needed: Mask, sweeps: int) -> Solution:
+    """It stops early once the needed states are narrow."""
     n, paying = len(problem), problem.payoffs.lower > 0
     nearest = np.argsort(graph.steps_to_exits(problem, paying), kind="stable")
     order = np.append(nearest, n + np.arange(len(paying)))
@@ -47,7 +48,8 @@ def bracket(problem: Problem, sweeps: int) -> Solution:
     rounding = (int(np.diff(problem.transition_start).max()) + 4) * 2.0**-52
     bounds = np.column_stack([np.append(np.full(n, start), paying) for start in (0.0, 1.0)])
     arrays = system.choice_start, system.transition_start, system.targets, system.weights
-    picks, place = _squeeze(*arrays, bounds, system.sense, rounding, sweeps), np.argsort(nearest)
+    picks = _squeeze(*arrays, bounds, needed[nearest], system.sense, rounding, sweeps)
+    place = np.argsort(nearest)
     choices = problem.choices[problem.choice_start[:-1] + picks[place]]
     return Solution(problem.states, enclosed(bounds[place, 0], bounds[place, 1]), choices)
 
@@ -59,6 +61,7 @@ def _squeeze(
     targets: Ints,
     weights: Floats,
     bounds: Floats,
+    needed: Mask,
     sense: float,
     rounding: float,
     sweeps: int,
@@ -81,7 +84,8 @@ def _squeeze(
             high = sense * best_high * (1 + rounding) + underflow
             bounds[state, 0] = max(bounds[state, 0], low)
             bounds[state, 1] = min(bounds[state, 1], high)
-            widest = max(widest, 1 - bounds[state, 0] / bounds[state, 1])
+            if needed[state]:
+                widest = max(widest, 1 - bounds[state, 0] / bounds[state, 1])
         if widest < 1e-10:
             break
     return picks

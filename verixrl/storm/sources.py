@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -70,6 +71,7 @@ class Source:
 
 
 def open_source(path: Path, constants: Constants, conditions: Sequence[str] = ()) -> Source:
+    sys.setrecursionlimit(10_000)  # A generated sum of a thousand terms is a tree that deep.
     text, arithmetic = read_text(path), Arithmetic(str(path))
     reader = _jani if path.suffix.lower() == ".jani" else _prism
     model, definitions, rewards, payments, pays = reader(
