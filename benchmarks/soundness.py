@@ -38,7 +38,7 @@ from verixrl.formats.prism import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.graph import without_end_components
 from verixrl.storm.isolation import isolated
-from verixrl.storm.opinion import Agreement, _compare_closely
+from verixrl.storm.opinion import Agreement, compare_closely
 from verixrl.theorems import auditor
 from verixrl.theorems.certificates import corridor_certificate
 from verixrl.theorems.questions import Question
@@ -170,7 +170,7 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
         audit(json.loads(corridor_certificate(benchmark, (option,), 2)), best[0], tally)
     for claim in (*Claims(benchmark).of_benchmark(), *Claims(benchmark).of_option(option.local)):
         yield f"Storm's floating-point engine, {claim.what}"
-        if alarm := _compare_closely(claim):
+        if alarm := compare_closely(claim):
             ours = claim.solution.values[claim.solution.at(alarm[0])].text(10)
             raise FaultError(f"false alarm: Storm's floats give {alarm[1]} for {ours}")
         tally["vectors that passed the check for large models"] += 1

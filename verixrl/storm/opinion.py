@@ -68,7 +68,7 @@ def confirming(claims: Sequence[Claim], agreement: Agreement, workers: int = 1) 
 
 
 def _check(claims: Sequence[Claim], agreement: Agreement) -> tuple[int, int, str] | None:
-    compare = _compare_exactly if agreement is Agreement.EXACT else _compare_closely
+    compare = _compare_exactly if agreement is Agreement.EXACT else compare_closely
     for number, claim in enumerate(claims):
         if mismatch := compare(claim):
             return number, *mismatch
@@ -89,7 +89,7 @@ def _compare_exactly(claim: Claim) -> tuple[int, str] | None:
     return None if shared else (int(solution.states[0]), "no such state")
 
 
-def _compare_closely(claim: Claim) -> tuple[int, str] | None:
+def compare_closely(claim: Claim) -> tuple[int, str] | None:
     mdp, solution = claim.mdp, claim.solution
     live = solution.states
     outside = np.flatnonzero(~mdp.mask(live))
