@@ -26,7 +26,7 @@ for row, task in enumerate(tasks):
         settings = {"space": "poster-flat", "seed": args.seed, **switches}
         scoring = switches.get("score"), switches.get("weighting")
         if scoring not in standings:
-            ranking = verixrl.explain(agent.model, agent, search="exhaustive", top=10, **settings)
+            ranking = verixrl.explain(agent.model, agent, search="exhaustive", top=5, **settings)
             standings[scoring] = standing(ranking, TRUTHS[task])
         place, group = standings[scoring]
         starts = verixrl.explain(
@@ -35,7 +35,7 @@ for row, task in enumerate(tasks):
         shares[row, column] = np.mean([start.formula in group for start in starts])
         searched = np.mean([start.share_searched for start in starts])
         rows.append(
-            [task, name, place or "over 10", f"{shares[row, column]:.0%}", f"{searched:.0%}"]
+            [task, name, place or "over 5", f"{shares[row, column]:.0%}", f"{searched:.0%}"]
         )
 headings = ["task", "method", "truth's place", "starts that end on it", "searched by a start"]
 print_table(f"Ablations, {args.starts} starts each", headings, rows)

@@ -1,7 +1,7 @@
 """Tables I and II of the poster: multi-start searches, then the exhaustive ranking.
 
-Each task gets a Q-learned agent for its formula. Navigation also gets two PPO agents: one for the
-formula, and one for an ordinary reward minus costs.
+Each task gets a Q-learned agent for its formula. Navigation also gets one for an ordinary reward
+minus costs, and a PPO agent for each of the two.
 """
 
 import gymnasium
@@ -26,25 +26,26 @@ class FormulaReward(gymnasium.Wrapper):
         return observation, float(info["goal"]), over, truncated, info
 
 
-def ppo_agent(wrapper):
-    task = "verixrl.worlds.environments:verixrl/Navigation-v0"
+def ppo_agent(task, wrapper):
+    name = f"verixrl.worlds.environments:verixrl/{task.title()}-v0"
     options = {"observation": "variables", "render_mode": None}
-    envs = make_vec_env(task, 32, args.seed, wrapper_class=wrapper, env_kwargs=options)
+    envs = make_vec_env(name, 32, args.seed, wrapper_class=wrapper, env_kwargs=options)
     settings = {"n_steps": 64, "batch_size": 512, "n_epochs": 5, "learning_rate": 2e-3}
     model = PPO("MlpPolicy", envs, gamma=0.95, ent_coef=0.01, seed=args.seed, **settings)
-    return verixrl.load_policy("navigation", model.learn(args.steps), sampled=True)
+    return verixrl.load_policy(task, model.learn(args.steps), sampled=True)
 
 
-def q_agent(task):
-    return verixrl.train(task, formula=TRUTHS[task], temperature=TEMPERATURE, seed=args.seed).policy
+def q_agent(task, formula):
+    return verixrl.train(task, formula=formula, temperature=TEMPERATURE, seed=args.seed).policy
 
 
-targets = [(f"{task}-q", task, q_agent, task) for task in list(TRUTHS)[2 * args.quick :]]
+targets = [(f"{task}-q", task, q_agent, TRUTHS[task]) for task in list(TRUTHS)[2 * args.quick :]]
+targets += [("navigation-q-reward", "navigation", q_agent, None)]
 targets += [("navigation-ppo", "navigation", ppo_agent, FormulaReward)]
 targets += [("navigation-ppo-reward", "navigation", ppo_agent, None)]
 summary = []
-for name, task, trainer, setting in targets:
-    agent, training = timed(trainer, setting)
+for name, task, trainer, setting in targets[::2] if args.quick else targets:
+    agent, training = timed(trainer, task, setting)
     answer, explaining = timed(verixrl.explain, agent.mdp, agent)
     ranking = verixrl.explain(agent.mdp, agent, space="poster-flat", search="exhaustive", top=5)
     local = verixrl.explain(

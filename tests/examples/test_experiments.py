@@ -52,7 +52,7 @@ def test_quality_diversity(run):
 
 
 def test_explanations(run):
-    agents = ("q", "ppo", "ppo-reward")
+    agents = ("q", "ppo")
     names = run("explanations", *(f"explanation-navigation-{agent}.png" for agent in agents))
     assert names["summary"][0][:2] == ["navigation-q", 1]
 
