@@ -22,7 +22,9 @@ def test_every_package_and_data_file_is_shipped():
         for path in folder.glob(pattern)
     }
     present = (path for top in ("verixrl", "models") for path in (ROOT / top).rglob("*"))
-    assert {path for path in present if path.is_file() and "__pycache__" not in path.parts} == shipped
+    assert {
+        path for path in present if path.is_file() and "__pycache__" not in path.parts
+    } == shipped
 
 
 def test_every_public_name_exists_and_is_declared_for_type_checkers():

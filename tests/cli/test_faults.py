@@ -37,7 +37,9 @@ def test_a_full_disk_keeps_the_old_files(tmp_path):
 def test_a_closed_pipe_is_quiet():
     reader, writer = os.pipe()
     os.close(reader)
-    result = subprocess.run([*VERIXRL, "options", "two-ways"], stdout=writer, stderr=subprocess.PIPE)
+    result = subprocess.run(
+        [*VERIXRL, "options", "two-ways"], stdout=writer, stderr=subprocess.PIPE
+    )
     os.close(writer)
     assert result.stderr == b""
 
@@ -66,7 +68,9 @@ def test_progress_goes_to_a_terminal_only():
     screen, terminal = pty.openpty()
     command = [*VERIXRL, "options", "two-ways", "--all", "--json"]
     environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(command, stderr=terminal, stdout=subprocess.DEVNULL, env=environment) as run:
+    with subprocess.Popen(
+        command, stderr=terminal, stdout=subprocess.DEVNULL, env=environment
+    ) as run:
         os.close(terminal)
         shown = b""
         with contextlib.suppress(OSError), os.fdopen(screen, "rb", 0) as file:

@@ -61,7 +61,10 @@ def cluster(tmp_path_factory):
 
 def test_results_are_identical_however_the_work_is_split(cli, cluster, tmp_path):
     verixrl.train("two-ways", tmp_path / "agent.csv")
-    for command in (ALL_ROUTES, ("explain", "two-ways", "--policy", tmp_path / "agent.csv", "--json")):
+    for command in (
+        ALL_ROUTES,
+        ("explain", "two-ways", "--policy", tmp_path / "agent.csv", "--json"),
+    ):
         alone = json.loads(cli(*command, "--jobs", 1).stdout)
         assert json.loads(cli(*command, "--jobs", 2).stdout) == alone
         assert json.loads(cli(*command, "--dask", cluster).stdout) == alone

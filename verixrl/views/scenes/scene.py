@@ -127,8 +127,8 @@ def heat_of(
     # Rounding errors in a constant must not look like a pattern.
     shades = (scale - scale[low]) / (max(scale[high] - scale[low], 1e-6 * abs(scale[high])) or 1)
     ends = (
-        "≤ " * (texts[scale.argmin()] != texts[low]) + texts[low],
-        "≥ " * (texts[scale.argmax()] != texts[high]) + texts[high],
+        "≤ " * (texts[int(scale.argmin())] != texts[low]) + texts[low],
+        "≥ " * (texts[int(scale.argmax())] != texts[high]) + texts[high],
     )
     return Heat(label, states, np.clip(np.nan_to_num(shades), 0, 1), ends)
 
