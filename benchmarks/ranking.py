@@ -17,8 +17,10 @@ from verixrl.ltl.automata import Automaton
 from verixrl.ltl.planning import LANES, Arena
 from verixrl.ltl.scoring import FINE, GAMMAS
 from verixrl.ltl.space import Space
+from verixrl.storm.isolation import isolated
 
 SAMPLE = 88
+PATIENCE = 0.25
 LANE = 2
 """The discount at which the values are compared."""
 
@@ -45,6 +47,14 @@ def storm_time(model, path):
     return timed(partial(stormpy.model_checking, model, stormpy.parse_property(f"Pmax=? [{path}]")))
 
 
+def ltl_time(model, path):
+    """A formula that waits for a rare event can take Storm minutes; it counts as `PATIENCE`."""
+    try:
+        return min(isolated(lambda: storm_time(model, path)[0], 2 * PATIENCE), PATIENCE)
+    except verixrl.StormError:
+        return PATIENCE
+
+
 def row(folder, seed):
     stormpy.developer.set_log_level(stormpy.developer.LogLevel.OFF)
     mdp, space = verixrl.load("capture-the-flag"), Space(4, uses_all=True)
@@ -60,7 +70,7 @@ def row(folder, seed):
     for candidate in random.Random(seed).sample(list(space), SAMPLE):
         formula = candidate.formula(list(mdp.labels))
         goal, safe = formula.task.operands[0].prism(atoms), formula.invariant.prism(atoms)
-        queries += storm_time(plain, formula.prism(atoms))[0]
+        queries += ltl_time(plain, formula.prism(atoms))
         seconds, theirs = storm_time(discounted, f'({safe}) U (({goal}) & ({safe}) & "alive")')
         untils += seconds
         steps = Automaton.of(formula).steps(mdp.labels, mdp.n_states)
