@@ -80,3 +80,15 @@ def test_no_result_comes_back_when_storm_disagrees(local):
     with pytest.raises(verixrl.DisagreementError) as caught:
         inspect(Benchmark(local.benchmark.mdp, wrong, wrong), local.corridor, 4)
     shutil.rmtree(caught.value.saved)
+
+
+def test_a_wide_enclosure_is_no_disagreement(local):
+    """Its policy's own values are at its lower end, and other choices do gain on those."""
+    choices = local.solution.choices.copy()
+    choices[0] = 0
+    worse, best = replace(local, learned=Learned(choices, 0.0)).solution, local.solution.values
+    wide = Values(worse.values.estimates(), best.estimates() * (1 + 1e-12), best.exponents * 0)
+    claim = replace(claims_of(local)[1], solution=replace(worse, values=wide), program=None)
+    with confirming([claim], Agreement.CLOSE):
+        pass
+    assert wide.upper[0] > 1.1 * wide.lower[0]

@@ -48,7 +48,7 @@ def first_mismatch(
     steps = _Steps(mdp, discount, mdp.rewards.map(lambda each: (each - least) * discounted), units)
     expected = claimed.estimates(units) + lift
     allowed = TOLERANCE * np.maximum(np.abs(expected - lift), lift / 1000)
-    allowed += np.ldexp(claimed.upper - claimed.lower, claimed.exponents - units) / 2
+    radius = np.ldexp(claimed.upper - claimed.lower, claimed.exponents - units) / 2
     # Storm gives 0 as 1e-16, which would swamp tiny values. A set of states is worth 0 if no step
     # from it gains anything, so those are left to the backup below.
     solved = np.flatnonzero((expected[live] != 0) | bool(lift))
@@ -67,7 +67,8 @@ def first_mismatch(
             *steps.chain(states, choices[solved], found), query, discount, brisk
         ):
             found[states] = values
-            if not (wrong := ~(np.abs(values - expected[states]) <= allowed[states])).any():
+            wrong = ~(np.abs(values - expected[states]) <= (allowed + radius)[states])
+            if not wrong.any():
                 break
     if not wrong.any():
         if discounted:  # Gains at each step add up over a run, so each must be far smaller.
@@ -76,7 +77,8 @@ def first_mismatch(
         values = np.concatenate(
             [backup(part, found) for part in _chunks(live if optimal else choices)]
         )
-        states, wrong = live, ~(values - found[live] <= allowed[live])
+        # The policy is only known to be optimal within the enclosure's width.
+        states, wrong = live, ~(values - found[live] <= (allowed + 2 * radius)[live])
     for place in np.flatnonzero(wrong)[:1]:
         scale = f" * 2**{units[states[place]]}" if units[states[place]] else ""
         return int(states[place]), f"{values[place] - lift:.12g}{scale}"
