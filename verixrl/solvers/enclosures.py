@@ -156,7 +156,7 @@ class _Search:
     def _iterate(self, nudge: float) -> tuple[bool, Ints]:
         problem, values, swept = self.problem, self.values, int(self.layers[-1])
         floor = _CANCELLATION_FLOOR if problem.signed else _UNDERFLOW_FLOOR
-        tolerance = max(abs(nudge) / 8, 2.0**-51)
+        tolerance = abs(nudge) / 3
         # About what a sparse factorisation costs, in updates for each state.
         budget = swept * (200 + math.isqrt(swept))
         rounds = 0

@@ -23,16 +23,18 @@ def steps_to_exits(
     Taking a `paying` choice counts as arriving. With `surely`, the choices are an opponent's:
     a state counts only if every policy leaves some chance of arriving.
     """
-    none = np.zeros(len(problem.choices), bool)
-    return _backward_search(
-        problem.choice_start,
-        problem.transition_start,
-        problem.targets,
-        np.array(wanted),
-        np.array(none if paying is None else paying),
-        np.array(none if banned is None else banned),
-        surely,
-    )
+    layout = problem.choice_start, problem.transition_start, problem.targets
+    paying = np.zeros(len(problem.choices), bool) if paying is None else np.array(paying)
+    if banned is None and not surely and len(problem.choices) > len(problem):
+        # Any choice will do, so merge them: far fewer edges to follow backwards.
+        starts = problem.transition_start[problem.choice_start]
+        paying = np.bincount(
+            np.searchsorted(problem.choice_start, np.flatnonzero(paying), "right") - 1,
+            minlength=len(problem),
+        ).astype(bool)
+        layout = np.arange(len(starts)), *_neighbours(starts, problem.targets, len(wanted))
+    banned = np.zeros(len(paying), bool) if banned is None else np.array(banned)
+    return _backward_search(*layout, np.array(wanted), paying, banned, surely)
 
 
 def certain_arrivals(problem: Problem, wanted: Mask) -> tuple[Mask, Ints]:
@@ -118,6 +120,21 @@ def without_end_components(problem: Problem) -> tuple[Problem, Ints]:
         rewards=problem.rewards.take(kept),
     )
     return quotient, merged
+
+
+@kernel
+def _neighbours(starts: Ints, targets: Ints, n_exits: int) -> tuple[Ints, Ints]:
+    """Each state's targets, without repeats."""
+    latest = np.full(len(starts) + n_exits, -1, np.int32)
+    new_starts, kept = np.zeros(len(starts), np.int64), np.empty(len(targets), np.int32)
+    count = 0
+    for state in range(len(starts) - 1):
+        for target in targets[starts[state] : starts[state + 1]]:
+            if latest[target] != state:
+                latest[target], kept[count] = state, target
+                count += 1
+        new_starts[state + 1] = count
+    return new_starts, kept[:count]
 
 
 @kernel

@@ -13,6 +13,9 @@ from verixrl.core.arrays import Floats, Ints, inlined_kernel, kernel, members, o
 from verixrl.core.rationals import Rationals, split
 from verixrl.solvers.problem import Problem
 
+Scaled = tuple[Ints, Floats, Ints]
+"""Indices into a table, and the table's mantissas and exponents."""
+
 
 class System(NamedTuple):
     """A problem's equations in floats, for some of its states, in the order of sweeping them.
@@ -38,22 +41,28 @@ class System(NamedTuple):
 
 def system_of(problem: Problem, order: Ints, swept: int, exponents: Ints, floor: float) -> System:
     """`order` lists the live states and exits by their position in a value vector."""
-    position = np.empty(len(order), np.int32)
-    position[order] = np.arange(len(order))
-    arrays = _arrange(
-        problem.choice_start,
-        problem.transition_start,
-        problem.targets,
-        problem.probabilities.index,
-        problem.rewards.index,
-        *_scaled(problem.probabilities.map(lambda value: value * problem.discount)),
-        *_scaled(problem.rewards),
-        order[:swept],
+    position, own_exponents = np.empty(len(order), np.int32), np.empty_like(exponents)
+    position[order], own_exponents[order] = np.arange(len(order)), exponents
+    first_transitions = problem.transition_start[problem.choice_start]
+    # Unsigned indices spare the sweeps Numba's test for negative ones.
+    choice_start = offsets(np.diff(problem.choice_start)[order[:swept]]).astype(np.uint32)
+    state_start = offsets(np.diff(first_transitions)[order[:swept]])
+    # NumPy, unlike Numba, asks for huge pages, which makes fresh memory several times cheaper.
+    transition_start = np.full(choice_start[-1] + 1, state_start[-1], np.uint32)
+    targets, weights = np.empty(state_start[-1], np.uint32), np.empty(state_start[-1])
+    constants = np.zeros(choice_start[-1])
+    arrays = choice_start, transition_start, targets, weights, constants
+    _arrange(
+        (problem.choice_start, problem.transition_start, problem.targets),
+        _scaled(problem.probabilities.map(lambda value: value * problem.discount)),
+        _scaled(problem.rewards),
         position,
-        exponents,
+        own_exponents,
+        state_start,
+        arrays,
     )
     sense = 1.0 if problem.maximize else -1.0
-    return System(*arrays, *_predecessors(*arrays[:3]), problem.signed, sense, floor)
+    return System(*arrays, *_predecessors(state_start, targets), problem.signed, sense, floor)
 
 
 def layers_of(steps: Ints) -> Ints:
@@ -80,81 +89,73 @@ def newton_step(system: System, values: Floats, nudge: float) -> None:
     values[:n] += factors.solve(backed_up - values[:n])
 
 
-def _scaled(values: Rationals) -> tuple[Floats, Ints]:
+def _scaled(values: Rationals) -> Scaled:
     parts = [split(value.numerator, value.denominator) for value in values.table]
-    return np.array([part[0] for part in parts]), np.array([part[1] for part in parts])
+    mantissas, exponents = zip(*parts, strict=True)
+    return values.index, np.array(mantissas), np.array(exponents)
 
 
 @kernel
 def _times_power(mantissa: float, exponent: int) -> float:
     if exponent == 0:
         return mantissa
+    if exponent < -2200:
+        return 0.0
     half = max(-1023, min(1023, exponent // 2))
     return mantissa * 2.0**half * 2.0 ** max(-1023, min(1023, exponent - half))
 
 
 @kernel
 def _arrange(
-    choice_start: Ints,
-    transition_start: Ints,
-    targets: Ints,
-    weight_index: Ints,
-    reward_index: Ints,
-    weight_mantissas: Floats,
-    weight_exponents: Ints,
-    reward_mantissas: Floats,
-    reward_exponents: Ints,
-    order: Ints,
+    problem: tuple[Ints, Ints, Ints],
+    probabilities: Scaled,
+    rewards: Scaled,
     position: Ints,
     exponents: Ints,
-) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    state_start: Ints,
+    system: tuple[Ints, Ints, Ints, Floats, Floats],
+) -> None:
+    """Fill the system. Reading in the problem's order and scattering misses the cache least."""
+    choice_start, transition_start, targets = problem
+    weight_index, weight_mantissas, weight_exponents = probabilities
+    reward_index, reward_mantissas, reward_exponents = rewards
+    new_choice_start, new_transition_start, new_targets, weights, constants = system
     plain = np.empty(len(weight_mantissas))
     for entry in range(len(plain)):
         plain[entry] = _times_power(weight_mantissas[entry], weight_exponents[entry])
-    # Unsigned indices spare the sweeps Numba's test for negative ones.
-    new_choice_start = np.zeros(len(order) + 1, np.uint32)
-    new_transition_start = np.zeros(len(transition_start), np.uint32)
-    new_targets = np.empty(len(targets), np.uint32)
-    weights = np.empty(len(targets))
-    constants = np.zeros(len(reward_index))
-    n_choices = n_transitions = 0
-    for number, state in enumerate(order):
+    for state in range(len(choice_start) - 1):
+        if position[state] >= len(state_start) - 1:
+            continue
+        row, place = np.int64(new_choice_start[position[state]]), state_start[position[state]]
         for choice in range(choice_start[state], choice_start[state + 1]):
-            entry = reward_index[choice]
+            new_transition_start[row], entry = place, reward_index[choice]
             if reward_mantissas[entry] != 0:
-                constants[n_choices] = _times_power(
-                    reward_mantissas[entry], reward_exponents[entry] - exponents[number]
+                constants[row] = _times_power(
+                    reward_mantissas[entry], reward_exponents[entry] - exponents[state]
                 )
             for transition in range(transition_start[choice], transition_start[choice + 1]):
-                target, entry = position[targets[transition]], weight_index[transition]
-                shift = exponents[target] - exponents[number]
-                new_targets[n_transitions] = target
-                weights[n_transitions] = (
+                target, entry = targets[transition], weight_index[transition]
+                shift = exponents[target] - exponents[state]
+                new_targets[place] = position[target]
+                weights[place] = (
                     _times_power(weight_mantissas[entry], weight_exponents[entry] + shift)
                     if shift
                     else plain[entry]
                 )
-                n_transitions += 1
-            n_choices += 1
-            new_transition_start[n_choices] = n_transitions
-        new_choice_start[number + 1] = n_choices
-    return new_choice_start, new_transition_start, new_targets, weights, constants
+                place += 1
+            row += 1
 
 
 @kernel
-def _predecessors(choice_start: Ints, transition_start: Ints, targets: Ints) -> tuple[Ints, Ints]:
-    n = len(choice_start) - 1
+def _predecessors(state_start: Ints, targets: Ints) -> tuple[Ints, Ints]:
+    n = len(state_start) - 1
     # A counting sort, after which the sources of state t are at starts[t] .. starts[t + 1] - 1.
     starts = np.zeros(n + 2, np.uint32)
     latest = np.full(n, -1, np.int32)
     edge_sources, edge_targets = np.empty((2, len(targets)), np.uint32)
     count = 0
     for state in range(n):
-        first, last = (
-            transition_start[choice_start[state]],
-            transition_start[choice_start[state + 1]],
-        )
-        for target in targets[first:last]:
+        for target in targets[state_start[state] : state_start[state + 1]]:
             if target < n and latest[target] != state:
                 latest[target] = state
                 starts[target + 2] += 1

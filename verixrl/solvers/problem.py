@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, kernel, members
+from verixrl.core.arrays import Ints, kernel, members, offsets
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
@@ -63,13 +63,19 @@ class Problem:
         else:
             choices = np.array(choices, np.int64)
             choice_start = np.append(np.searchsorted(choices, mdp.choice_start[live]), len(choices))
-        transition_start, targets, index, exits = _cut(
+        transition_start = offsets(
+            mdp.transition_start[choices + 1] - mdp.transition_start[choices]
+        )
+        targets, index = np.empty((2, transition_start[-1]), np.int32)
+        exits = _cut(
             mdp.transition_start,
             mdp.successors,
             mdp.probabilities.index,
             live,
             choices,
             np.zeros(mdp.n_states, np.int32),  # The system only maps the pages that get touched.
+            targets,
+            index,
         )
         return cls(
             live,
@@ -115,18 +121,19 @@ class Solution:
 
 @kernel
 def _cut(
-    transition_start: Ints, successors: Ints, index: Ints, live: Ints, choices: Ints, place: Ints
-) -> tuple[Ints, Ints, Ints, Ints]:
-    starts = np.zeros(len(choices) + 1, np.int64)
-    for number, choice in enumerate(choices):
-        starts[number + 1] = (
-            starts[number] + transition_start[choice + 1] - transition_start[choice]
-        )
+    transition_start: Ints,
+    successors: Ints,
+    index: Ints,
+    live: Ints,
+    choices: Ints,
+    place: Ints,
+    targets: Ints,
+    indices: Ints,
+) -> Ints:
+    """Fill in the targets and probability indices, and return the exits."""
     for number, state in enumerate(live):
         place[state] = number + 1
-    targets = np.empty(starts[-1], np.int32)
-    indices = np.empty(starts[-1], np.int32)
-    exits = np.empty(min(starts[-1], len(place)), np.int64)
+    exits = np.empty(min(len(targets), len(place)), np.int64)
     n_exits = written = 0
     for choice in choices:
         for transition in range(transition_start[choice], transition_start[choice + 1]):
@@ -138,4 +145,4 @@ def _cut(
             targets[written] = place[successor] - 1
             indices[written] = index[transition]
             written += 1
-    return starts, targets, indices, exits[:n_exits]
+    return exits[:n_exits]
