@@ -98,7 +98,7 @@ def test_the_keyboard_does_everything(visit, reported):
     for keys in (["+"], ["Tab"] * 4 + ["Enter"], ["Tab", "Space"]):  # Zoom, play, hide a layer.
         for key in keys:
             page.keyboard.press(key)
-        page.wait_for_function("!document.getElementById('play').textContent.includes('Stop')")
+        page.locator("#play", has_not_text="Stop").wait_for()
         pictures.append(picture(page))
     assert len(set(pictures)) == 4
     tally = re.fullmatch(r"(\d+) succeeded, (\d+) fell out", page.inner_text("#tally"))
