@@ -1,6 +1,8 @@
 """The command line. It only parses, calls the API and prints."""
 
+import atexit
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -42,6 +44,12 @@ def main() -> None:
     # Start-up makes a million long-lived objects; tracing them all costs a fifth of a short run.
     gc.set_threshold(1_000_000, 10, 1000)
     received: list[int] = []
+    succeeded = False
+
+    def leave_quickly() -> None:
+        if succeeded:
+            sys.stdout.flush()
+            os._exit(0)
 
     def unwind(number: int, _frame: object) -> None:
         """Being terminated clears drafts and Storm's process away, as Ctrl-C does."""
@@ -51,8 +59,13 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, unwind)
+    # Unloading Numba takes a tenth of a second. Registered first, this runs after all other hooks.
+    atexit.register(leave_quickly)
     try:
         app(prog_name="verixrl")
+    except SystemExit as ending:
+        succeeded = not ending.code
+        raise
     except Exception:
         if not received:
             raise

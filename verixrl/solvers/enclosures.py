@@ -49,7 +49,7 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
     """Enclose the values, and pick for each state one of its choices, counted from 0."""
     search = _Search.of(problem)
     # Each step of a run adds twice the nudge to the width; allow for runs with many detours.
-    nudge = max(RELATIVE_WIDTH / (40 * max(len(search.layers), 20)), 4 * search.rounding)
+    nudge = max(RELATIVE_WIDTH / (20 * max(len(search.layers), 20)), 4 * search.rounding)
     while True:
         lower, lower_picks = search.bound(-nudge)
         if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):
@@ -117,7 +117,9 @@ class _Search:
                 gains = np.logical_or if problem.maximize else np.logical_and
                 steps = gains.reduceat(rewarding, problem.choice_start[:-1]).astype(np.int64)
         swept = np.flatnonzero(steps)
-        swept = swept[np.argsort(steps[swept], kind="stable")]
+        swept = swept[
+            np.argsort(steps[swept].astype(np.min_scalar_type(steps.max())), kind="stable")
+        ]
         order = np.concatenate([swept, np.flatnonzero(steps == 0), n + np.arange(len(payoffs))])
 
         rewards = problem.rewards.used()

@@ -208,7 +208,7 @@ def sweep(
 ) -> bool:
     """Gauss-Seidel until every state is within the tolerance. False if the budget ran out.
 
-    Each round takes in one more layer, farther from the payoffs, and backs up only the states
+    Each round takes in three more layers, farther from the payoffs, and backs up only the states
     with a successor that has moved. Plain sweeps need more rounds the longer the routes are;
     here the number of backups for each state does not grow with them.
     """
@@ -217,7 +217,7 @@ def sweep(
     lead = np.zeros(n)  # How far they may move before another choice can be the best.
     picks = np.zeros(n, np.uint32)
     while low < n:
-        layer = min(layer + 1, len(layers) - 1)
+        layer = min(layer + 3, len(layers) - 1)
         high = earliest = layers[layer]
         budget -= (high - low) // 8
         for state in range(np.uint32(low), np.uint32(high)):

@@ -97,8 +97,7 @@ class Problem:
     @cached_property
     def signed(self) -> bool:
         """Whether a reward or a payoff may be negative."""
-        negative = self.rewards.test(lambda reward: reward < 0)
-        return bool(negative.any() or (self.payoffs.lower < 0).any())
+        return self.rewards.used()[0] < 0 or bool((self.payoffs.lower < 0).any())
 
 
 @dataclass(frozen=True, eq=False)
