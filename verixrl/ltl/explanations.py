@@ -112,7 +112,9 @@ class Assessor:
             margin=fit.divergence - leading,
             explained=fit.explained,
             satisfaction=satisfaction,
-            best_possible=self._chance(self.policy.mdp, automaton, "the best chance"),
+            best_possible=self._chance(
+                self.policy.mdp, automaton, "the best chance", satisfaction.lower
+            ),
             objection=objection,
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
@@ -126,11 +128,13 @@ class Assessor:
             formula_choices=choices,
         )
 
-    def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
+    def _chance(
+        self, mdp: Mdp, automaton: Automaton, what: str, least: Fraction = Fraction(0)
+    ) -> Enclosure:
         try:
             found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
         except NotProvenError:  # Runs that take ages defeat floats; `exact` does not need them.
-            return Enclosure(Fraction(0), Fraction(1))
+            return Enclosure(least, Fraction(1))
         if len(found.solution.states):
             self.claims.append(found.claim(f"{what} of fulfilling {automaton.formula}"))
         return found.value

@@ -11,6 +11,7 @@ The check moves each choice by twice that in the unfavourable direction, and by 
 underflow can lose.
 """
 
+import contextlib
 import math
 from dataclasses import dataclass
 from fractions import Fraction
@@ -32,6 +33,7 @@ _UNDERFLOW_FLOOR = 2.0**-700
 _CANCELLATION_FLOOR = 2.0**-200
 _LARGEST_VALUE = 2.0**200
 _MAX_ROUNDS = 100
+_PATIENCE = 60_000_000
 
 
 class NotProvenError(InputError):
@@ -50,27 +52,32 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
     search = _Search.of(problem)
     # Each step of a run adds twice the nudge to the width; allow for runs with many detours.
     nudge = max(RELATIVE_WIDTH / (20 * max(len(search.layers), 20)), 4 * search.rounding)
-    while True:
-        lower, lower_picks = search.bound(-nudge)
-        if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):
-            # An upward nudge never settles where a policy can loop for ever.
-            quotient, merged = graph.without_end_components(problem)
-            try:
-                upper = _Search.of(quotient).bound(nudge)[0].take(merged)
-            except NotProvenError:
-                raise NotProvenError(lower_picks) from None
-            upper_picks = lower_picks
-        else:
-            upper, upper_picks = search.bound(nudge)
-        with np.errstate(over="ignore"):
-            highs = np.ldexp(upper.upper, upper.exponents - lower.exponents)
-        if not np.isfinite(highs).all():
-            raise NotProvenError(lower_picks)
-        values = Values(lower.lower, highs, lower.exponents)
-        narrow = np.all(highs - lower.lower <= RELATIVE_WIDTH / 4 * np.abs(highs))
-        if narrow or nudge <= 4 * search.rounding:
-            return values, lower_picks if problem.maximize else upper_picks
-        nudge = 4 * search.rounding
+    values, picks = _both_bounds(search, nudge)
+    wide = np.any(values.upper - values.lower > RELATIVE_WIDTH / 4 * np.abs(values.upper))
+    if wide and nudge > 4 * search.rounding:
+        with contextlib.suppress(NotProvenError):
+            return _both_bounds(search, 4 * search.rounding)
+    return values, picks
+
+
+def _both_bounds(search: "_Search", nudge: float) -> tuple[Values, Ints]:
+    problem = search.problem
+    lower, picks = search.bound(-nudge)
+    if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):
+        # An upward nudge never settles where a policy can loop for ever.
+        quotient, merged = graph.without_end_components(problem)
+        try:
+            upper = _Search.of(quotient).bound(nudge)[0].take(merged)
+        except NotProvenError:
+            raise NotProvenError(picks) from None
+    else:
+        upper, upper_picks = search.bound(nudge)
+        picks = picks if problem.maximize else upper_picks
+    with np.errstate(over="ignore"):
+        highs = np.ldexp(upper.upper, upper.exponents - lower.exponents)
+    if not np.isfinite(highs).all():
+        raise NotProvenError(picks)
+    return Values(lower.lower, highs, lower.exponents), picks
 
 
 def proves_bound(system: System, values: Floats, rounding: float) -> tuple[bool, Ints]:
@@ -161,7 +168,11 @@ class _Search:
         tolerance = abs(nudge) / 3
         # About what a sparse factorisation costs, in updates for each state.
         budget = swept * (200 + math.isqrt(swept))
-        rounds = 0
+        rounds, most = 0, _MAX_ROUNDS
+        if problem.discount == 1 and len(problem.choices) > len(problem):
+            # The safest policy may wait longer than floats can follow. Find that out soon.
+            budget = swept * 200
+            most = min(most, max(_PATIENCE // (budget + 1), 2))
         while True:
             if self.system is None:
                 self.system = iteration.system_of(problem, self.order, swept, self.exponents, floor)
@@ -171,7 +182,7 @@ class _Search:
             rounding = math.copysign(self.rounding, nudge)
             proven, picks = proves_bound(self.system, values, rounding)
             rounds += 1
-            if proven or rounds == _MAX_ROUNDS or not np.all(np.isfinite(values)):
+            if proven or rounds == most or not np.all(np.isfinite(values)):
                 return proven and (problem.signed or bool(np.all(values >= 0))), picks
             if not settled:
                 iteration.newton_step(self.system, values, nudge)

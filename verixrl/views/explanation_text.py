@@ -1,6 +1,7 @@
 """Explanations in the terminal: the answer first, then the evidence."""
 
 from collections import defaultdict
+from fractions import Fraction
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -81,11 +82,14 @@ def notes(found: Findings) -> list[str]:
     if found.method.discover and not found.discovered:
         sentences.append("No discovered predicate fits clearly better.")
     if found.ranked:
-        chances = (x for each in found.ranked for x in (each.satisfaction, each.best_possible))
+        chances = [x for each in found.ranked for x in (each.satisfaction, each.best_possible)]
         widest = max(chance.upper - chance.lower for chance in chances)
         proof = "proven enclosures" if widest else "exact"
-        if widest == 1:
-            sentences.append("Floats cannot bound a probability here; --exact can.")
+        if any(chance.upper == 1 and chance.lower < 1 - Fraction(1, 10**8) for chance in chances):
+            sentences.append(
+                "Runs are too long for floats to settle one probability, so it is only enclosed "
+                "up to 100%, and Storm has not checked it."
+            )
         storm = f"; Storm {found.agreement.value}" if found.agreement else ""
         whose = " by the poster's score" if found.method.score == "poster" else ""
         sentences.append(
