@@ -5,8 +5,6 @@ the first four moves from cell to cell: the mean and the commonest over several 
 Every elite is then evaluated exactly, as evolved and greedily, and the best one counts.
 """
 
-import time
-
 import numba
 import numpy as np
 from harness import arguments, print_table, timed
@@ -92,26 +90,14 @@ def value(option, policy):
     return verixrl.verify_corridor(lake, option, policy=policy).benchmark_value
 
 
-def safest(option):
-    """The policy that puts success before value in the corridor, and is Q-learned outside."""
-    best, learned = check("Pmax", option), verixrl.train(lake).policy
-    inside = [state in option.interior for state in lake.states(np.arange(lake.n_states))]
-    choices = np.where(inside, best.optimal_policy.support, learned.support)
-    return verixrl.Policy.taking(lake, choices)
-
-
 # A first use, so that neither side's time includes compiling or importing.
 for strategy in "sep_cma_es", "lm_ma_es":
     evolve(strategy, 2, 0)
-safest(verixrl.find_options(lake, cells=5).options[0])
-own_start = time.process_time()
-found, seconds = timed(verixrl.find_options, lake, cells=5)
-print(f"verixrl: {time.process_time() - own_start:.3f} CPU seconds without Storm's confirmation")
-results = [("verixrl", "", seconds, [(each.success, each.value) for each in found.options])]
-policies, more = timed(lambda: [safest(option) for option in found.options])
-pairs = zip(found.options, policies, strict=True)
-best = [(check("P", option, policy).value, value(option, policy)) for option, policy in pairs]
-results.append(("verixrl, safest", "", seconds + more, best))
+verixrl.find_options(lake, cells=5, safest=True)
+results = []
+for name, safest in ("verixrl", False), ("verixrl, safest", True):
+    found, seconds = timed(verixrl.find_options, lake, cells=5, safest=safest)
+    results.append((name, "", seconds, [(each.success, each.value) for each in found.options]))
 for name, strategy, length in ("CMA-Sep", "sep_cma_es", 1), ("LM-MA", "lm_ma_es", 2):
     for seed in range(args.seeds):
         elites, seconds = timed(evolve, strategy, length * args.iterations, seed)

@@ -129,3 +129,15 @@ def test_learned_policies_are_evaluated_exactly():
         assert option.success.lower == truth
         assert option.estimate == pytest.approx(float(option.local_value), rel=0.05)
         assert option.estimate != float(option.local_value)
+
+
+def test_safest_policies_trade_value_for_success_within_epsilon(tmp_path):
+    rows = (ROOT / "models" / "two-ways.txt").read_text().split()
+    model = reference.grid_model(rows, Fraction(19, 20), Fraction(1, 10))
+    usual, safe = (verixrl.find_options("two-ways", safest=each) for each in (False, True))
+    for plain, option in zip(usual.options, safe.options, strict=True):
+        truth = reference.reach(model, dict(option.policy), set(option.terminal))[0, 0]
+        assert option.success.lower == truth > plain.success.lower
+        assert Fraction(9, 10) <= option.kept.lower < plain.kept.lower
+    verixrl.save_certificate(safe, tmp_path / "proof.json")
+    assert verixrl.audit(tmp_path / "proof.json").passed

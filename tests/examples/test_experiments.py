@@ -39,7 +39,8 @@ def test_corridors(run):
 def test_quality_diversity(run):
     names = run("quality_diversity", "quality-diversity.png")
     assert [name for name, *_ in names["results"]][2:] == ["CMA-Sep", "LM-MA"]
-    assert [success.lower for success, _ in names["results"][1][3]] == [1, 1]
+    for (usual, _), (safest, _) in zip(*(row[3] for row in names["results"][:2]), strict=True):
+        assert safest.lower > usual.lower
     for option in names["found"].options:
         # The baseline's simulator, descriptor and judge must give our own policy its due.
         own = dict(option.policy)

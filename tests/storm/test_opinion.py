@@ -11,7 +11,7 @@ from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Lattice
 from verixrl.corridors.claims import Claims
 from verixrl.corridors.findings import inspect
-from verixrl.corridors.local import Learned, Local
+from verixrl.corridors.local import Local, Substitute
 from verixrl.solvers import Values
 from verixrl.storm.opinion import Agreement, confirming
 
@@ -61,7 +61,7 @@ def test_a_corrupted_value_is_caught(local, which, agreement, parts):
 def test_the_true_values_of_a_worse_policy_do_not_pass_as_optimal(local, agreement):
     choices = local.solution.choices.copy()
     choices[0] = 0  # North, into the edge of the map.
-    worse = replace(local, learned=Learned(choices, 0.0))
+    worse = replace(local, substitute=Substitute(choices, 0.0))
     claim = replace(claims_of(local)[1], solution=worse.solution)
     assert "local value" in disagreement(claim, agreement)
 
@@ -86,7 +86,10 @@ def test_a_wide_enclosure_is_no_disagreement(local):
     """Its policy's own values are at its lower end, and other choices do gain on those."""
     choices = local.solution.choices.copy()
     choices[0] = 0
-    worse, best = replace(local, learned=Learned(choices, 0.0)).solution, local.solution.values
+    worse, best = (
+        replace(local, substitute=Substitute(choices, 0.0)).solution,
+        local.solution.values,
+    )
     wide = Values(worse.values.estimates(), best.estimates() * (1 + 1e-12), best.exponents * 0)
     claim = replace(claims_of(local)[1], solution=replace(worse, values=wide), program=None)
     with confirming([claim], Agreement.CLOSE):

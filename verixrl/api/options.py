@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
@@ -12,11 +13,13 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.rationals import Number, proportion
+from verixrl.corridors import substitutes
 from verixrl.corridors.benchmark import Benchmark, single_start
 from verixrl.corridors.cells import Corridor, Lattice, corridor_where
 from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import Inspection, Survey, inspect, survey
 from verixrl.corridors.options import Option
+from verixrl.corridors.substitutes import Chooser
 from verixrl.views.corridor_json import inspection_json, survey_json
 from verixrl.views.corridor_text import (
     inspection_headline,
@@ -85,6 +88,7 @@ def find_options(
     policy: "PolicySource | None" = None,
     learn: bool = False,
     seed: int | None = None,
+    safest: bool = False,
     exact: bool = False,
     jobs: int | None = None,
     executor: Executor | None = None,
@@ -95,6 +99,7 @@ def find_options(
     Routes run to a goal, or have at most `cells` letters. `all` lists every such route instead
     (Algorithm 1). With `policy`, that agent's true value takes the best value's place. With
     `learn`, each corridor's policy is Q-learned from samples, and then evaluated on the model.
+    With `safest`, it gives up value, down to `epsilon`, to succeed more often.
     `exact` forces fractions on a model too large to get them by default.
     """
     share, workers = proportion(epsilon, "epsilon"), Workers(jobs, executor)
@@ -102,7 +107,11 @@ def find_options(
         raise InputError(f"--top must be between 1 and {MAX_TOP}, not {top}.")
     if cells is not None and not 1 <= cells <= MAX_CELLS:
         raise InputError(f"--cells must be between 1 and {MAX_CELLS}, not {cells}.")
-    learning_seed = _learning_seed(learn, seed)
+    if learn and safest:
+        raise InputError("give only one of --learn and --safest.")
+    chooser = _learner(learn, seed)
+    if safest:
+        chooser = partial(substitutes.safest, epsilon=share)
     mdp = open_model(model, flags)
     lattice = Lattice(mdp, cell_size)
     single_start(mdp)
@@ -113,7 +122,7 @@ def find_options(
         top=top,
         cells=cells,
         lists_all=all,
-        learning_seed=learning_seed,
+        chooser=chooser,
         workers=workers,
     )
     return OptionsResult(**vars(found), forced_exact=exact)
@@ -148,8 +157,8 @@ def verify_corridor(
         if route is None
         else corridor_of(mdp, route, cell_size)
     )
-    learning_seed = _learning_seed(learn, seed)
-    found = inspect(_benchmark(mdp, policy, exact), corridor, cell_size, learning_seed)
+    chooser = _learner(learn, seed)
+    found = inspect(_benchmark(mdp, policy, exact), corridor, cell_size, chooser)
     forms = None
     if parametric is not None or success is not None:
         from verixrl.api.closed_forms import closed_forms
@@ -158,10 +167,10 @@ def verify_corridor(
     return VerifyResult(**vars(found), forced_exact=exact, closed_forms=forms)
 
 
-def _learning_seed(learn: bool, seed: int | None) -> int | None:
+def _learner(learn: bool, seed: int | None) -> Chooser | None:
     if seed is not None and not (learn and seed >= 0):
         raise InputError("--seed needs --learn, and must not be negative.")
-    return (seed or 0) if learn else None
+    return partial(substitutes.learned, seed=seed or 0) if learn else None
 
 
 def _benchmark(mdp: Mdp, agent: "PolicySource | None", exact: bool) -> Benchmark:

@@ -34,6 +34,9 @@ def options(
     ] = None,
     learn: Learn = False,
     seed: Seed = None,
+    safest: Annotated[
+        bool, typer.Option("--safest", help="Give up value, down to epsilon, for more success.")
+    ] = False,
     exact: Exact = False,
     jobs: Jobs = None,
     dask: Dask = None,
@@ -58,6 +61,7 @@ def options(
             policy=policy,
             learn=learn,
             seed=seed,
+            safest=safest,
             exact=exact,
             jobs=jobs,
             executor=executor,

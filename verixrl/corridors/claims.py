@@ -58,7 +58,7 @@ class Claims:
 
         def local_problem() -> Program:
             program = self._program()
-            if local.learned is not None:
+            if local.substitute is not None:
                 program = following(program, local.solution.choices)
             return discounted(programs.local_problem(program, local))
 
@@ -72,7 +72,7 @@ class Claims:
                 solution=local.solution,
                 program=local_problem,
                 payoffs=local.payoffs,
-                optimal=local.learned is None,
+                optimal=local.substitute is None,
             ),
             claim(
                 what=f"the alternative policy's value for {name}",

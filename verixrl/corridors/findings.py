@@ -27,6 +27,7 @@ from verixrl.corridors.options import (
     success_range,
 )
 from verixrl.corridors.solving import solve_all
+from verixrl.corridors.substitutes import Chooser
 from verixrl.solvers.graph import steps_to
 from verixrl.storm.opinion import Agreement, confirming
 from verixrl.worlds.fresh_runs import Caveat, Trial, caveat, until
@@ -106,10 +107,10 @@ def survey(
     top: int,
     cells: int | None,
     lists_all: bool,
-    learning_seed: int | None,
+    chooser: Chooser | None,
     workers: Workers,
 ) -> Survey:
-    """With a `learning_seed`, the corridors' policies are learned from samples."""
+    """A `chooser` gives each corridor that is found another policy than the optimal one."""
     if cells is None and (lists_all or not benchmark.goal.any()):
         cells = DEFAULT_CELLS
     with _Confirmation(benchmark, workers) as confirmation:
@@ -121,11 +122,11 @@ def survey(
         if found is None:
             cells = cells or DEFAULT_CELLS
             found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
-        options = confirmation.options(found.corridors, epsilon, learning_seed)
+        options = confirmation.options(found.corridors, epsilon, chooser)
     within = [option for option in options if option.within_epsilon is not Verdict.FAILS]
     names = {option.name for option in within}
     distinct = [options[place] for place in found.distinct if options[place].name in names]
-    if learning_seed is not None:  # Distinctness was proved for the optimal policies only.
+    if chooser is not None:  # Distinctness was proved for the optimal policies only.
         distinct = _still_distinct(distinct)
     if within:
         situation = Situation.FLEXIBLE if len(distinct) > 1 else Situation.INFLEXIBLE
@@ -143,10 +144,10 @@ def survey(
 
 
 def inspect(
-    benchmark: Benchmark, corridor: Corridor, cell_size: int, learning_seed: int | None = None
+    benchmark: Benchmark, corridor: Corridor, cell_size: int, chooser: Chooser | None = None
 ) -> Inspection:
     with _Confirmation(benchmark, Workers()) as confirmation:
-        options = confirmation.options([Local(benchmark, corridor)], None, learning_seed)
+        options = confirmation.options([Local(benchmark, corridor)], None, chooser)
         spread = success_range(options[0].local)
     return Inspection(**confirmation.fields(options, cell_size), success_range=spread)
 
@@ -191,9 +192,9 @@ class _Confirmation(ExitStack):
         self.enter_context(confirming(self.claims.of_benchmark(), self.agreement))
 
     def options(
-        self, corridors: list[Local], epsilon: Fraction | None, learning_seed: int | None
+        self, corridors: list[Local], epsilon: Fraction | None, chooser: Chooser | None
     ) -> tuple[Option, ...]:
-        corridors = solve_all(self.benchmark, corridors, learning_seed, self.workers)
+        corridors = solve_all(self.benchmark, corridors, chooser, self.workers)
         claims = [claim for local in corridors for claim in self.claims.of_option(local)]
         self.enter_context(confirming(claims, self.agreement, self.workers.cores))
         return tuple(

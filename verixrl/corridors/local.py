@@ -24,7 +24,7 @@ class Local:
     benchmark: Benchmark
     corridor: Corridor
     exact: bool = False
-    learned: "Learned | None" = None
+    substitute: "Substitute | None" = None
     """A policy to evaluate, in place of the optimal one."""
 
     def sharpened(self) -> "Local":
@@ -49,12 +49,12 @@ class Local:
 
     @cached_property
     def solution(self) -> Solution:
-        """The local policy, optimal or learned, and its true values in the local problem."""
-        if self.learned is None:
+        """The local policy, optimal or substituted, and its true values in the local problem."""
+        if self.substitute is None:
             return self.optimal
         mdp, interior = self.benchmark.mdp, self.corridor.interior
         return solve(
-            Problem.on(mdp, interior, self.payoffs, choices=self.learned.choices), self.exact
+            Problem.on(mdp, interior, self.payoffs, choices=self.substitute.choices), self.exact
         )
 
     @cached_property
@@ -190,10 +190,10 @@ class Local:
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class Substitute:
     choices: Ints
-    estimate: float
-    """The learner's own estimate of the start's local value."""
+    estimate: float | None = None
+    """If it was learned, the learner's own estimate of the start's local value."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class Option:
     path: tuple[State, ...] = field(repr=False)
     """A typical successful run."""
     local_value: Enclosure
-    """V_L*, or the true local value of a learned policy."""
+    """V_L*, or the true local value of a learned or safer policy."""
     value: Enclosure
     """The true value of the alternative policy (Definition 13)."""
     kept: Enclosure | None
@@ -115,7 +115,7 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
             Inequality("Theorem 15", "bound ≤ success", bound, success),
             Inequality("Tighter bound", "tighter bound ≤ success", tighter, success),
         ),
-        estimate=local.learned.estimate if local.learned else None,
+        estimate=local.substitute.estimate if local.substitute else None,
         storm=storm,
         local=local,
     )

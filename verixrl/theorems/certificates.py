@@ -128,7 +128,7 @@ def _claims_of(option: Option) -> dict[str, Enclosure]:
 
     return {
         "local value": option.local_value,
-        **({} if option.local.learned else {"optimal local value": option.local_value}),
+        **({} if option.local.substitute else {"optimal local value": option.local_value}),
         "value": option.value,
         **({} if option.kept is None else {"kept": option.kept}),
         "success": option.success,
@@ -147,7 +147,7 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
         "interior": local.corridor.interior.tolist(),
         "terminal": local.corridor.terminal.tolist(),
         "policy": column(_taken(local.benchmark.mdp, local.solution)),
-        "optimal": local.learned is None,
+        "optimal": local.substitute is None,
         "local value": witness(local.solution.values),
         "value": witness(local.alternative.values),
         "success": witness(local.success.values),

@@ -1,0 +1,49 @@
+"""Local policies other than the optimal one. Floats choose them; their values are then proved."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.core.arrays import first_largest, locate
+from verixrl.core.enclosure import Verdict
+from verixrl.core.rationals import Rationals
+from verixrl.corridors.local import Local, Substitute
+from verixrl.solvers import Values, solve
+
+Chooser = Callable[[Local], Substitute | None]
+
+_HALVINGS = 12
+
+
+def learned(local: Local, seed: int) -> Substitute:
+    from verixrl.agents.q_learning import learn
+
+    problem = local.problem
+    q_values = learn(problem, seed=seed)
+    greedy = first_largest(q_values, problem.choice_start)
+    return Substitute(problem.choices[greedy], float(np.dot(q_values[greedy], local.initial)))
+
+
+def safest(local: Local, epsilon: Fraction) -> Substitute | None:
+    """The likeliest to succeed, of ever more patient policies, that still keeps epsilon.
+
+    Each is paid only for success, at a discount twice as near to 1 as the one before.
+    """
+    best = rough = replace(local, exact=False)
+    problem = rough.problem
+    succeeding = replace(
+        problem,
+        rewards=Rationals.constant(0, len(problem.choices)),
+        payoffs=Values.of(Rationals.where(locate(local.corridor.terminal, problem.exits) >= 0, 1)),
+    )
+    for halvings in range(_HALVINGS):
+        patient = replace(succeeding, discount=1 - (1 - problem.discount) / 2**halvings)
+        trial = replace(rough, substitute=Substitute(solve(patient, exact=False).choices))
+        if trial.keeps(epsilon) is Verdict.HOLDS:
+            if trial.at_start(trial.success).lower > best.at_start(best.success).upper:
+                best = trial
+        elif best is not rough:  # More patience only costs more.
+            break
+    return best.substitute
