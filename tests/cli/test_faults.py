@@ -78,3 +78,11 @@ def test_progress_goes_to_a_terminal_only():
                 shown += chunk
     assert run.returncode == 0 and b"Checking with Storm" in shown
     assert subprocess.run(command, capture_output=True).stderr == b""
+
+
+def test_it_runs_where_no_folder_can_hold_compiled_code():
+    # The one locator left is for notebook cells, so Numba finds nowhere to cache.
+    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    script = "import verixrl; print(verixrl.load('two-ways').n_states)"
+    output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert output == "100\n"

@@ -1,6 +1,7 @@
 """Array types, and the few array operations that NumPy lacks."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,8 +19,11 @@ def kernel(function: Function, inline: str = "never") -> Function:
     """Compile with Numba on first call, and keep the machine code on disk."""
     import numba
 
-    compile_lazily = numba.njit(cache=True, nogil=True, error_model="numpy", inline=inline)
-    return cast(Function, compile_lazily(function))
+    compile_lazily = partial(numba.njit, function, nogil=True, error_model="numpy", inline=inline)
+    try:
+        return cast(Function, compile_lazily(cache=True))
+    except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
+        return cast(Function, compile_lazily())
 
 
 def inlined_kernel(function: Function) -> Function:
