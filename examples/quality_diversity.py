@@ -114,7 +114,7 @@ print_table(
     "The best policy for each corridor",
     ["method", "seed", "CPU seconds", *(f"{route}: success, value" for route in routes)],
     [
-        [name, seed, f"{seconds:.3g}", *(f"{float(p):.2%}, {float(v):.4f}" for p, v in best)]
+        [name, seed, f"{seconds:.3g}", *(f"{100 * float(p):.7g}%, {float(v):.4f}" for p, v in best)]
         for name, seed, seconds, best in results
     ],
 )

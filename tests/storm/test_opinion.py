@@ -2,18 +2,21 @@
 
 import shutil
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 import verixrl
+from tests.generate import mdp_of
+from verixrl.core.rationals import Rationals
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Lattice
 from verixrl.corridors.claims import Claims
 from verixrl.corridors.findings import inspect
 from verixrl.corridors.local import Local, Substitute
-from verixrl.solvers import Values
-from verixrl.storm.opinion import Agreement, confirming
+from verixrl.solvers import Solution, Values
+from verixrl.storm.opinion import Agreement, Claim, confirming
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +60,7 @@ def test_a_corrupted_value_is_caught(local, which, agreement, parts):
     assert claim.what in message and "row=0, col=0" in message
 
 
-@pytest.mark.parametrize("agreement", Agreement)
+@pytest.mark.parametrize("agreement", [Agreement.EXACT, Agreement.CLOSE])
 def test_the_true_values_of_a_worse_policy_do_not_pass_as_optimal(local, agreement):
     choices = local.solution.choices.copy()
     choices[0] = 0  # North, into the edge of the map.
@@ -95,3 +98,27 @@ def test_a_wide_enclosure_is_no_disagreement(local):
     with confirming([claim], Agreement.CLOSE):
         pass
     assert wide.upper[0] > 1.1 * wide.lower[0]
+
+
+def test_a_loop_that_storms_floats_never_finish_is_reported_not_waited_for():
+    rare, n = Fraction(1, 10**14), 3100
+    model = {state: {"a": (0, {state + 1: 1})} for state in range(n)}
+    model[n - 1] = {"a": (0, {n - 2: 1 - 3 * rare, n: rare, n + 1: 2 * rare})}
+    model |= {end: {"a": (0, {end: 1})} for end in (n, n + 1)}
+    mdp = mdp_of(model)
+    third = Solution(np.arange(n), Values.constant(Fraction(1, 3), n), np.arange(n))
+    claim = Claim(
+        what="the chance",
+        mdp=mdp,
+        solution=third,
+        program=None,
+        query=None,
+        payoffs=lambda ends: Values.of(Rationals.where(ends == n, 1)),
+        optimal=False,
+        discounted=False,
+    )
+    with (
+        pytest.raises(verixrl.StormError, match="cannot settle"),
+        confirming([claim], Agreement.CLOSE),
+    ):
+        pass

@@ -25,6 +25,7 @@ from verixrl.ltl.richer import richer
 from verixrl.ltl.scoring import Scorer
 from verixrl.ltl.search import LocalSearch, Walk
 from verixrl.ltl.space import Space
+from verixrl.storm.arrays import UnsettledError
 from verixrl.storm.opinion import Agreement, confirming
 
 Score = Literal["default", "poster"]
@@ -271,12 +272,14 @@ def _confirmed(assessor: Assessor, cores: int) -> Agreement | None:
         else Agreement.CLOSE
         for each in assessor.claims
     ]
-    with stage("Checking with Storm"), ExitStack() as checks:
-        for level in Agreement:
-            claims = [
-                each for each, its in zip(assessor.claims, levels, strict=True) if its is level
-            ]
-            checks.enter_context(confirming(claims, level, cores))
+    try:
+        with stage("Checking with Storm"), ExitStack() as checks:
+            for level in (Agreement.EXACT, Agreement.CLOSE):
+                pairs = zip(assessor.claims, levels, strict=True)
+                claims = [each for each, its in pairs if its is level]
+                checks.enter_context(confirming(claims, level, cores))
+    except UnsettledError:
+        return Agreement.UNSETTLED
     if not levels:
         return None
     return Agreement.CLOSE if Agreement.CLOSE in levels else Agreement.EXACT

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,29 @@ import stormpy
 from scipy.sparse import csr_array
 
 from verixrl.core.arrays import Floats, Ints, members, owners
+from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals, split
 from verixrl.solvers import Values
+from verixrl.storm.isolation import OverBudgetError, isolated
 
 TOLERANCE = 1e-6
 _PRECISION = Fraction(1, 10**11)
 _ITERATIONS = 5000
+_SECONDS = 5
 _ELIMINATION_LIMIT = 3000
 _BAND_BITS = 400
 _CHUNK_STATES = 50_000
+
+
+class UnsettledError(StormError):
+    """Storm neither confirms nor refutes a value."""
+
+    def __str__(self) -> str:
+        return (
+            "Storm cannot settle a probability here: some runs last too long for its floats. "
+            "Round the smallest probabilities of the model or the agent to 0."
+        )
 
 
 def first_mismatch(
@@ -195,7 +209,19 @@ def _solutions(
     kinds = stormpy.environments.EquationSolverType
     eigen.solver().set_linear_equation_solver_type(kinds.EIGEN)
     elimination.solver().set_linear_equation_solver_type(kinds.ELIMINATION)
-    environments = [sound, eigen] if brisk or discount < 1 else [eigen, sound]
-    for environment in environments + [elimination] * (size <= _ELIMINATION_LIMIT):
+    direct = [eigen] + [elimination] * (size <= _ELIMINATION_LIMIT)
+
+    def solved_by(environment: Any) -> Floats:
         result = stormpy.model_checking(model, formula, environment=environment)
-        yield np.array(result.get_value_vector())[:-2]
+        return np.array(result.get_value_vector())[:-2]
+
+    # Without a discount, even the cap on iterations does not always stop it.
+    budget, gave_up = _SECONDS + matrix.nr_entries * 1e-5, False
+    for environment in [sound, *direct] if brisk or discount < 1 else [*direct, sound]:
+        work = partial(solved_by, environment)
+        try:
+            yield work() if discount < 1 else isolated(work, budget=budget)
+        except OverBudgetError:
+            gave_up = True
+    if gave_up:
+        raise UnsettledError

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -12,21 +12,23 @@ import numpy as np
 
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import DisagreementError, StormError
+from verixrl.core.errors import DisagreementError
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism import Program
 from verixrl.formats.prism.syntax import comment
 from verixrl.solvers import EXACT_LIMIT, Solution, Values
-from verixrl.storm.arrays import first_mismatch
-from verixrl.storm.isolation import Job
+from verixrl.storm.arrays import UnsettledError, first_mismatch
+from verixrl.storm.isolation import Job, OverBudgetError, isolated
 from verixrl.storm.text import exact_values
 
 _TOO_RARE_FOR_FLOATS = 1e-9
+_EXACT_SECONDS = 20
 
 
 class Agreement(Enum):
     EXACT = "agrees exactly"
     CLOSE = "agrees within 1e-6"
+    UNSETTLED = "could not check them all, because some runs last too long"
 
     @classmethod
     def attainable(cls, mdp: Mdp, values: Values) -> "Agreement":
@@ -108,12 +110,10 @@ def compare_closely(claim: Claim) -> tuple[int, str] | None:
         return None
     # The fault may be in Storm's floats, which lose a loop that is hardly ever left.
     if len(live) <= 2 * EXACT_LIMIT:
-        return _compare_exactly(claim)
+        with suppress(OverBudgetError):
+            return isolated(partial(_compare_exactly, claim), budget=_EXACT_SECONDS)
     if not claim.discounted and mdp.probabilities.used()[0] < _TOO_RARE_FOR_FLOATS:
-        raise StormError(
-            f"Storm's floats cannot confirm {claim.what}: the model has probabilities below "
-            f"{_TOO_RARE_FOR_FLOATS:g}, and is too large for its exact engine. Round them to 0."
-        )
+        raise UnsettledError
     return mismatch
 
 
