@@ -13,7 +13,6 @@ dependencies:
       - hypothesis>=6.100
       - jinja2>=3.1
       - matplotlib>=3.9
-      - networkx>=3.3
       - numba>=0.61
       - numpy>=2.0
       - pydantic>=2.7
