@@ -65,7 +65,7 @@ def learn(problem: Problem, *, seed: int, sweeps: int | None = None) -> Floats:
 
 def whole(mdp: Mdp) -> Problem:
     """The problem whose choices are all of the model's, in the same order."""
-    return Problem.on(mdp, np.arange(mdp.n_states), lambda exits: Values.constant(0, len(exits)))
+    return Problem.on(mdp, np.arange(mdp.n_states), Values.zeros_for)
 
 
 @kernel

@@ -94,10 +94,6 @@ def spread(live: Ints, values: Values, ones: Mask) -> Values:
     return values.then(bits).take(places)
 
 
-def indicator(ones: Mask) -> Values:
-    return Values.of(Rationals.where(ones, 1))
-
-
 def ends(values: Values) -> tuple[Floats, Floats]:
     """Plain floats around the values. Exact zeros and ones stay points."""
     with np.errstate(over="ignore", under="ignore"):

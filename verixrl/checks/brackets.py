@@ -13,6 +13,7 @@ from verixrl.checks.answers import enclosed
 from verixrl.core.arrays import Floats, Ints, Mask, kernel
 from verixrl.core.errors import InputError
 from verixrl.solvers import Problem, Solution, graph, iteration, solve
+from verixrl.solvers.enclosures import rounding_bound
 from verixrl.storm.isolation import OverBudgetError, isolated
 
 EXACT_STATES = 5_000
@@ -45,7 +46,7 @@ def bracket(problem: Problem, needed: Mask, sweeps: int) -> Solution:
     nearest = np.argsort(graph.steps_to_exits(problem, paying), kind="stable")
     order = np.append(nearest, n + np.arange(len(paying)))
     system = iteration.system_of(problem, order, n, np.zeros(len(order), np.int64), 0.0)
-    rounding = (int(np.diff(problem.transition_start).max()) + 4) * 2.0**-52
+    rounding = rounding_bound(problem)
     bounds = np.column_stack([np.append(np.full(n, start), paying) for start in (0.0, 1.0)])
     arrays = system.choice_start, system.transition_start, system.targets, system.weights
     picks = _squeeze(*arrays, bounds, needed[nearest], system.sense, rounding, sweeps)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from verixrl.checks import bounded, unbounded
-from verixrl.checks.answers import Answers, indicator, negative
+from verixrl.checks.answers import Answers, negative
 from verixrl.checks.paths import Event
 from verixrl.checks.structure import is_chain
 from verixrl.core.arrays import Mask
@@ -124,7 +124,7 @@ class Checker:
             if last is None:
                 values = unbounded.until(mdp, hold, goal, maximize, everywhere, self.exact).values
             else:
-                values = after(indicator(goal), hold & ~goal & ~mdp.absorbing, last - first)
+                values = after(Values.indicator(goal), hold & ~goal & ~mdp.absorbing, last - first)
             if first:
                 values = after(after(values, everywhere, 1).where(hold, 0), hold, first - 1)
             event = Event(mdp, hold, goal, mdp.absorbing & ~goal, None, first, last)
@@ -142,7 +142,9 @@ class Checker:
         if path.symbol == "total":
             if (steps := steps_of(path, constants)[1]) is None:
                 return unbounded.reward(mdp, rewards, None, maximize, self.exact)
-            return Answers(after(indicator(~everywhere), everywhere, rewards, steps), None, finite)
+            return Answers(
+                after(Values.indicator(~everywhere), everywhere, rewards, steps), None, finite
+            )
         if path.symbol == "average":
             return Answers(_average(mdp, rewards, maximize), infinite=finite)
         if path.symbol == "discounted":

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verixrl.checks.answers import Answers, difference, enclosed, indicator, negative, spread
+from verixrl.checks.answers import Answers, difference, enclosed, negative, spread
 from verixrl.checks.brackets import reach_within_reason
 from verixrl.checks.paths import Event
 from verixrl.checks.structure import (
@@ -42,7 +42,7 @@ def until(
         values = enclosed(np.zeros(live.sum()), np.ones(live.sum()))
     else:
         problem = problem_on(mdp, live, None, None)
-        problem = replace(problem, payoffs=indicator(known.surely[problem.exits]))
+        problem = replace(problem, payoffs=Values.indicator(known.surely[problem.exits]))
         values = _optimise(
             mdp, replace(problem, maximize=maximize), choices, exact, maximize, needed=needed
         )

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class Policy:
             if common > _LONGEST_DENOMINATOR:
                 return cls(mdp, _rounded_shares(mdp, weights.floats()), q_values)
         inverses = Rationals(tuple(Fraction(one, total) for total in totals.tolist()), total_of)
-        return cls(mdp, _products(weights, inverses.take(mdp.choice_states)), q_values)
+        return cls(mdp, weights * inverses.take(mdp.choice_states), q_values)
 
     @property
     def support(self) -> Ints:
@@ -86,6 +87,10 @@ class Policy:
 
     def chain(self) -> Mdp:
         """The same states, each with one choice: the agent's mixture."""
+        return self._chain
+
+    @cached_property
+    def _chain(self) -> Mdp:
         mdp, taken = self.mdp, self.support
         weights = self.probabilities.take(taken)
         transitions, starts = members(mdp.transition_start, taken)
@@ -127,17 +132,9 @@ def _negative(value: Fraction) -> bool:
     return value.numerator < 0
 
 
-def _products(left: Rationals, right: Rationals) -> Rationals:
-    """Entry by entry, multiplying each distinct pair once."""
-    width = len(right.table)
-    pairs, index = np.unique(left.index * np.int64(width) + right.index, return_inverse=True)
-    table = tuple(left.table[pair // width] * right.table[pair % width] for pair in pairs.tolist())
-    return Rationals(table, index)
-
-
 def weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:
     """The sum of weight times value in each group."""
-    return Rationals.over(*_products(weights, values).sums(starts))
+    return Rationals.over(*(weights * values).sums(starts))
 
 
 def _rounded_shares(mdp: Mdp, weights: Floats) -> Rationals:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import cache, partial
 
 from verixrl.core.arrays import Ints, locate
-from verixrl.core.rationals import Rationals
 from verixrl.corridors import programs
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.local import Local
@@ -63,7 +62,7 @@ class Claims:
             return discounted(programs.local_problem(program, local))
 
         def reached(exits: Ints) -> Values:
-            return Values.of(Rationals.where(locate(local.corridor.terminal, exits) >= 0, 1))
+            return Values.indicator(locate(local.corridor.terminal, exits) >= 0)
 
         claim = partial(Claim, mdp=benchmark.mdp, query=value_query, optimal=False)
         return [

@@ -36,7 +36,7 @@ def safest(local: Local, epsilon: Fraction) -> Substitute | None:
     succeeding = replace(
         problem,
         rewards=Rationals.constant(0, len(problem.choices)),
-        payoffs=Values.of(Rationals.where(locate(local.corridor.terminal, problem.exits) >= 0, 1)),
+        payoffs=Values.indicator(locate(local.corridor.terminal, problem.exits) >= 0),
     )
     for halvings in range(_HALVINGS):
         patient = replace(succeeding, discount=1 - (1 - problem.discount) / 2**halvings)

@@ -34,7 +34,7 @@ class Chance:
             solution=self.solution,
             program=lambda: program_of(replace(mdp, rewards=unpaid, labels={"won": self.certain})),
             query=lambda program: program.query("P", 'F "won"'),
-            payoffs=lambda states: Values.of(Rationals.where(self.certain[states], 1)),
+            payoffs=lambda states: Values.indicator(self.certain[states]),
             optimal=True,
             discounted=False,
         )
@@ -53,6 +53,6 @@ def chance(product: Product, exact: bool | None = None) -> Chance:
 
 def _safe_for_ever(product: Product) -> Mask:
     live, safe = product.live, ~product.lost
-    problem = Problem.on(product.mdp, live, lambda exits: Values.constant(0, len(exits)))
+    problem = Problem.on(product.mdp, live, Values.zeros_for)
     safe[live] = graph.steps_to_exits(problem, product.lost[problem.exits], surely=True) == 0
     return safe

@@ -80,6 +80,11 @@ def _both_bounds(search: "_Search", nudge: float) -> tuple[Values, Ints]:
     return Values(lower.lower, highs, lower.exponents), picks
 
 
+def rounding_bound(problem: Problem) -> float:
+    """More than a backup in floats can be off by, relative to its terms' absolute values."""
+    return (int(np.diff(problem.transition_start).max()) + 4) * 2.0**-52
+
+
 def proves_bound(system: System, values: Floats, rounding: float) -> tuple[bool, Ints]:
     """Whether the values are a lower bound (`rounding` < 0) or an upper one, and the picks."""
     backed_up, picks = iteration.backups(system, values, rounding)
@@ -141,9 +146,8 @@ class _Search:
             worst = min(rewards[0], Fraction(0)) / (1 - problem.discount)
             mantissa, exponent = split(worst.numerator, worst.denominator)
             values[:n] = min(math.ldexp(mantissa, min(exponent - unit, 100)), -1.0)
-        longest = int(np.diff(problem.transition_start).max())
         layers = iteration.layers_of(steps[swept])
-        return cls(problem, order, layers, exponents, values, (longest + 4) * 2.0**-52)
+        return cls(problem, order, layers, exponents, values, rounding_bound(problem))
 
     def bound(self, nudge: float) -> tuple[Values, Ints]:
         """A proven lower bound if `nudge` is negative, else an upper one, for the live states."""

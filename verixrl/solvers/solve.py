@@ -72,7 +72,7 @@ def reach_probability(
         return Problem.on(
             mdp,
             states,
-            lambda exits: Values.of(Rationals.where(paying[exits], 1)),
+            lambda exits: Values.indicator(paying[exits]),
             choices=allowed,
             rewards=Rationals.constant(0, len(allowed)),
             discount=1,

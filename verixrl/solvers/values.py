@@ -44,6 +44,10 @@ class Values:
         return cls.of(Rationals.constant(value, count))
 
     @classmethod
+    def indicator(cls, ones: Mask) -> "Values":
+        return cls.of(Rationals.where(ones, 1))
+
+    @classmethod
     def zeros_for(cls, states: Ints) -> "Values":
         """The payoffs of a problem whose exits pay nothing."""
         return cls.constant(0, len(states))

@@ -146,7 +146,7 @@ def _usual(mdp: Mdp, estimate: Estimate) -> list[Trial]:
         quickly = Problem.on(
             mdp,
             live,
-            lambda exits: Values.of(Rationals.where(wanted[exits], 1)),
+            lambda exits: Values.indicator(wanted[exits]),
             rewards=Rationals.constant(0, len(live) * len(mdp.actions)),
         )
         policy: Policy | Ints = solve(quickly, exact=False).choices
