@@ -124,21 +124,23 @@ def navigation(cases, seed):
 
 def flag(cases, seed):
     model, rows = verixrl.load("capture-the-flag"), []
-    narrow = set(posters_formulas(model))
     formulas = [POSTER_FORMULA] * len(AGENTS) + flag_formulas(model, cases or 16, seed)
     for case, formula in enumerate(formulas):
         kind, agent = agent_for(model, formula, case, seed)
         result = explain(model, agent, top=1)
         best = result.ranked[0]
         found = result.fits and formula in (best.formula, *best.tied)
-        rows.append((found, len(best.tied), best.rivals, len(narrow.intersection(best.tied))))
+        simplest = {tie.formula: tie.same_runs_as or tie.formula for tie in best.ties}
+        alike = [simplest.get(each, each) for each in (best.formula, *best.tied)]
+        rewordings = alike.count(simplest.get(formula, formula)) - 1
+        rows.append((found, best.rivals, len(best.tied), rewordings))
         outcome = "leads or ties" if found else "MISSED"
         print(f"  {formula}, {kind}: {outcome}; {best.formula}, ties {rows[-1][1:]}", flush=True)
     found, *ties = zip(*rows[len(AGENTS) :], strict=True)
-    formulas, rivals, of_the_640 = map(statistics.median, ties)
+    rivals, formulas, rewordings = map(statistics.median, ties)
     print(
         f"capture the flag, other formulas: {sum(found)} of {len(found)} lead or tie. Median ties: "
-        f"{formulas:g} formulas ({of_the_640:g} of the poster's 640), in {rivals:g} rival classes"
+        f"{rivals:g} rivals, or {formulas:g} formulas, of which {rewordings:g} reword the true one"
     )
 
 

@@ -13,6 +13,9 @@ from tests.ltl.worlds import ROOM, learned, world
 from verixrl.agents.behaviours import noisy
 from verixrl.core.rationals import Rationals
 from verixrl.formats.policy_tables import policy_csv
+from verixrl.ltl.predicates import read_predicates, truth_of
+from verixrl.ltl.reading import read_formula
+from verixrl.solvers import Problem, Values, solve
 
 TRUTH = "F(goal) & G(!hazard & !vase)"
 KEY_ROOM = ["K......", ".......", "...R...", "..S....", ".......", ".R.....", "......D"]
@@ -59,6 +62,61 @@ def test_where_holes_absorb_avoiding_them_is_a_tie():
     assert best.formula == "F(goal)"
     reasons = {tie.formula: tie.reason for tie in best.ties}
     assert reasons["F(goal) & G(!hazard)"] == "hazard ends the episode anyway"
+
+
+def test_rivals_are_the_ties_that_other_runs_fulfil():
+    mdp = world(["S.G.", "....", "V..."], ends="GV")
+    agent = learned(mdp, mdp.labels["goal"])
+    best = verixrl.explain(mdp, agent, predicates="goal,vase,far=row=2&col=3").explanations[0]
+
+    def successes(text):
+        """Every walk of up to nine states that completes the formula on its last."""
+        given = read_predicates(mdp, "goal,vase,far=row=2&col=3")
+        formula, truth = read_formula(mdp, text, given)[0], truth_of(given)
+        wanted, safe = (x.holds(truth, 12) for x in (formula.task.operands[0], formula.invariant))
+        walks, found = {(0,)}, set()
+        for _ in range(9):
+            found |= {walk for walk in walks if wanted[walk[-1]] and safe[walk[-1]]}
+            going = (walk for walk in walks - found if safe[walk[-1]])
+            walks = {(*x, y) for x in going for y in set(mdp.successors.reshape(-1, 4)[x[-1]])}
+        return frozenset(found)
+
+    runs = {text: successes(text) for text in (best.formula, *best.tied)}
+    assert 0 < best.rivals == len(set(runs.values())) - 1 < len(best.ties)
+    assert all(runs[x.formula] == runs[x.same_runs_as] for x in best.ties if x.same_runs_as)
+
+
+def test_formulas_that_differ_only_after_they_are_decided_are_no_rivals():
+    mdp = world(["S..R.G", "...R..", "...R.."])  # The goal lies behind the rugs.
+    best = verixrl.explain(mdp, learned(mdp, mdp.labels["rug"]), ends="rug").explanations[0]
+    assert (best.formula, best.rivals) == ("F(rug)", 0)
+    assert "F(rug) & G(!goal)" in best.tied
+
+
+def test_an_agent_that_only_turns_right_is_explained_by_its_habits():
+    mdp = verixrl.load("navigation")
+    usable = np.flatnonzero(mdp.choice_actions != mdp.actions.index("left"))
+    hobbled = Problem.on(mdp, np.arange(mdp.n_states), Values.zeros_for, choices=usable)
+    paid = Rationals.where(mdp.labels["goal"][mdp.choice_states[usable]], 1)
+    agent = verixrl.Policy.taking(mdp, solve(replace(hobbled, rewards=paid)).choices)
+    result = verixrl.explain(mdp, agent, top=1)
+    assert (result.habitual, result.explanations[0].formula) == (True, "F(goal)")
+    assert "weaker evidence" in " ".join(str(result).split())
+    # The same agent does not explain itself as heading for something that it merely passes.
+    assert not verixrl.explain(mdp, agent, predicates="hazard,vase,row>4", top=1).fits
+
+
+def test_a_formula_that_is_over_at_once_explains_nothing(write):
+    lake = write("lake.txt", "SHFFF\nFFFHF\nHFFFF\nFFHFH\nFFFFG\n")
+    mdp = verixrl.load(lake)
+    # It shuns the holes and the goal alike: in each tile, the action least likely to end the run.
+    risks = np.add.reduceat(
+        mdp.probabilities.floats() * mdp.absorbing[mdp.successors], mdp.transition_start[:-1]
+    )
+    agent = verixrl.Policy.taking(mdp, 4 * np.arange(25) + risks.reshape(-1, 4).argmin(axis=1))
+    assert not verixrl.explain(mdp, agent).fits
+    for formula in ("hole U start", "F(!start) & G(!hole)"):
+        assert not verixrl.explain(mdp, agent, formulas=formula).fits
 
 
 def test_a_planted_mistake_is_the_first_departure(careful):

@@ -214,10 +214,8 @@ class _Prospector:
         keys = [subject.steps.astype(np.int8).tobytes() for subject in subjects]
         new = {key: x for key, x in zip(keys, subjects, strict=True) if key not in self.divergences}
         fits = self.workers.map(fit_roughly, self.scorer, list(new.values()), "Scoring regions")
-        initial = self.evidence.arena.initial > 0
-        for (key, subject), fit in zip(new.items(), fits, strict=True):
-            useful = fit.attainable and (subject.steps[0, initial] >= 0).any()
-            self.divergences[key] = fit.divergence if useful else np.inf
+        for key, fit in zip(new, fits, strict=True):
+            self.divergences[key] = fit.divergence if fit.eligible else np.inf
         priced = [
             (region, replace(sketch, cost=self._cost(sketch, self.divergences[key])))
             for (region, sketch), key in zip(sketches.items(), keys, strict=True)

@@ -41,6 +41,8 @@ class Sample:
 @dataclass(frozen=True, eq=False)
 class Evidence:
     arena: Arena
+    planner: Arena
+    """Where an action's value comes from: the best play after it, or the agent's own."""
     target: Floats
     """The agent's probability of each choice, with at least `noise` of it spread uniformly."""
     noise: float
@@ -64,9 +66,23 @@ class Evidence:
     probe: Sample
     """A smaller sample, on which temperatures are fitted."""
 
+    @property
+    def habitual(self) -> bool:
+        return self.planner is not self.arena
 
-def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) -> Evidence:
-    """`by_certainty` takes the poster's weights, 1 - entropy / its maximum, instead of visits."""
+    @property
+    def effective_states(self) -> float:
+        """How many equally weighted states would say as much."""
+        return float(1 / np.square(self.weights).sum()) if self.weights.any() else 0.0
+
+
+def gather(
+    policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool, habitual: bool = False
+) -> Evidence:
+    """`by_certainty` takes the poster's weights, 1 - entropy / its maximum, instead of visits.
+
+    A `habitual` agent is judged only on its own paths, given how it goes on to act.
+    """
     mdp, arena = policy.mdp, Arena.of(policy.mdp)
     firsts, owner = mdp.choice_start[:-1], mdp.choice_states
     counts = np.diff(mdp.choice_start)
@@ -81,6 +97,7 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     nudged = (1 - NUDGE) * chances + NUDGE * uniform
     discount = min(max(float(mdp.gamma), 0.95), 0.999)
     no_memory = np.zeros((1, mdp.n_states), np.int32)
+    visits = arena.visits(no_memory, chances, stops, discount)[0]
     counted = reachable & ~stops & (counts > 1)
     if policy.covered is not None:
         counted &= policy.covered
@@ -90,6 +107,8 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     elif by_certainty:
         entropy = -np.add.reduceat(chances * np.log(np.maximum(chances, 1e-300)), firsts)
         weights = np.maximum(1 - entropy / np.log(np.maximum(counts, 2)), 0) * (counted & prefers)
+    elif habitual:
+        weights = visits * (counted & prefers)
     else:
         weights = arena.visits(no_memory, nudged, stops, discount)[0] ** FLATTENING
         weights *= counted & prefers
@@ -103,6 +122,7 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
     favourites = np.add.reduceat(above_floor, firsts, dtype=np.int64)
     return Evidence(
         arena=arena,
+        planner=Arena.of(policy.chain()) if habitual else arena,
         target=target,
         greedy=bool(
             (favourites[weights > 0] <= 1).all() and (floors[weights > 0] < own_noise + 1e-3).all()
@@ -115,7 +135,7 @@ def gather(policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool) ->
         reachable=reachable,
         untried=mdp.labelled(UNTRIED) & (mdp.estimate is not None),
         takes_first=~np.logical_or.reduceat(above_floor & others, firsts),
-        visits=arena.visits(no_memory, chances, stops, discount)[0],
+        visits=visits,
         weights=weights,
         sample=Sample.of(weights, mdp.n_states if by_certainty else SAMPLE_STATES),
         probe=Sample.of(weights, PROBE_STATES),

@@ -96,6 +96,8 @@ class Assessor:
             objection = f"it accounts for only {fit.explained:.0%} of the agent's preferences"
         elif satisfaction.upper == 0:
             objection = "the agent never fulfils it"
+        elif not fit.at_stake:
+            objection = "it is decided before the agent makes most of its choices"
         elif (
             fit.explained < AMPLY_EXPLAINED
             and automaton.has_task
@@ -118,7 +120,7 @@ class Assessor:
             objection=objection,
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
-            rivals=len(group.classes) - 1 if group.classes else len(group.ties),
+            rivals=sum(tie.same_runs_as is None for tie in group.ties),
             departures=self._departures(divergences, ratings, choices),
             gamma=fit.gamma,
             temperature=1 / fit.sharpness,

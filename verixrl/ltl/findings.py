@@ -16,7 +16,7 @@ from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.ltl.discovery import discover
 from verixrl.ltl.evidence import UNTRIED, gather
-from verixrl.ltl.explanations import Assessor, Explanation
+from verixrl.ltl.explanations import LEAST_EXPLAINED, Assessor, Explanation
 from verixrl.ltl.formulas import Formula
 from verixrl.ltl.ledger import Ledger
 from verixrl.ltl.predicates import Predicates, named
@@ -37,6 +37,8 @@ MAX_TOP = 100
 MAX_STARTS = 1000
 MAX_EXHAUSTIVE = 1_000_000
 """Formulas. The default space has 459,708 for six predicates."""
+_HABITUAL_NATS = 12
+"""The evidence, over all states, below which a formula may fit an agent's habits by luck."""
 _THREADS_PAY_FROM = 5_000
 """Transitions. On smaller models, most of a formula's time is spent in Python."""
 _STORM_EXACT_BITS = 4000
@@ -102,6 +104,8 @@ class Findings:
     space_size: int
     richer_candidates: int
     starts: tuple[Start, ...]
+    habitual: bool
+    """Whether formulas were ranked by the agent's own paths and habits, as none fits otherwise."""
     agreement: Agreement | None
     """None if the transition graph alone decides every probability."""
     weights: Floats
@@ -166,14 +170,20 @@ def investigate(
     cores = workers.cores
     if workers.jobs is None and len(mdp.successors) < _THREADS_PAY_FROM:
         workers = replace(workers, jobs=1)
-    ledger = Ledger(scorer, varying, workers)
+    ledger = Ledger(mdp, scorer, varying, workers)
     ranking = _given(ledger, formulas) if formulas else _searched(ledger, method)
     found: Predicates = {}
     if method.discover and evidence.weights.any():
         leader = ranking.groups[0] if ranking.groups else None
         if found := discover(mdp, scorer, varying, leader, workers):
-            ledger = Ledger(scorer, {**varying, **found}, workers)
+            ledger = Ledger(mdp, scorer, {**varying, **found}, workers)
             ranking = _searched(ledger, method)
+    if not poster and method.weighting and not _explains(ranking) and not found:
+        own = gather(policy, ends, by_certainty=False, weighted=True, habitual=True)
+        again = Ledger(mdp, replace(scorer, evidence=own), varying, workers)
+        if (second := _by_habit(again, formulas, method)) is not None:
+            evidence, ledger, ranking = own, again, second
+
     untried = {UNTRIED: named(mdp, UNTRIED)} if mdp.estimate else {}
     assessor = Assessor(policy, {**varying, **found, **untried}, ledger, method.exact)
     with stage("Proving the probabilities"):
@@ -192,10 +202,28 @@ def investigate(
         space_size=ranking.space_size,
         richer_candidates=ranking.richer_candidates,
         starts=ranking.starts,
+        habitual=evidence.habitual,
         agreement=_confirmed(assessor, cores),
         weights=evidence.weights,
         agent_choices=first_largest(evidence.target, mdp.choice_start),
     )
+
+
+def _explains(ranking: _Ranking) -> bool:
+    return bool(ranking.groups) and ranking.groups[0].fit.explained >= LEAST_EXPLAINED
+
+
+def _by_habit(ledger: Ledger, formulas: Sequence[Formula], method: Method) -> _Ranking | None:
+    """A network often takes a detour that no optimal agent would, yet keeps making progress."""
+    evidence = ledger.scorer.evidence
+    most = evidence.decisiveness * evidence.effective_states
+    if most < _HABITUAL_NATS:
+        return None
+    ranking = _given(ledger, formulas) if formulas else _searched(ledger, method)
+    if not _explains(ranking):
+        return None
+    fit = ranking.groups[0].fit
+    return ranking if fit.eligible and fit.explained * most >= _HABITUAL_NATS else None
 
 
 def _given(ledger: Ledger, formulas: Sequence[Formula]) -> _Ranking:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from verixrl.core.arrays import Mask
+from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.ltl.automata import Automaton
 from verixrl.ltl.formulas import Formula
 from verixrl.ltl.predicates import Predicates
 from verixrl.ltl.scoring import Fit, Scorer, Subject, fit_roughly
 from verixrl.ltl.space import Candidate, Side
+from verixrl.solvers import graph
 
 
 class Outcomes(NamedTuple):
@@ -25,7 +27,7 @@ class Outcomes(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, scorer: Scorer, predicates: Predicates, workers: Workers) -> None:
+    def __init__(self, mdp: Mdp, scorer: Scorer, predicates: Predicates, workers: Workers) -> None:
         evidence = scorer.evidence
         arena = evidence.arena
         columns = [evidence.reachable, arena.absorbing, *(x.states for x in predicates.values())]
@@ -37,7 +39,7 @@ class Ledger:
         self.truth = {name: each.states[examples] for name, each in predicates.items()}
         self.classes: dict[Outcomes, dict[Candidate, None]] = {}
         self.fits: dict[Outcomes, Fit | None] = {}
-        """None for formulas that are decided at the start, or that no policy can fulfil."""
+        """None for formulas that are decided nearly at once, or that no policy can fulfil."""
         self.refined: set[Outcomes] = set()
         self._letters = len(examples)
         self._all = _bits(evidence.reachable[examples])
@@ -47,7 +49,7 @@ class Ledger:
             _bits(where) & self._all for true in self.truth.values() for where in (true, ~true)
         ]
         self._sides: dict[Side, int] = {}
-        self._workers = workers
+        self._mdp, self._workers = mdp, workers
 
     @property
     def candidates(self) -> int:
@@ -74,7 +76,7 @@ class Ledger:
         self.fits |= dict.fromkeys(new)
         new = [key for key in new if key.won and key.going & self._initial]
         for key, fit in zip(new, self.fit(list(map(self._any, new)), rough=True), strict=True):
-            self.fits[key] = fit if fit.attainable else None
+            self.fits[key] = fit if fit.eligible else None
 
     def refine(self, keys: Iterable[Outcomes]) -> None:
         new = [key for key in dict.fromkeys(keys) if self.fits[key] and key not in self.refined]
@@ -90,6 +92,16 @@ class Ledger:
         fit = self.fits[key]
         return fit.divergence if fit else np.inf
 
+    def successful_runs(self, key: Outcomes) -> bytes:
+        """The same for two classes exactly if the same runs fulfil both, at the same step.
+
+        Classes can differ where no run gets before the formula is decided, or has become hopeless.
+        """
+        won, going = (_marked(bits, self._letters)[self.scorer.letters] for bits in key)
+        hopeful = graph.steps_to(self._mdp, won, through=going) > 0
+        met = graph.reachable(self._mdp, through=hopeful)
+        return np.packbits([met & hopeful, met & won]).tobytes()
+
     def _any(self, key: Outcomes) -> Formula:
         return next(iter(self.classes[key])).formula(self.names)
 
@@ -103,3 +115,8 @@ class Ledger:
 
 def _bits(mask: Mask) -> int:
     return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+
+
+def _marked(bits: int, count: int) -> Mask:
+    packed = np.frombuffer(bits.to_bytes(count // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little").astype(bool)

@@ -29,25 +29,15 @@ def parity_automaton(text: str, conditions: int) -> Parity:
             f"a path formula may have {MAX_CONDITIONS} distinct conditions, not {conditions}. "
             "Join some with & or |."
         )
-    library = spot.require()
-    with spot.LOCK:
-        formula = library.formula(text)
-        options = "parity max odd", "deterministic", "complete", "sbacc", "colored"
-        found = library.translate(formula, *options)
-        is_cosafe = bool(library.mp_class(formula) in "BG")
-        guards = [
-            (edge.src, spot._ours(library.bdd_to_formula(edge.cond, found.get_dict())), edge.dst)
-            for edge in found.edges()
-        ]
-        count, first = found.num_states(), found.get_init_state_number()
-        priorities = np.array([found.state_acc_sets(each).max_set() - 1 for each in range(count)])
+    first, ranks, edges, is_cosafe = spot.translate_to_parity(text)
+    count, priorities = len(ranks), np.array(ranks)
     letters = np.arange(2**conditions)
     truth = {f"p{digit}": (letters >> digit) % 2 == 1 for digit in range(conditions)}
     table = np.full((count, len(letters)), -1)
-    for source, guard, target in guards:
-        taken = guard.holds(truth, len(letters))
-        assert (table[source, taken] < 0).all(), "a parity automaton is deterministic"
-        table[source, taken] = target
+    for edge in edges:
+        taken = edge.guard.holds(truth, len(letters))
+        assert (table[edge.source, taken] < 0).all(), "a parity automaton is deterministic"
+        table[edge.source, taken] = edge.target
     is_sink = (table == np.arange(count)[:, None]).all(axis=1)
     undecided = [first, *(each for each in range(count) if each != first and not is_sink[each])]
     numbers = np.where(priorities % 2 == 1, WON, LOST)

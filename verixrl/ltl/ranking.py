@@ -32,6 +32,8 @@ class Tie:
     formula: str
     divergence: float
     reason: str = SAME_ACTIONS
+    same_runs_as: str | None = None
+    """A simpler formula of the group that exactly the same runs fulfil. If none, it is a rival."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,12 +100,15 @@ def _group(ledger: Ledger, fits: dict[Outcomes, Fit]) -> Group:
     members = [(candidate, key) for key in fits for candidate in ledger.classes[key]]
     members.sort(key=lambda pair: (pair[0].awkwardness, fits[pair[1]].divergence, pair[0]))
     (leader, lead), others = members[0], members[1:]
-    reasons = _Reasons(ledger, leader)
-    ties = tuple(
-        Tie(str(each.formula(ledger.names)), fits[key].divergence, reasons.of(each))
-        for each, key in others
-    )
-    return Group(leader.formula(ledger.names), fits[lead], tuple(fits), ties)
+    reasons, formula = _Reasons(ledger, leader), leader.formula(ledger.names)
+    runs = {key: ledger.successful_runs(key) for key in fits}
+    simplest, ties = {runs[lead]: str(formula)}, []
+    for each, key in others:
+        text = str(each.formula(ledger.names))
+        first = simplest.setdefault(runs[key], text)
+        reason = reasons.of_rewording(each) if runs[key] == runs[lead] else reasons.of_rival(each)
+        ties.append(Tie(text, fits[key].divergence, reason, None if first == text else first))
+    return Group(formula, fits[lead], tuple(fits), tuple(ties))
 
 
 class _Reasons:
@@ -116,13 +121,15 @@ class _Reasons:
         self.rare = [evidence.visits[where].sum() < RARE for where in states]
         self.ending = [evidence.arena.absorbing[where].all() for where in states]
 
-    def of(self, other: Candidate) -> str:
-        ledger, theirs = self.ledger, self.ledger.outcomes(other)
+    def of_rewording(self, other: Candidate) -> str:
         extra = sorted(other.predicates - self.leader.predicates)
-        if theirs == self.ours:
-            if len(extra) == other.size - self.leader.size == 1 and self.ending[extra[0]]:
-                return f"{ledger.names[extra[0]]} ends the episode anyway"
-            return "the same runs of this model fulfil both"
+        one_more = len(extra) == other.size - self.leader.size == 1
+        if one_more and self.ending[extra[0]] and self.ledger.outcomes(other) == self.ours:
+            return f"{self.ledger.names[extra[0]]} ends the episode anyway"
+        return "the same runs of this model fulfil both"
+
+    def of_rival(self, other: Candidate) -> str:
+        ledger, theirs = self.ledger, self.ledger.outcomes(other)
         differing = (theirs.won ^ self.ours.won) | (theirs.going ^ self.ours.going)
         for predicate in sorted(other.predicates | self.leader.predicates):
             if self.rare[predicate] and not differing & ~ledger.literals[2 * predicate]:

@@ -8,6 +8,8 @@ from verixrl.ltl.ledger import Ledger
 from verixrl.ltl.ranking import Group, Tie, clearly_below, priced, tied
 
 _FOLLOWED_UP = 3
+_LEAST_EXPLAINED = 0.5
+"""Among so many, one often explains a third of an aimless agent by luck."""
 
 
 def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
@@ -20,7 +22,7 @@ def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
     def score(formulas: list[Formula]) -> None:
         new = [formula for formula in dict.fromkeys(formulas) if formula not in scores]
         for formula, fit in zip(new, ledger.fit(new, rough=True), strict=True):
-            scores[formula] = fit.divergence if fit.attainable else float("inf")
+            scores[formula] = fit.divergence if fit.eligible else float("inf")
 
     score([each for task in _tasks(ledger.names) for each in _kept(task, plain.leader.invariant)])
     while True:
@@ -35,7 +37,8 @@ def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
             break
     close = sorted((each for each in scores if scores[each] <= bar), key=scores.__getitem__)[:30]
     fits = dict(zip(close, ledger.fit(close), strict=True))
-    if not fits or (top := min(fits.values(), key=lambda fit: fit.divergence)).divergence > bar:
+    top = min(fits.values(), key=lambda fit: fit.divergence, default=None)
+    if top is None or top.divergence > bar or top.explained < _LEAST_EXPLAINED:
         return None, len(scores)
     equal = [each for each in fits if tied(ledger.scorer, top, fits[each])]
     equal = [each for each in equal if fits[each].divergence <= bar]

@@ -23,6 +23,7 @@ POSTER_TEMPERATURE = 0.01
 ROUGH, FINE = 1e-2, 1e-5
 """Relative tolerances of value iteration: for screening, and for the figures that are shown."""
 
+_LEAST_AT_STAKE = 0.1
 _BLUNTEST, _SHARPEST = math.log(0.05), math.log(2000)
 """The limits of the logit that one lost step costs, as logarithms."""
 
@@ -48,11 +49,17 @@ class Fit:
     """The share of the agent's departure from random play that the formula accounts for."""
     attainable: bool
     """Whether any policy can fulfil it."""
+    at_stake: bool
+    """Whether it is undecided at some start, and in a fair share of the states that count."""
     lane: int
     gamma: float
     relative: bool
     sharpness: float
     """The inverse of the temperature."""
+
+    @property
+    def eligible(self) -> bool:
+        return self.attainable and self.at_stake
 
 
 class _Rows(NamedTuple):
@@ -84,7 +91,8 @@ class Scorer:
 
     def fit(self, subject: Subject, tolerance: float = FINE) -> Fit:
         evidence, gammas = self.evidence, self.gammas
-        values, shares = self._solved(subject, tolerance)
+        steps = self._steps(subject)
+        values, shares = self._solved(steps, subject.has_task, tolerance)
         if self.poster:
             lane, relative, sharpness = 0, False, gammas[0] / POSTER_TEMPERATURE
         else:
@@ -102,7 +110,8 @@ class Scorer:
             divergence=total,
             by_state=by_state / sample.weights if tolerance == FINE else np.empty(0),
             explained=max(1 - total / baseline, 0.0) if baseline > 1e-12 else 0.0,
-            attainable=not subject.has_task or _at_start(evidence.arena, values) > 0,
+            attainable=not subject.has_task or self._is_goal(steps, values),
+            at_stake=self._is_at_stake(steps),
             lane=lane,
             gamma=float(gammas[lane]),
             relative=relative,
@@ -121,7 +130,7 @@ class Scorer:
     def detail(self, subject: Subject, fit: Fit) -> tuple[Floats, Floats]:
         """The divergence in each state, and how the formula's agent rates each choice."""
         evidence = self.evidence
-        values, shares = self._solved(subject, FINE)
+        values, shares = self._solved(self._steps(subject), subject.has_task, FINE)
         n = len(evidence.weights)
         rows = self._rows(Sample(np.arange(n), np.ones(n)), shares)
         worth = self._worth(values, rows)[fit.lane]
@@ -132,23 +141,39 @@ class Scorer:
             np.bincount(rows.choices, rating, len(evidence.target)).astype(float),
         )
 
+    def _is_goal(self, steps: Ints, values: Floats) -> bool:
+        """Any place on an agent's path fits its own habits, so only where episodes end counts."""
+        evidence = self.evidence
+        if evidence.habitual:
+            won = (steps == WON).any(axis=0)
+            if (won & evidence.reachable & ~evidence.stops).any():
+                return False
+        return _at_start(evidence.arena, values) > 0
+
+    def _is_at_stake(self, steps: Ints) -> bool:
+        """F(!start) & G(!hole) is over at once, yet its lookahead fits whoever shuns holes."""
+        evidence, undecided = self.evidence, (steps >= 0).any(axis=0)
+        if not (steps[0, evidence.arena.initial > 0] >= 0).any():
+            return False
+        stakes = np.sort(evidence.weights[undecided])[:-1].sum()  # One state is not enough.
+        return bool(stakes >= _LEAST_AT_STAKE * (stakes + evidence.weights[~undecided].sum()))
+
     def _steps(self, subject: Subject) -> Ints:
         steps = subject.steps.take(self.letters, axis=1)
         steps[:, self.evidence.untried] = LOST
         return steps
 
-    def _solved(self, subject: Subject, tolerance: float) -> tuple[Floats, Floats]:
+    def _solved(self, steps: Ints, has_task: bool, tolerance: float) -> tuple[Floats, Floats]:
         """Each node's values, and the share of each state's visits by memory."""
         evidence = self.evidence
-        steps = self._steps(subject)
-        values = evidence.arena.values(steps, subject.has_task, self.gammas, tolerance)
+        values = evidence.planner.values(steps, has_task, self.gammas, tolerance)
         if len(steps) > 1:
             visits = evidence.arena.visits(
                 steps, evidence.nudged, evidence.stops, evidence.discount
             )
             visits[0] += 1e-300
             return values, visits / visits.sum(axis=0)
-        hopeless = (values[:, -1] == 0) & subject.has_task
+        hopeless = (values[:, -1] == 0) & has_task
         return values, self._unfinished(steps[0] == WON, (steps[0] == LOST) | hopeless)[None]
 
     def _unfinished(self, won: Mask, lost: Mask) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 from verixrl.core.errors import InputError
 from verixrl.ltl.formulas import FALSE, TRUE, Formula, atom, joined, until
 
-LOCK = threading.RLock()  # Spot's decision diagrams are global state.
+_LOCK = threading.RLock()  # Spot's decision diagrams are global state.
 _MISSING = (
     "formulas need the Spot library, which is not installed. On Linux x86-64, run "
     "`pip install spottl`; elsewhere, `conda install -c conda-forge spot`. "
@@ -41,7 +41,7 @@ def require() -> Any:
 def parse(text: str) -> Formula:
     """The formula, with negation only on predicates."""
     spot = require()
-    with LOCK:
+    with _LOCK:
         try:
             parsed = spot.formula(text)
         except Exception as error:  # SyntaxError in Spot 2.13, and its own class in 2.16.
@@ -54,22 +54,33 @@ def parse(text: str) -> Formula:
 def translate(formula: Formula) -> tuple[int, list[bool], list[Edge]]:
     """A complete deterministic Büchi automaton: its first state, which accept, and its edges."""
     spot = require()
-    with LOCK:
+    with _LOCK:
         automaton = spot.translate(str(formula), "Buchi", "deterministic", "complete", "sbacc")
         if not spot.is_deterministic(automaton):  # To Spot it is only a preference.
             raise InputError(f"Spot finds no deterministic automaton for {formula}. Simplify it.")
         accepting = [automaton.state_is_accepting(n) for n in range(automaton.num_states())]
-        edges = [
-            Edge(edge.src, _ours(spot.bdd_to_formula(edge.cond, automaton.get_dict())), edge.dst)
-            for edge in automaton.edges()
-        ]
-        return automaton.get_init_state_number(), accepting, edges
+        return automaton.get_init_state_number(), accepting, _edges(automaton)
+
+
+def translate_to_parity(text: str) -> tuple[int, list[int], list[Edge], bool]:
+    """A complete deterministic automaton that accepts by the greatest priority being odd.
+
+    Its first state, each state's priority, its edges, and whether the formula is co-safe.
+    """
+    spot = require()
+    with _LOCK:
+        formula = spot.formula(text)
+        options = "parity max odd", "deterministic", "complete", "sbacc", "colored"
+        found = spot.translate(formula, *options)
+        priorities = [found.state_acc_sets(n).max_set() - 1 for n in range(found.num_states())]
+        is_cosafe = bool(spot.mp_class(formula) in "BG")
+        return found.get_init_state_number(), priorities, _edges(found), is_cosafe
 
 
 def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iterable[Edge]) -> str:
     """The automaton in the Hanoi Omega-Automata format. State 0 is the first."""
     spot, marked = require(), set(accepting)
-    with LOCK:
+    with _LOCK:
         automaton = spot.make_twa_graph()
         automaton.set_buchi()
         automaton.prop_state_acc(True)
@@ -88,11 +99,18 @@ def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iter
 def simplified(condition: Formula) -> Formula:
     """A short equivalent of a condition."""
     spot = require()
-    with LOCK:
+    with _LOCK:
         options = spot.tl_simplifier_options()
         options.boolean_to_isop = True
         shortest = _ours(spot.tl_simplifier(options).simplify(spot.formula(str(condition))))
         return min(shortest, parse(str(condition)), key=lambda each: len(str(each)))
+
+
+def _edges(automaton: Any) -> list[Edge]:
+    guard_of, names = require().bdd_to_formula, automaton.get_dict()
+    return [
+        Edge(each.src, _ours(guard_of(each.cond, names)), each.dst) for each in automaton.edges()
+    ]
 
 
 def _ours(formula: Any) -> Formula:

@@ -58,9 +58,9 @@ def certain_arrivals(problem: Problem, wanted: Mask) -> tuple[Mask, Ints]:
     return ~doubtful, problem.choices[first_true(approaching, problem.choice_start)[~doubtful]]
 
 
-def steps_to(mdp: Mdp, wanted: Mask) -> Ints:
+def steps_to(mdp: Mdp, wanted: Mask, through: Mask | None = None) -> Ints:
     """The fewest steps from each state of a model to a wanted one; -1 if there is no way."""
-    live = np.flatnonzero(~wanted & ~mdp.absorbing)
+    live = np.flatnonzero(~wanted & ~mdp.absorbing & (True if through is None else through))
     problem = Problem.on(mdp, live, Values.zeros_for)
     found = steps_to_exits(problem, wanted[problem.exits])
     steps = np.where(wanted, 0, -1)
@@ -68,10 +68,12 @@ def steps_to(mdp: Mdp, wanted: Mask) -> Ints:
     return steps
 
 
-def reachable(mdp: Mdp) -> Mask:
-    """The states that some policy can visit from the initial ones."""
+def reachable(mdp: Mdp, through: Mask | None = None) -> Mask:
+    """The states that some policy can visit from the initial ones, leaving only `through` ones."""
     initial = np.array(list(mdp.initial), np.int64)
-    return _forward_search(mdp.transition_start[mdp.choice_start], mdp.successors, initial)
+    passable = np.ones(mdp.n_states, bool) if through is None else np.array(through)
+    starts = mdp.transition_start[mdp.choice_start]
+    return _forward_search(starts, mdp.successors, initial, passable)
 
 
 def without_end_components(problem: Problem) -> tuple[Problem, Ints]:
@@ -195,7 +197,7 @@ def _backward_search(
 
 
 @kernel
-def _forward_search(starts: Ints, successors: Ints, initial: Ints) -> Mask:
+def _forward_search(starts: Ints, successors: Ints, initial: Ints, passable: Mask) -> Mask:
     seen = np.zeros(len(starts) - 1, np.bool_)
     stack = np.empty(len(seen), np.int64)
     for size, state in enumerate(initial):
@@ -205,6 +207,8 @@ def _forward_search(starts: Ints, successors: Ints, initial: Ints) -> Mask:
     while size:
         size -= 1
         state = stack[size]
+        if not passable[state]:
+            continue
         for transition in range(starts[state], starts[state + 1]):
             if not seen[successors[transition]]:
                 seen[successors[transition]] = True

@@ -15,6 +15,7 @@ def explanation_json(found: Findings, caveat: Caveat | None) -> str:
         "model": found.mdp.name,
         "fits": found.fits,
         "score": found.method.score,
+        "habitual": found.habitual,
         "search": found.search,
         "candidates": found.candidates,
         "classes": found.classes,

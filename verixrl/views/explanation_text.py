@@ -1,6 +1,5 @@
 """Explanations in the terminal: the answer first, then the evidence."""
 
-from collections import defaultdict
 from fractions import Fraction
 
 from rich.console import Group, RenderableType
@@ -13,7 +12,7 @@ from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
 from verixrl.worlds.fresh_runs import Caveat
 
-_REASONS_SHOWN = 4
+_TIES_SHOWN = 7
 
 
 def explanation_headline(found: Findings) -> str:
@@ -22,7 +21,10 @@ def explanation_headline(found: Findings) -> str:
     if not found.weights.any():
         return "No formula explains this agent: it shows no preference among its actions."
     if not found.ranked:
-        return "No formula explains this agent: none over these predicates can be fulfilled."
+        return (
+            "No formula explains this agent: each one over these predicates is impossible, or is "
+            "decided at once."
+        )
     closest = found.ranked[0]
     return (
         f"No {'given ' if found.search == 'given' else ''}formula explains this agent. "
@@ -75,6 +77,11 @@ def notes(found: Findings) -> list[str]:
             f"({_share(found.share_searched)}), so a better one may exist; "
             f"{sum(start.leads for start in found.starts)} of the starts found the best."
         )
+    if found.habitual:
+        sentences.append(
+            "The agent is far from optimal for every formula, so each choice was judged only on "
+            "the agent's own paths and by how it goes on to act. That is weaker evidence."
+        )
     if found.richer_candidates:
         sentences.append(f"It also tried {found.richer_candidates:,} with ordered goals or until.")
     if found.constant:
@@ -116,19 +123,28 @@ def _ranking(found: Findings) -> RenderableType:
     )
 
 
+def tie_summary(explanation: Explanation) -> str:
+    ties, rivals = len(explanation.ties), explanation.rivals
+    sentence = f"{counted(ties, 'other formula')} {'fits' if ties == 1 else 'fit'} as well"
+    if rivals == ties:
+        return sentence
+    if not rivals:
+        return f"{sentence}, and {'says' if ties == 1 else 'say'} the same on this model"
+    return (
+        f"{sentence}: {counted(rivals, 'rival')}, and {ties - rivals:,} that the same runs fulfil "
+        "as a simpler one"
+    )
+
+
 def _ties(best: Explanation) -> RenderableType:
-    by_reason = defaultdict(list)
-    for tie in best.ties:
-        by_reason[tie.reason].append(tie.formula)
-    rows = [
-        (f"{len(formulas):,}", formulas[0], reason)
-        for reason, formulas in list(by_reason.items())[:_REASONS_SHOWN]
-    ]
-    fit = "fits" if len(best.ties) == 1 else "fit"
-    listed = "; --json lists them all" if len(rows) < len(best.ties) else ""
+    """Each rival, after one example of each way to reword the leader."""
+    rewordings = {tie.reason: tie for tie in best.ties[::-1] if tie.same_runs_as == best.formula}
+    shown = [tie for tie in best.ties if tie.same_runs_as is None or tie in rewordings.values()]
+    shown = shown[:_TIES_SHOWN]
+    listed = ". --json lists them all" if len(shown) < len(best.ties) else ""
     return Group(
-        Text(f"{counted(len(best.ties), 'other formula')} {fit} as well{listed}:"),
-        table([">count", "such as", "because"], rows),
+        Text(f"{tie_summary(best)}{listed}."),
+        table(["formula", "ties because"], ((tie.formula, tie.reason) for tie in shown)),
     )
 
 

@@ -35,6 +35,7 @@ def page(found: Findings) -> Page:
             "notes": explanation_text.notes(found),
             "diagrams": [diagram(each.automaton) for each in drawn],
             "departures": [_departures(found, each) for each in drawn],
+            "tie_summaries": [explanation_text.tie_summary(each) for each in drawn],
             "max_ties": _MAX_TIES,
         },
     )
