@@ -36,7 +36,7 @@ from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
 from verixrl.formats.prism import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
-from verixrl.solvers.graph import without_end_components
+from verixrl.solvers.components import Quotient
 from verixrl.storm.isolation import isolated
 from verixrl.storm.opinion import Agreement, compare_closely
 from verixrl.theorems import auditor
@@ -241,7 +241,7 @@ def load_kernels() -> None:
     local = Local(Benchmark.of(mdp), Corridor(np.arange(5), np.array([5])))
     option_of("A", local, None, Agreement.EXACT)
     local.success_within(None)
-    without_end_components(local.problem)
+    Quotient.of(local.problem)
 
 
 def main() -> int:

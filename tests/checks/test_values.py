@@ -3,7 +3,6 @@
 import math
 import random
 from fractions import Fraction
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -11,10 +10,8 @@ import pytest
 
 from tests import reference
 from tests.generate import mdp_of, random_model, random_rows
-from verixrl import load
 from verixrl.api.checking import check
-from verixrl.checks import bounded, unbounded
-from verixrl.checks.brackets import bracket
+from verixrl.checks import bounded
 from verixrl.checks.operators import Checker, Subject
 from verixrl.core.errors import InputError
 from verixrl.core.policy import Policy
@@ -243,29 +240,6 @@ def test_a_long_walk_is_enclosed_around_its_closed_form():
     assert winning in found.value
     assert found.value.upper - found.value.lower < 1e-9
     assert (n * winning - 1) * 3 in check(mdp, f"R=? [F s={n} | s=0]").value
-
-
-@pytest.mark.parametrize("way", ["max", "min"])
-def test_brackets_hold_the_exact_values_however_early_they_stop(write, monkeypatch, way):
-    mdp = load(
-        write("lake.txt", "\n".join(random_rows(random.Random(4), 6, 6, 0.2, 0))), start="row>=0"
-    )
-    query = 'Pmax=? [F "goal"]' if way == "max" else 'Pmin=? [F "hole"]'
-    expected, widths = plain(answers(mdp, query)), []
-    monkeypatch.setattr(unbounded, "EXACT_LIMIT", 0)
-    for sweeps in (1, 10, 10_000):
-        monkeypatch.setattr(
-            unbounded,
-            "reach_within_reason",
-            partial(bracket, sweeps=sweeps),
-        )
-        found = answers(mdp, query, exact=None)
-        own = plain(answers(mdp, query, policy=Policy.taking(mdp, found.choices)))
-        for state, value in enumerate(expected):
-            assert value in found[state]
-            assert own[state] in found[state]
-        widths.append((found.values.upper - found.values.lower).max())
-    assert widths[0] > widths[1] > 1e-6 > widths[2]
 
 
 def test_a_large_lake_gets_a_narrow_enclosure_above_a_discounted_lower_bound(write):

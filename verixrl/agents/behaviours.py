@@ -19,14 +19,10 @@ def greedy(mdp: Mdp, q_values: Floats) -> Policy:
 
 def noisy(policy: Policy, noise: Fraction) -> Policy:
     """With probability `noise` a uniformly random action, and otherwise the policy's."""
-    mdp, own = policy.mdp, policy.probabilities
-    counts = np.diff(mdp.choice_start)[mdp.choice_states]
-    pairs, index = np.unique(counts * len(own.table) + own.index, return_inverse=True)
-    table = tuple(
-        (1 - noise) * own.table[place] + noise / count
-        for count, place in (divmod(pair, len(own.table)) for pair in pairs.tolist())
-    )
-    return Policy(mdp, Rationals(table, index), policy.q_values)
+    mdp = policy.mdp
+    counts = Rationals.over(np.diff(mdp.choice_start), 1).take(mdp.choice_states)
+    mixed = policy.probabilities.combined(counts, lambda own, n: (1 - noise) * own + noise / n)
+    return Policy(mdp, mixed, policy.q_values)
 
 
 def softmax(mdp: Mdp, q_values: Floats, temperature: float) -> Policy:

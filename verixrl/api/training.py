@@ -2,7 +2,6 @@
 
 import io
 import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -25,7 +24,7 @@ from verixrl.core.rationals import Number, proportion, rational
 from verixrl.formats.files import write_files
 from verixrl.formats.policy_tables import policy_csv
 from verixrl.formats.prism import program_of
-from verixrl.solvers import NotProvenError, optimum
+from verixrl.solvers import optimum
 from verixrl.views.tables import plain_text
 from verixrl.views.training import training_headline, training_json, training_view
 from verixrl.worlds.fresh_runs import caveat
@@ -140,9 +139,7 @@ def _npy(mdp: Mdp, q_values: Floats) -> bytes:
     return file.getvalue()
 
 
-def _satisfaction(followed: "Product") -> Enclosure | None:
+def _satisfaction(followed: "Product") -> Enclosure:
     from verixrl.ltl.satisfaction import chance
 
-    with suppress(NotProvenError):  # An agent that dawdles for ages defeats floats.
-        return chance(followed, False).value
-    return None
+    return chance(followed, False).value

@@ -14,7 +14,6 @@ from verixrl.checks.paths import Event
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
-from verixrl.core.rationals import Rationals
 from verixrl.formats.prism.terms import OPERATIONS
 from verixrl.solvers import Values
 
@@ -52,7 +51,7 @@ class Answers:
     def complement(self) -> "Answers":
         """The probabilities of the opposite event."""
         event = self.event and replace(self.event, negated=not self.event.negated)
-        return replace(self, values=complement(self.values), event=event)
+        return replace(self, values=self.values.complement(), event=event)
 
     def meeting(self, comparison: str, threshold: Fraction, needed: Mask) -> Mask:
         """The states that meet a bound. It must be decided in the needed ones."""
@@ -61,7 +60,7 @@ class Answers:
             scaled = values.numerators * threshold.denominator
             met = compare(scaled, threshold.numerator * values.denominator).astype(bool)
         else:
-            lower, upper = ends(values)
+            lower, upper = values.ends()
             if self.infinite is None and threshold in (0, 1):
                 return np.asarray(compare(np.where(lower == upper, lower, 0.5), int(threshold)))
             bound = float(Enclosure.of(threshold))
@@ -82,57 +81,3 @@ def decided(comparison: str, left: Enclosure, right: Enclosure) -> bool:
     if straddles or compare(gap.lower, 0) != compare(gap.upper, 0):
         raise UndecidedError
     return bool(compare(gap.lower, 0))
-
-
-def spread(live: Ints, values: Values, ones: Mask) -> Values:
-    """The live states' values among all states, the others being 1 where marked and else 0."""
-    places = ones + np.int64(len(live))
-    places[live] = np.arange(len(live))
-    bits = Values.of(Rationals.of([0, 1]))
-    if not values.is_exact:
-        bits = enclosed(np.array([0.0, 1.0]), np.array([0.0, 1.0]))
-    return values.then(bits).take(places)
-
-
-def ends(values: Values) -> tuple[Floats, Floats]:
-    """Plain floats around the values. Exact zeros and ones stay points."""
-    with np.errstate(over="ignore", under="ignore"):
-        lower, upper = (np.ldexp(each, values.exponents) for each in (values.lower, values.upper))
-    tiny = 2.0**-1000
-    lower = np.where(
-        (np.abs(lower) < tiny) & (values.lower != 0), -tiny * (values.lower < 0), lower
-    )
-    upper = np.where((np.abs(upper) < tiny) & (values.upper != 0), tiny * (values.upper > 0), upper)
-    if values.numerators is not None:
-        one = values.numerators == values.denominator
-        lower[one] = upper[one] = 1
-    return lower, upper
-
-
-def difference(left: Values, right: Values) -> Values:
-    """Enclosed, and a point where both sides are and one is 0 or they are equal."""
-    (left_lower, left_upper), (right_lower, right_upper) = ends(left), ends(right)
-    lower, upper = left_lower - right_upper, left_upper - right_lower
-    points = (left_lower == left_upper) & (right_lower == right_upper)
-    points &= (lower == 0) | (left_lower == 0) | (right_lower == 0)
-    return enclosed(
-        np.where(points, lower, np.nextafter(lower, -np.inf)),
-        np.where(points, upper, np.nextafter(upper, np.inf)),
-    )
-
-
-def complement(values: Values) -> Values:
-    if values.numerators is not None:
-        return Values.exact(values.denominator - values.numerators, values.denominator)
-    ones = np.ones(len(values))
-    found = difference(enclosed(ones, ones), values)
-    return enclosed(np.maximum(found.lower, 0), np.minimum(found.upper, 1))
-
-
-def negative(values: Values) -> Values:
-    numerators = None if values.numerators is None else -values.numerators
-    return replace(values, lower=-values.upper, upper=-values.lower, numerators=numerators)
-
-
-def enclosed(lower: Floats, upper: Floats) -> Values:
-    return Values(lower, upper, np.zeros(len(lower), np.int64))

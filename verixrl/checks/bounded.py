@@ -9,7 +9,6 @@ import math
 
 import numpy as np
 
-from verixrl.checks.answers import complement, enclosed, ends
 from verixrl.checks.structure import problem_on
 from verixrl.core.arrays import Floats, Ints, Mask, kernel
 from verixrl.core.errors import InputError
@@ -31,8 +30,8 @@ def chances_after(
     found = values_after(mdp, start, live, None, steps, maximize, exact)
     if found.is_exact or not (found.upper[live] >= 1).any():
         return found
-    sure = values_after(mdp, complement(start), live, None, steps, not maximize, False).upper == 0
-    return enclosed(np.where(sure, 1, found.lower), np.minimum(found.upper, 1))
+    sure = values_after(mdp, start.complement(), live, None, steps, not maximize, False).upper == 0
+    return Values.between(np.where(sure, 1, found.lower), np.minimum(found.upper, 1))
 
 
 def values_after(
@@ -96,7 +95,7 @@ def _exact(problem: Problem, start: Values, steps: int, maximize: bool) -> Value
 
 
 def _enclosed(problem: Problem, start: Values, steps: int, maximize: bool) -> Values:
-    lower, upper = ends(start)
+    lower, upper = start.ends()
     order, n = np.append(problem.states, problem.exits), len(problem)
     weights, rewards = problem.probabilities.floats(), problem.rewards.floats()
     signed = (rewards < 0).any() or (lower < 0).any()
@@ -113,7 +112,7 @@ def _enclosed(problem: Problem, start: Values, steps: int, maximize: bool) -> Va
     else:
         lower[problem.states] = np.maximum(low * (1 - error) - lifted, 0)
         upper[problem.states] = high * (1 + error) + lifted * (high > 0)
-    return enclosed(lower, upper)
+    return Values.between(lower, upper)
 
 
 @kernel

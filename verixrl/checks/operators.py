@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from verixrl.checks import bounded, unbounded
-from verixrl.checks.answers import Answers, negative
+from verixrl.checks.answers import Answers
 from verixrl.checks.paths import Event
 from verixrl.checks.structure import is_chain
 from verixrl.core.arrays import Mask
@@ -56,7 +56,7 @@ class Checker:
     def __init__(self, subject: Subject, policy: Policy | None, exact: bool | None) -> None:
         self.subject, self.policy, self.exact = subject, policy, exact
         self.mdp = subject.mdp if policy is None else policy.chain()
-        self.initial = self.mdp.mask(np.array(list(self.mdp.initial)))
+        self.initial = self.mdp.is_initial
         self._known = dict(subject.conditions)
 
     @cached_property
@@ -152,7 +152,7 @@ class Checker:
             gamma = proportion(gamma, "a discount", below_one=True)
             signed = rewards if maximize else rewards.map(lambda value: -value)
             best = optimum(replace(mdp, rewards=signed, gamma=gamma), self.exact)
-            return Answers(best.values if maximize else negative(best.values), best.choices, finite)
+            return Answers(best.values if maximize else -best.values, best.choices, finite)
         if path.symbol == "F" and path.steps == (None, None) and not path.operands[0].is_temporal:
             target = self.states_where(path.operands[0])
             return unbounded.reward(mdp, rewards, target, maximize, self.exact)

@@ -7,47 +7,56 @@ A run that misses the target has reward infinity, as in PRISM. Where rewards are
 minus infinity, so that the best policy is the one that arrives at the least cost.
 """
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from verixrl.checks.answers import Answers, difference, enclosed, negative, spread
-from verixrl.checks.brackets import reach_within_reason
+from verixrl.checks.answers import Answers
 from verixrl.checks.paths import Event
 from verixrl.checks.structure import (
     end_components,
     extremes,
     head_for,
-    inside_of,
     owning,
     problem_on,
     staying,
 )
-from verixrl.core.arrays import Ints, Mask, first_true, offsets, owners
+from verixrl.core.arrays import Ints, Mask, offsets, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.solvers import EXACT_LIMIT, Problem, Solution, Values, graph, solve
+from verixrl.solvers import EXACT_LIMIT, Problem, Solution, Values, graph, reach_probability, solve
+from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.exact import solve_exactly
 from verixrl.solvers.solve import FORCED_EXACT_LIMIT
+from verixrl.storm.isolation import OverBudgetError, isolated
+
+_WIDE = 1e-6
+EXACT_STATES = 5_000
+"""Up to this many states, fractions take over by themselves where floats cannot decide."""
+
+
+def allowance(transitions: int) -> float:
+    """The processor seconds in which the solvers settle any problem that suits them."""
+    return 5 + transitions * 1e-6
 
 
 def until(
     mdp: Mdp, hold: Mask, target: Mask, maximize: bool, needed: Mask, exact: bool | None
 ) -> Answers:
-    """States that cannot be reached from the needed ones may get the enclosure from 0 to 1."""
-    known = extremes(mdp, hold & ~target, target, maximize)
-    live, choices = ~known.never & ~known.surely, known.choices
-    if live.sum() > EXACT_LIMIT and not (live & needed).any():
-        values = enclosed(np.zeros(live.sum()), np.ones(live.sum()))
-    else:
-        problem = problem_on(mdp, live, None, None)
-        problem = replace(problem, payoffs=Values.indicator(known.surely[problem.exits]))
-        values = _optimise(
-            mdp, replace(problem, maximize=maximize), choices, exact, maximize, needed=needed
-        )
-    event = Event(mdp, hold, target, known.never, choices)
-    return Answers(spread(np.flatnonzero(live), values, known.surely), choices, event=event)
+    """States other than the needed ones may get a wide enclosure."""
+    live = hold & ~target & ~mdp.absorbing
+    reach = partial(reach_probability, mdp, np.flatnonzero(live), target, maximize=maximize)
+    solution = reach(exact=exact, needed=needed)
+    widths = solution.values.relative_widths()
+    if (widths[needed[live]] > _WIDE).any() and np.count_nonzero(widths) <= EXACT_STATES:
+        with suppress(OverBudgetError):
+            solution = isolated(partial(reach, exact=True), budget=allowance(len(mdp.successors)))
+    values, choices = solution.values.spread(live, target), mdp.choice_start[:-1].copy()
+    choices[live] = solution.choices
+    return Answers(values, choices, event=Event(mdp, hold, target, values.upper == 0, choices))
 
 
 def reward(
@@ -58,19 +67,19 @@ def reward(
     if _are_penalties(mdp, rewards, live):
         found = reward(mdp, rewards.map(lambda value: -value), target, not maximize, exact)
         assert found.infinite is not None
-        return replace(found, values=negative(found.values), infinite=-found.infinite)
+        return replace(found, values=-found.values, infinite=-found.infinite)
     if target is None and maximize:
         finite, choices = _short_of_endless_gain(mdp, rewards)
     else:
         free = rewards.test(lambda value: value == 0)
         ends = owning(mdp, end_components(mdp, live, free)[0]) if target is None else target
-        known = extremes(mdp, ~ends, ends, not maximize)
-        finite, choices = known.surely, known.choices
+        finite, choices = extremes(mdp, ends, not maximize)
     live &= finite
     problem = replace(problem_on(mdp, live, staying(mdp, finite), rewards), maximize=maximize)
-    values = _optimise(mdp, problem, choices, exact, target is None or not maximize, target is None)
-    nowhere = np.zeros(mdp.n_states, bool)
-    return Answers(spread(np.flatnonzero(live), values, nowhere), choices, (~finite).astype(int))
+    solution = _optimise(problem, exact, may_stay=target is None)
+    choices[live] = solution.choices
+    values = solution.values.spread(live, np.zeros(mdp.n_states, bool))
+    return Answers(values, choices, (~finite).astype(int))
 
 
 def _are_penalties(mdp: Mdp, rewards: Rationals, live: Mask) -> bool:
@@ -102,46 +111,21 @@ def _short_of_endless_gain(mdp: Mdp, rewards: Rationals) -> tuple[Mask, Ints]:
     return ~(endless | head_for(mdp, everywhere, endless, None, choices)), choices
 
 
-def _optimise(
-    mdp: Mdp,
-    problem: Problem,
-    choices: Ints,
-    exact: bool | None,
-    roams: bool,
-    stops: bool = False,
-    needed: Mask | None = None,
-) -> Values:
-    """The values, with the best choices written into `choices`.
-
-    `roams` says that there may be free end components; `stops`, that a run may stay in one.
-    A probability must be narrow in the `needed` states.
-    """
-    if roams and not stops:  # One linear pass often shows that every policy leaves.
-        anywhere = np.ones(len(problem.exits), bool)
-        roams = not graph.steps_to_exits(problem, anywhere, surely=True).all()
-    if not len(problem) or not roams:
-        solution = _solve(problem, exact, None if needed is None else needed[problem.states])
-        choices[problem.states] = solution.choices
-        return solution.values
-    quotient, merged = graph.without_end_components(problem)
-    free = np.zeros(mdp.n_choices, bool)
-    free[problem.choices] = problem.rewards.test(lambda value: value == 0)
-    free &= inside_of(mdp, mdp.mask(problem.states), merged)[0]
-    roaming = owning(mdp, free)
-    if stops:
-        choices[mdp.choice_states[free]] = np.flatnonzero(free)
-        quotient = _with_stops(quotient, roaming[quotient.states], choices[quotient.states])
-    if needed is not None:
-        needed = np.bincount(merged, needed[problem.states]) > 0
-    solution = _solve(quotient, exact, needed)
-    ways_out = mdp.choice_states[solution.choices]
-    choices[ways_out] = solution.choices
-    head_for(mdp, roaming, mdp.mask(ways_out), free, choices)
-    return solution.values.take(merged)
+def _optimise(problem: Problem, exact: bool | None, may_stay: bool) -> Solution:
+    """`may_stay` lets a run end by roaming a free end component for ever."""
+    if not len(problem) or not can_loop(problem):
+        return _solve(problem, exact)
+    quotient = Quotient.of(problem)
+    return quotient.lifted(_solve(_with_stops(quotient) if may_stay else quotient.problem, exact))
 
 
-def _with_stops(problem: Problem, stopping: Mask, choices: Ints) -> Problem:
-    """Give the stopping states a first choice that ends the run unpaid. `choices` stand for it."""
+def _with_stops(quotient: Quotient) -> Problem:
+    """Give each end component a first choice that ends the run unpaid. One inside stands for it."""
+    problem, whole = quotient.problem, quotient.whole
+    roaming = np.full(len(problem), -1)
+    inside = np.flatnonzero(quotient.inside)
+    roaming[quotient.merged[owners(whole.choice_start)[inside]]] = whole.choices[inside]
+    stopping = roaming >= 0
     places, sizes = problem.choice_start[:-1][stopping], np.diff(problem.transition_start)
     entries = problem.transition_start[places]
 
@@ -153,7 +137,7 @@ def _with_stops(problem: Problem, stopping: Mask, choices: Ints) -> Problem:
         problem,
         exits=np.append(problem.exits, -1),
         payoffs=problem.payoffs.then(Values.constant(0, 1)),
-        choices=np.insert(problem.choices, places, choices[stopping]),
+        choices=np.insert(problem.choices, places, roaming[stopping]),
         choice_start=offsets(np.diff(problem.choice_start) + stopping),
         transition_start=offsets(np.insert(sizes, places, 1)),
         targets=np.insert(problem.targets, entries, len(problem) + len(problem.exits)),
@@ -162,10 +146,8 @@ def _with_stops(problem: Problem, stopping: Mask, choices: Ints) -> Problem:
     )
 
 
-def _solve(problem: Problem, exact: bool | None, needed: Mask | None) -> Solution:
+def _solve(problem: Problem, exact: bool | None) -> Solution:
     """`solve`, for rewards of both signs too: by improving a policy that surely ends."""
-    if exact is None and len(problem) > EXACT_LIMIT and needed is not None:
-        return reach_within_reason(problem, needed)
     if not len(problem) or not problem.signed:
         return solve(problem, exact)
     if len(problem.choices) == len(problem) > EXACT_LIMIT and not exact:
@@ -173,19 +155,17 @@ def _solve(problem: Problem, exact: bool | None, needed: Mask | None) -> Solutio
             solve(replace(problem, rewards=problem.rewards.map(part), maximize=True))
             for part in (lambda r: (abs(r) + r) / 2, lambda r: (abs(r) - r) / 2)
         )
-        return replace(gains, values=difference(gains.values, losses.values))
+        return replace(gains, values=gains.values - losses.values)
     if len(problem) > FORCED_EXACT_LIMIT:
         raise InputError(
             f"rewards of both signs without a discount need exact fractions, which are limited to "
             f"{FORCED_EXACT_LIMIT:,} undecided states; this model has {len(problem):,}. "
             "Ask for C<=k or Cdiscount=0.95 instead."
         )
-    steps = graph.steps_to_exits(problem, np.ones(len(problem.exits), bool))
-    ahead = np.append(steps, np.zeros(len(problem.exits), np.int64))[problem.targets]
-    nearest = np.minimum.reduceat(ahead, problem.transition_start[:-1])
-    starts = problem.choice_start
-    picks: Ints = first_true(nearest < steps[owners(starts)], starts) - starts[:-1]
+    anywhere, starts = np.ones(len(problem.exits), bool), problem.choice_start
+    quickest = graph.approaching(problem, graph.steps_to_exits(problem, anywhere), anywhere)
     rewards = problem.rewards.map(lambda value: value if problem.maximize else -value)
-    values, picks = solve_exactly(replace(problem, rewards=rewards, maximize=True), picks)
-    values = values if problem.maximize else negative(values)
+    gaining = replace(problem, rewards=rewards, maximize=True)
+    values, picks = solve_exactly(gaining, quickest - starts[:-1])
+    values = values if problem.maximize else -values
     return Solution(problem.states, values, problem.choices[starts[:-1] + picks])

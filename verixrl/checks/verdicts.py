@@ -11,11 +11,11 @@ from functools import reduce
 
 import numpy as np
 
-from verixrl.checks.answers import Answers, UndecidedError, decided, negative
-from verixrl.checks.brackets import allowance
+from verixrl.checks.answers import Answers, UndecidedError, decided
 from verixrl.checks.findings import Outcome, Quantity, Step, Violation, weighted_sum
 from verixrl.checks.operators import Checker, Subject
 from verixrl.checks.paths import likeliest
+from verixrl.checks.unbounded import EXACT_STATES, allowance
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
@@ -24,9 +24,6 @@ from verixrl.core.policy import Policy
 from verixrl.formats.prism.terms import OPERATIONS, Measure, Term, number_of, threshold_of
 from verixrl.solvers import EXACT_LIMIT, NotProvenError
 from verixrl.storm.isolation import OverBudgetError, isolated
-
-RETRY_LIMIT = 5_000
-"""Up to this many states, fractions take over by themselves where floats cannot decide."""
 
 _COMPARISONS = ("<", "<=", ">", ">=", "=", "!=")
 
@@ -38,7 +35,7 @@ def outcome_of(term: Term, subject: Subject, policy: Policy | None, exact: bool)
             return _measured(checker, term)
         return Outcome(value=_scalar(checker, term))
     except (UndecidedError, NotProvenError) as error:
-        if not exact and subject.mdp.n_states <= RETRY_LIMIT:
+        if not exact and subject.mdp.n_states <= EXACT_STATES:
             return outcome_of(term, subject, policy, True)
         raise _reworded(error) from None
 
@@ -214,5 +211,5 @@ def _filtered(checker: Checker, term: Term) -> Quantity | bool:
     if not isinstance(extreme, Enclosure):
         return extreme
     values = found.values.take(among & ~_infinite(found))
-    extreme = values.maximum() if kind == "max" else -negative(values).maximum()
+    extreme = values.maximum() if kind == "max" else -(-values).maximum()
     return extreme.clamped(0, 1) if found.infinite is None else extreme

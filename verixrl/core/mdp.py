@@ -118,6 +118,10 @@ class Mdp:
         return _frozen(np.logical_and.reduceat(stays, starts[:-1]), bool)
 
     @cached_property
+    def is_initial(self) -> Mask:
+        return _frozen(self.mask(np.array(list(self.initial))), bool)
+
+    @cached_property
     def positions(self) -> Ints:
         """Each state's coordinates, counted from their lowest values."""
         lows = [self.variables[column].low for column in self._coordinate_columns]

@@ -1,6 +1,7 @@
 """Exact numbers: reading them, writing them, and storing millions of them compactly."""
 
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -106,14 +107,22 @@ class Rationals:
     def __getitem__(self, position: int) -> Fraction:
         return self.table[int(self.index[position])]
 
+    def __add__(self, other: "Rationals") -> "Rationals":
+        return self.combined(other, operator.add)
+
     def __mul__(self, other: "Rationals") -> "Rationals":
-        """Entry by entry, multiplying each distinct pair once."""
+        return self.combined(other, operator.mul)
+
+    def combined(
+        self, other: "Rationals", operation: Callable[[Fraction, Fraction], Fraction]
+    ) -> "Rationals":
+        """Entry by entry, working out each distinct pair once."""
         width = len(other.table)
         pairs, index = np.unique(self.index * np.int64(width) + other.index, return_inverse=True)
-        products = (
-            self.table[pair // width] * other.table[pair % width] for pair in pairs.tolist()
+        results = (
+            operation(self.table[p // width], other.table[p % width]) for p in pairs.tolist()
         )
-        return Rationals(tuple(products), index)
+        return Rationals(tuple(results), index)
 
     def take(self, positions: Ints | Mask) -> "Rationals":
         return Rationals(self.table, self.index[positions])
@@ -124,6 +133,9 @@ class Rationals:
 
     def map(self, function: Callable[[Fraction], Fraction]) -> "Rationals":
         return Rationals(tuple(map(function, self.table)), self.index)
+
+    def times(self, factor: Fraction) -> "Rationals":
+        return self if factor == 1 else self.map(factor.__mul__)
 
     def test(self, predicate: Callable[[Fraction], bool]) -> Mask:
         return np.array([predicate(value) for value in self.table], bool)[self.index]

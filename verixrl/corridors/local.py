@@ -79,6 +79,7 @@ class Local:
             choices=choices,
             maximize=maximize,
             exact=self.exact,
+            needed=mdp.is_initial,
         )
 
     def at_start(self, solution: Solution) -> Enclosure:

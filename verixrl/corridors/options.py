@@ -14,7 +14,7 @@ from verixrl.core.mdp import State
 from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import Local
 from verixrl.corridors.wording import describe_path
-from verixrl.solvers import NotProvenError, optimal_choices
+from verixrl.solvers import optimal_choices
 from verixrl.storm.opinion import Agreement
 
 
@@ -126,20 +126,9 @@ def partings_of(options: tuple[Option, ...]) -> tuple[Parting, ...]:
 
 
 def success_range(local: Local) -> SuccessRange:
-    success = local.at_start(local.success)
-
-    def extreme(maximize: bool) -> Enclosure:
-        choices = None if maximize else optimal_choices(local.problem, local.optimal.values)
-        try:
-            return local.at_start(local.success_within(choices, maximize=maximize))
-        except NotProvenError:  # A policy that dawdles for ages defeats floats; this stays true.
-            return (
-                Enclosure(success.lower, Fraction(1))
-                if maximize
-                else Enclosure(Fraction(0), success.upper)
-            )
-
-    return SuccessRange(extreme(False), extreme(True))
+    optimal = optimal_choices(local.problem, local.optimal.values)
+    worst, best = local.success_within(optimal, maximize=False), local.success_within(None)
+    return SuccessRange(local.at_start(worst), local.at_start(best))
 
 
 def _parting(first: Option, second: Option) -> Parting:

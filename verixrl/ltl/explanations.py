@@ -1,7 +1,6 @@
 """One formula as an explanation of an agent, with the evidence for it."""
 
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from verixrl.ltl.predicates import Predicates, prism_atoms, truth_of
 from verixrl.ltl.product import product
 from verixrl.ltl.ranking import Group, Tie
 from verixrl.ltl.satisfaction import chance
-from verixrl.solvers import NotProvenError
 from verixrl.storm.opinion import Claim
 
 DEPARTURES = 5
@@ -80,6 +78,8 @@ class Assessor:
         self.exact = exact or None
         self.chain = policy.chain()
         self.claims: list[Claim] = []
+        self.unsettled = False
+        """Whether some probability is beyond what Storm can confirm."""
         self._chain_arena = Arena.of(self.chain)
         self._atoms = prism_atoms(policy.mdp, predicates.values())
 
@@ -114,8 +114,8 @@ class Assessor:
             margin=fit.divergence - leading,
             explained=fit.explained,
             satisfaction=satisfaction,
-            best_possible=self._chance(
-                self.policy.mdp, automaton, "the best chance", satisfaction.lower
+            best_possible=self._chance(self.policy.mdp, automaton, "the best chance").clamped(
+                satisfaction.lower, 1
             ),
             objection=objection,
             tied=tuple(tie.formula for tie in group.ties),
@@ -130,14 +130,11 @@ class Assessor:
             formula_choices=choices,
         )
 
-    def _chance(
-        self, mdp: Mdp, automaton: Automaton, what: str, least: Fraction = Fraction(0)
-    ) -> Enclosure:
-        try:
-            found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
-        except NotProvenError:  # Runs that take ages defeat floats; `exact` does not need them.
-            return Enclosure(least, Fraction(1))
-        if len(found.solution.states):
+    def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
+        found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
+        if not found.is_narrow:
+            self.unsettled = True
+        elif len(found.solution.states):
             self.claims.append(found.claim(f"{what} of fulfilling {automaton.formula}"))
         return found.value
 

@@ -308,6 +308,8 @@ def _confirmed(assessor: Assessor, cores: int) -> Agreement | None:
                 checks.enter_context(confirming(claims, level, cores))
     except UnsettledError:
         return Agreement.UNSETTLED
+    if assessor.unsettled:
+        return Agreement.UNSETTLED
     if not levels:
         return None
     return Agreement.CLOSE if Agreement.CLOSE in levels else Agreement.EXACT

@@ -25,6 +25,11 @@ class Chance:
     """The probability of reaching them, on the other states that can."""
     value: Enclosure
 
+    @property
+    def is_narrow(self) -> bool:
+        """If not, some runs last too long for floats, and Storm's would fare no better."""
+        return bool(self.solution.values.relative_widths().max(initial=0) < 1e-3)
+
     def claim(self, what: str) -> Claim:
         mdp = self.product.mdp
         unpaid = Rationals.constant(0, mdp.n_choices)
@@ -44,7 +49,7 @@ def chance(product: Product, exact: bool | None = None) -> Chance:
     mdp = product.mdp
     certain = product.won if product.automaton.has_task else _safe_for_ever(product)
     live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)
-    solution = reach_probability(mdp, live, certain, exact=exact)
+    solution = reach_probability(mdp, live, certain, exact=exact, needed=mdp.is_initial)
     undecided = mdp.mask(live)
     at_once = sum((p for state, p in mdp.initial.items() if certain[state]), Fraction(0))
     later = {solution.at(state): p for state, p in mdp.initial.items() if undecided[state]}

@@ -2,7 +2,8 @@
 
 from verixrl.solvers.enclosures import NotProvenError
 from verixrl.solvers.problem import Problem, Solution
-from verixrl.solvers.solve import EXACT_LIMIT, optimal_choices, optimum, reach_probability, solve
+from verixrl.solvers.reachability import reach_probability
+from verixrl.solvers.solve import EXACT_LIMIT, optimal_choices, optimum, solve
 from verixrl.solvers.values import Values
 
 __all__ = [

@@ -22,6 +22,7 @@ from verixrl.core.arrays import Floats, Ints, first_true, owners
 from verixrl.core.errors import InputError
 from verixrl.core.rationals import split
 from verixrl.solvers import graph, iteration
+from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.iteration import System
 from verixrl.solvers.problem import Problem
 from verixrl.solvers.values import Values
@@ -62,12 +63,13 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
 
 def _both_bounds(search: "_Search", nudge: float) -> tuple[Values, Ints]:
     problem = search.problem
+    has_choices = len(problem.choices) > len(problem)
     lower, picks = search.bound(-nudge)
-    if problem.discount == 1 and problem.maximize and len(problem.choices) > len(problem):
+    if problem.discount == 1 and problem.maximize and has_choices and can_loop(problem):
         # An upward nudge never settles where a policy can loop for ever.
-        quotient, merged = graph.without_end_components(problem)
+        quotient = Quotient.of(problem)
         try:
-            upper = _Search.of(quotient).bound(nudge)[0].take(merged)
+            upper = _Search.of(quotient.problem).bound(nudge)[0].take(quotient.merged)
         except NotProvenError:
             raise NotProvenError(picks) from None
     else:
@@ -176,7 +178,8 @@ class _Search:
         if problem.discount == 1 and len(problem.choices) > len(problem):
             # The safest policy may wait longer than floats can follow. Find that out soon.
             budget = swept * 200
-            most = min(most, max(_PATIENCE // (budget + 1), 2))
+        if problem.discount == 1:
+            most = min(most, max(_PATIENCE // (budget + 1), 4))
         while True:
             if self.system is None:
                 self.system = iteration.system_of(problem, self.order, swept, self.exponents, floor)
@@ -189,7 +192,7 @@ class _Search:
             if proven or rounds == most or not np.all(np.isfinite(values)):
                 return proven and (problem.signed or bool(np.all(values >= 0))), picks
             if not settled:
-                iteration.newton_step(self.system, values, nudge)
+                iteration.newton_step(self.system, values, nudge, hastily=rounds == 1)
                 if not problem.signed:
                     np.maximum(values, 0, out=values)
 

@@ -63,7 +63,7 @@ class _Bellman:
         self.problem = problem
         common = math.gcd(payoffs.denominator, *payoffs.numerators)
         self.payoff_scale = payoffs.denominator // common
-        weights = problem.probabilities.map(lambda value: value * problem.discount)
+        weights = problem.probabilities.times(problem.discount)
         self.scale = math.lcm(weights.denominator, problem.rewards.denominator)
         weighted = weights.numerators() * (self.scale // weights.denominator)
         inside = problem.targets < len(problem)

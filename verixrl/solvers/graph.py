@@ -1,10 +1,10 @@
-"""What the transition graph alone decides: distances, and end components."""
+"""What the transition graph alone decides: distances, and probabilities of 0 and 1."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, first_true, kernel, members, offsets, owners
+from verixrl.core.arrays import Ints, Mask, first_largest, kernel, owners
 from verixrl.core.mdp import Mdp
 from verixrl.solvers.problem import Problem
 from verixrl.solvers.values import Values
@@ -37,25 +37,50 @@ def steps_to_exits(
     return _backward_search(*layout, np.array(wanted), paying, banned, surely)
 
 
-def certain_arrivals(problem: Problem, wanted: Mask) -> tuple[Mask, Ints]:
-    """The live states that reach a wanted exit with probability 1, and choices that do it."""
+def approaching(problem: Problem, steps: Ints, wanted: Mask, allowed: Mask | None = None) -> Ints:
+    """For each live state: of its choices that can lower `steps`, the lowest on average.
+
+    Any of them would arrive in the end, but one that relies on a slip could take ages.
+    """
+    far, starts = steps.max() + 1, problem.transition_start[:-1]
+    ahead = np.append(np.where(steps, steps, far), np.where(wanted, 0, far))[problem.targets]
+    nearer = np.minimum.reduceat(ahead, starts) < steps[owners(problem.choice_start)]
+    if allowed is not None:
+        nearer &= allowed
+    mean = np.add.reduceat(problem.probabilities.floats() * ahead, starts)
+    return first_largest(np.where(nearer, -mean, -np.inf), problem.choice_start)
+
+
+@dataclass(frozen=True, eq=False)
+class Extremes:
+    """The live states whose best or least probability of reaching a wanted exit is 0, and 1."""
+
+    never: Mask
+    surely: Mask
+    picks: Ints
+    """Places in the problem's choices that attain those. A minimiser's risk a miss elsewhere."""
+
+
+def extremes(problem: Problem, wanted: Mask) -> Extremes:
     starts, choice_states = problem.transition_start[:-1], owners(problem.choice_start)
     is_chain = len(problem.choices) == len(problem)
+    never = steps_to_exits(problem, wanted, surely=not problem.maximize) == 0
     if is_chain or not problem.maximize:
-        hopeless = steps_to_exits(problem, wanted, surely=True) == 0
-        certain = steps_to_exits(problem, ~wanted, hopeless[choice_states]) == 0
-        return certain, problem.choices[problem.choice_start[:-1][certain]]
-    doubtful = np.zeros(len(problem), bool)
+        steps = steps_to_exits(problem, ~wanted, never[choice_states])
+        if is_chain:
+            return Extremes(never, steps == 0, problem.choice_start[:-1])
+        missing = np.logical_and.reduceat(np.append(never, ~wanted)[problem.targets], starts)
+        staying = first_largest(missing.astype(np.int64), problem.choice_start)
+        picks = np.where(never, staying, approaching(problem, steps, ~wanted))
+        return Extremes(never, steps == 0, picks)
+    doubtful = never
     while True:
         doubtful = steps_to_exits(problem, ~wanted, doubtful[choice_states], surely=True) > 0
-        risky = np.logical_or.reduceat(np.concatenate([doubtful, ~wanted])[problem.targets], starts)
+        risky = np.logical_or.reduceat(np.append(doubtful, ~wanted)[problem.targets], starts)
         steps = steps_to_exits(problem, wanted, banned=risky | doubtful[choice_states])
         if np.array_equal(steps == 0, doubtful):
-            break
+            return Extremes(never, ~doubtful, approaching(problem, steps, wanted, ~risky))
         doubtful = steps == 0
-    nearest = np.minimum.reduceat(np.pad(steps, (0, len(wanted)))[problem.targets], starts)
-    approaching = (~risky & (nearest < steps[choice_states])) | doubtful[choice_states]
-    return ~doubtful, problem.choices[first_true(approaching, problem.choice_start)[~doubtful]]
 
 
 def steps_to(mdp: Mdp, wanted: Mask, through: Mask | None = None) -> Ints:
@@ -74,54 +99,6 @@ def reachable(mdp: Mdp, through: Mask | None = None) -> Mask:
     passable = np.ones(mdp.n_states, bool) if through is None else np.array(through)
     starts = mdp.transition_start[mdp.choice_start]
     return _forward_search(starts, mdp.successors, initial, passable)
-
-
-def without_end_components(problem: Problem) -> tuple[Problem, Ints]:
-    """Merge each set of live states that a policy can roam for ever, for free, into one state.
-
-    With discount 1 this keeps the maximal values. Returns the new number of each live state too.
-    """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    n = len(problem)
-    choice_states, transition_choices = (
-        owners(problem.choice_start),
-        owners(problem.transition_start),
-    )
-    sources, targets = choice_states[transition_choices], problem.targets
-    internal = problem.rewards.test(lambda reward: reward == 0)
-    while True:
-        edges = internal[transition_choices]
-        graph = coo_array(
-            (np.ones(edges.sum(), bool), (sources[edges], targets[edges])),
-            shape=(n + len(problem.exits),) * 2,
-        )
-        components = connected_components(graph, connection="strong")[1]
-        inside = components[sources] == components[targets]
-        staying = internal & np.logical_and.reduceat(inside, problem.transition_start[:-1])
-        if np.array_equal(staying, internal):
-            break
-        internal = staying
-    _, leaders, merged = np.unique(components[:n], return_index=True, return_inverse=True)
-    # A merged state with no way out keeps one choice, which then loops and is worth 0.
-    ways_out = np.bincount(merged[choice_states[~internal]], minlength=len(leaders))
-    internal[problem.choice_start[leaders[ways_out == 0]]] = False
-    kept = np.flatnonzero(~internal)
-    kept = kept[np.argsort(merged[choice_states[kept]], kind="stable")]
-    transitions, transition_start = members(problem.transition_start, kept)
-    renumbered = np.concatenate([merged, len(leaders) + np.arange(len(problem.exits))])
-    quotient = replace(
-        problem,
-        states=problem.states[leaders],
-        choices=problem.choices[kept],
-        choice_start=offsets(np.maximum(ways_out, 1)),
-        transition_start=transition_start,
-        targets=renumbered[targets[transitions]].astype(np.int32),
-        probabilities=problem.probabilities.take(transitions),
-        rewards=problem.rewards.take(kept),
-    )
-    return quotient, merged
 
 
 @kernel

@@ -13,6 +13,8 @@ from verixrl.core.arrays import Floats, Ints, inlined_kernel, kernel, members, o
 from verixrl.core.rationals import Rationals, split
 from verixrl.solvers.problem import Problem
 
+_KRYLOV_STEPS = 150
+
 Scaled = tuple[Ints, Floats, Ints]
 """Indices into a table, and the table's mantissas and exponents."""
 
@@ -54,7 +56,7 @@ def system_of(problem: Problem, order: Ints, swept: int, exponents: Ints, floor:
     arrays = choice_start, transition_start, targets, weights, constants
     _arrange(
         (problem.choice_start, problem.transition_start, problem.targets),
-        _scaled(problem.probabilities.map(lambda value: value * problem.discount)),
+        _scaled(problem.probabilities.times(problem.discount)),
         _scaled(problem.rewards),
         position,
         own_exponents,
@@ -70,10 +72,14 @@ def layers_of(steps: Ints) -> Ints:
     return offsets(np.bincount(steps)[1:])
 
 
-def newton_step(system: System, values: Floats, nudge: float) -> None:
-    """Move to the greedy policy's own values by a sparse solve: one round of policy iteration."""
+def newton_step(system: System, values: Floats, nudge: float, hastily: bool) -> None:
+    """Move to the greedy policy's own values by a sparse solve: one round of policy iteration.
+
+    `hastily` tries a Krylov method first. It is far quicker where states have many neighbours, but
+    accurate only beside the largest values.
+    """
     from scipy.sparse import csr_array, eye_array
-    from scipy.sparse.linalg import splu
+    from scipy.sparse.linalg import bicgstab, splu
 
     backed_up, picks = backups(system, values, nudge)
     n = len(picks)
@@ -82,11 +88,20 @@ def newton_step(system: System, values: Floats, nudge: float) -> None:
     )
     weights = system.weights[transitions] * (1 + min(nudge, 0))
     step = csr_array((weights, system.targets[transitions], starts), shape=(n, len(values)))
+    matrix, residual = eye_array(n) - step[:, :n], backed_up - values[:n]
+    if hastily and (size := np.abs(residual).max()):
+        with np.errstate(all="ignore"):
+            change, failed = bicgstab(matrix, residual / size, rtol=1e-12, maxiter=_KRYLOV_STEPS)
+        if not failed and np.isfinite(change).all():
+            values[:n] += size * change
+            return
     try:
-        factors = splu((eye_array(n) - step[:, :n]).tocsc(), diag_pivot_thresh=0)
+        factors = splu(
+            matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
     except RuntimeError:  # The policy loops for ever; more sweeps will replace it.
         return
-    values[:n] += factors.solve(backed_up - values[:n])
+    values[:n] += factors.solve(residual)
 
 
 def _scaled(values: Rationals) -> Scaled:

@@ -1,12 +1,10 @@
-"""Solving a problem, and the two questions about a whole model that are asked everywhere."""
+"""Solving a problem, and the best discounted values of a whole model."""
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, first_largest, members, owners
+from verixrl.core.arrays import Ints, first_largest, members, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
-from verixrl.core.rationals import Rationals
-from verixrl.solvers import graph
 from verixrl.solvers.enclosures import NotProvenError, enclose
 from verixrl.solvers.exact import attaining, solve_exactly
 from verixrl.solvers.problem import Problem, Solution
@@ -55,47 +53,6 @@ def optimum(mdp: Mdp, exact: bool | None = None) -> Solution:
     solution = solve(problem, exact)
     choices[live] = solution.choices
     return Solution(np.arange(mdp.n_states), _merged(live, solution.values, ends, forever), choices)
-
-
-def reach_probability(
-    mdp: Mdp,
-    live: Ints,
-    wanted: Mask,
-    *,
-    choices: Ints | None = None,
-    maximize: bool = True,
-    exact: bool | None = None,
-) -> Solution:
-    """For each live state, the probability that the first state outside them is a wanted one."""
-
-    def problem_on(states: Ints, allowed: Ints, paying: Mask) -> Problem:
-        return Problem.on(
-            mdp,
-            states,
-            lambda exits: Values.indicator(paying[exits]),
-            choices=allowed,
-            rewards=Rationals.constant(0, len(allowed)),
-            discount=1,
-            maximize=maximize,
-        )
-
-    choices = members(mdp.choice_start, live)[0] if choices is None else choices
-    whole = problem_on(live, choices, wanted)
-    if not len(whole):
-        return solve(whole)
-    # Certain states are where runs can last longest, and the graph alone settles them.
-    certain, sure_choices = graph.certain_arrivals(whole, wanted[whole.exits])
-    open_choices = choices[~certain[owners(whole.choice_start)]]
-    rest = solve(problem_on(live[~certain], open_choices, wanted | mdp.mask(live[certain])), exact)
-    ones = Values.constant(1, len(sure_choices))
-    values = _merged(np.flatnonzero(~certain), rest.values, np.flatnonzero(certain), ones)
-    if not values.is_exact:
-        with np.errstate(over="ignore"):
-            one = np.ldexp(1.0, -values.exponents)
-        values = Values(
-            np.where(certain, one, values.lower), np.minimum(values.upper, one), values.exponents
-        )
-    return Solution(whole.states, values, np.sort(np.concatenate([rest.choices, sure_choices])))
 
 
 def optimal_choices(problem: Problem, values: Values) -> Ints:

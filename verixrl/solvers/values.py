@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -48,6 +48,10 @@ class Values:
         return cls.of(Rationals.where(ones, 1))
 
     @classmethod
+    def between(cls, lower: Floats, upper: Floats) -> "Values":
+        return cls(lower, upper, np.zeros(len(lower), np.int64))
+
+    @classmethod
     def zeros_for(cls, states: Ints) -> "Values":
         """The payoffs of a problem whose exits pay nothing."""
         return cls.constant(0, len(states))
@@ -61,6 +65,21 @@ class Values:
         scale = Fraction(2) ** int(self.exponents[position])
         return Enclosure(
             Fraction(self.lower[position]) * scale, Fraction(self.upper[position]) * scale
+        )
+
+    def __neg__(self) -> "Values":
+        numerators = None if self.numerators is None else -self.numerators
+        return replace(self, lower=-self.upper, upper=-self.lower, numerators=numerators)
+
+    def __sub__(self, other: "Values") -> "Values":
+        """Enclosed, and a point where both sides are and one is 0 or they are equal."""
+        (left_lower, left_upper), (right_lower, right_upper) = self.ends(), other.ends()
+        lower, upper = left_lower - right_upper, left_upper - right_lower
+        points = (left_lower == left_upper) & (right_lower == right_upper)
+        points &= (lower == 0) | (left_lower == 0) | (right_lower == 0)
+        return Values.between(
+            np.where(points, lower, np.nextafter(lower, -np.inf)),
+            np.where(points, upper, np.nextafter(upper, np.inf)),
         )
 
     @property
@@ -100,6 +119,43 @@ class Values:
         positions = np.where(keep, np.arange(len(self)), len(self))
         return self.then(Values.constant(otherwise, 1)).take(positions)
 
+    def spread(self, own: Mask, ones: Mask) -> "Values":
+        """These entries where `own` is set; elsewhere the point 1 where `ones` is, or else 0."""
+        places = ones + np.int64(len(self))
+        places[own] = np.arange(len(self))
+        bits = np.array([0.0, 1.0])
+        known = Values.indicator(bits > 0) if self.is_exact else Values.between(bits, bits)
+        return self.then(known).take(places)
+
+    def at_most_one(self) -> "Values":
+        if self.is_exact:
+            return self
+        with np.errstate(over="ignore"):
+            return replace(self, upper=np.minimum(self.upper, np.ldexp(1.0, -self.exponents)))
+
+    def complement(self) -> "Values":
+        """1 minus each of these probabilities."""
+        if self.numerators is not None:
+            return Values.exact(self.denominator - self.numerators, self.denominator)
+        found = Values.between(*np.ones((2, len(self)))) - self
+        return Values.between(np.maximum(found.lower, 0), np.minimum(found.upper, 1))
+
+    def ends(self) -> tuple[Floats, Floats]:
+        """Plain floats around the values. Exact zeros and ones stay points."""
+        with np.errstate(over="ignore", under="ignore"):
+            lower, upper = (np.ldexp(each, self.exponents) for each in (self.lower, self.upper))
+        tiny = 2.0**-1000
+        lower = np.where(np.abs(lower) < tiny, 0 - tiny * (self.lower < 0), lower)
+        upper = np.where(np.abs(upper) < tiny, tiny * (self.upper > 0), upper)
+        if self.numerators is not None:
+            one = self.numerators == self.denominator
+            lower[one] = upper[one] = 1
+        return lower, upper
+
+    def relative_widths(self) -> Floats:
+        sizes = np.maximum(np.abs(self.lower), np.abs(self.upper))
+        return np.asarray((self.upper - self.lower) / np.where(sizes, sizes, 1))
+
     def maximum(self) -> Enclosure:
         if self.numerators is not None:
             return self[int(np.argmax(self.numerators))]
@@ -107,8 +163,23 @@ class Values:
         return Enclosure(lower.lower, upper.upper)
 
     def mean(self, distribution: Mapping[int, Fraction]) -> Enclosure:
-        terms = (self[state] * weight for state, weight in distribution.items())
-        return sum(terms, Enclosure.of(0))
+        states, weights = (
+            np.array(list(distribution), np.int64),
+            Rationals.of(distribution.values()),
+        )
+        own, shares = self.take(states), weights.numerators()
+        if own.numerators is not None:
+            total = (own.numerators * shares).sum(initial=0)
+            return Enclosure.of(Fraction(total, own.denominator * weights.denominator))
+        ends = []
+        for end in (own.lower, own.upper):
+            integers, powers = binary(end, own.exponents)
+            least = int(powers.min(initial=0))
+            total = (integers.astype(object) * shares << (powers - least).astype(object)).sum(
+                initial=0
+            )
+            ends.append(Fraction(total, weights.denominator << -least))
+        return Enclosure(*ends)
 
     def estimates(self, exponent: Ints | int = 0) -> Floats:
         """Each value as a float, in units of 2 ** exponent. For guidance and pictures only."""
@@ -124,3 +195,10 @@ class Values:
         mantissas, exponents = np.frexp(ends)
         signs = np.sign(mantissas)
         return int(np.lexsort((mantissas, signs * (exponents + self.exponents), signs))[-1])
+
+
+def binary(scaled: Floats, exponents: Ints) -> tuple[Ints, Ints]:
+    """Whole numbers and powers of two whose products are exactly scaled * 2 ** exponents."""
+    fractions, shifts = np.frexp(scaled)
+    integers = np.ldexp(fractions, 53).astype(np.int64)
+    return integers, np.where(integers == 0, 0, exponents + shifts - 53)

@@ -22,6 +22,7 @@ _PRECISION = Fraction(1, 10**11)
 _ITERATIONS = 5000
 _SECONDS = 5
 _ELIMINATION_LIMIT = 3000
+_SPARSE_ROW = 8
 _BAND_BITS = 400
 _CHUNK_STATES = 50_000
 
@@ -135,7 +136,7 @@ class _Steps:
 
     def worth(self, choices: Ints, values: Floats) -> Floats:
         transitions, starts = members(self.mdp.transition_start, choices)
-        weights = self.mdp.probabilities.take(transitions).map(self.discount.__mul__)
+        weights = self.mdp.probabilities.take(transitions).times(self.discount)
         step = self._matrix(choices, weights, self.mdp.successors[transitions], starts)
         return np.asarray(self._in_own_units(self.rewards.take(choices), choices) + step @ values)
 
@@ -147,7 +148,7 @@ class _Steps:
         mdp = self.mdp
         transitions, starts = members(mdp.transition_start, choices)
         successors, rows = mdp.successors[transitions], owners(starts)
-        weights = mdp.probabilities.take(transitions).map(self.discount.__mul__)
+        weights = mdp.probabilities.take(transitions).times(self.discount)
         loops = successors == mdp.choice_states[choices][rows]
         looping = Rationals.over(*weights.only(loops).sums(starts))
         repeats = looping.map(lambda weight: 1 / (1 - weight) if weight < 1 else Fraction(0))
@@ -205,11 +206,20 @@ def _solutions(
     # It can take hours, or stall short of its precision, where runs are very long.
     horizon = 0 if discount == 1 else int(1 / (1 - discount))
     sound.solver().native().maximal_number_of_iterations = _ITERATIONS + min(100 * horizon, 10**6)
-    eigen, elimination = stormpy.environments.Environment(), stormpy.environments.Environment()
+    gmres, factorisation, elimination = (stormpy.environments.Environment() for _ in range(3))
     kinds = stormpy.environments.EquationSolverType
-    eigen.solver().set_linear_equation_solver_type(kinds.EIGEN)
+    gmres.solver().set_linear_equation_solver_type(kinds.EIGEN)
+    factorisation.solver().set_linear_equation_solver_type(kinds.EIGEN)
+    factorisation.solver().force_exact = True  # That is how Storm is asked for Eigen's sparse LU.
     elimination.solver().set_linear_equation_solver_type(kinds.ELIMINATION)
-    direct = [eigen] + [elimination] * (size <= _ELIMINATION_LIMIT)
+    if size <= _ELIMINATION_LIMIT:
+        methods = [factorisation, elimination, sound]
+    elif matrix.nr_entries <= _SPARSE_ROW * size:
+        methods = [factorisation, sound]
+    else:  # The factors would fill in.
+        methods = [gmres, sound, factorisation]
+    if brisk or discount < 1:
+        methods.sort(key=lambda method: method is not sound)
 
     def solved_by(environment: Any) -> Floats:
         result = stormpy.model_checking(model, formula, environment=environment)
@@ -217,7 +227,7 @@ def _solutions(
 
     # Without a discount, even the cap on iterations does not always stop it.
     budget, gave_up = _SECONDS + matrix.nr_entries * 1e-5, False
-    for environment in [sound, *direct] if brisk or discount < 1 else [*direct, sound]:
+    for environment in methods:
         work = partial(solved_by, environment)
         try:
             yield work() if discount < 1 else isolated(work, budget=budget)

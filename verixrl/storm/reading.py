@@ -197,11 +197,7 @@ def _rewards(source: Source, model: Any, name: str, fields: Mapping[str, Any]) -
         of_states = Rationals(of_states.table + missed.table, index)
     paid = of_states.take(owners(choice_start))
     if rewards.has_state_action_rewards:
-        extra = _rationals(rewards.state_action_rewards)
-        width = len(extra.table)
-        pairs, index = np.unique(paid.index * np.int64(width) + extra.index, return_inverse=True)
-        sums = (paid.table[pair // width] + extra.table[pair % width] for pair in pairs.tolist())
-        paid = Rationals(tuple(sums), index)
+        paid += _rationals(rewards.state_action_rewards)
     return Rewards(of_states, paid)
 
 

@@ -17,10 +17,9 @@ from verixrl.corridors.cells import Corridor, Lattice
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document, number
 from verixrl.solvers import Solution, Values
+from verixrl.solvers.values import binary
 
 Entry = dict[str, Any]
-
-_MANTISSA_BITS = 53
 
 
 def certificate(mdp: Mdp, claims: Mapping[str, Enclosure], witnesses: Entry) -> str:
@@ -101,9 +100,7 @@ def solved(mdp: Mdp, solution: Solution) -> Entry:
 
 
 def _binary_vector(scaled: Floats, exponents: Ints) -> Entry:
-    fractions, shifts = np.frexp(scaled)
-    mantissas = np.ldexp(fractions, _MANTISSA_BITS).astype(np.int64)
-    powers = np.where(mantissas == 0, 0, exponents + shifts - _MANTISSA_BITS)
+    mantissas, powers = binary(scaled, exponents)
     return _vector(mantissas.tolist(), powers.tolist(), 1)
 
 

@@ -1,7 +1,5 @@
 """Explanations in the terminal: the answer first, then the evidence."""
 
-from fractions import Fraction
-
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
@@ -92,11 +90,6 @@ def notes(found: Findings) -> list[str]:
         chances = [x for each in found.ranked for x in (each.satisfaction, each.best_possible)]
         widest = max(chance.upper - chance.lower for chance in chances)
         proof = "proven enclosures" if widest else "exact"
-        if any(chance.upper == 1 and chance.lower < 1 - Fraction(1, 10**8) for chance in chances):
-            sentences.append(
-                "Runs are too long for floats to settle one probability, so it is only enclosed "
-                "up to 100%, and Storm has not checked it."
-            )
         storm = f"; Storm {found.agreement.value}" if found.agreement else ""
         whose = " by the poster's score" if found.method.score == "poster" else ""
         sentences.append(

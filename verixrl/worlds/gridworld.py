@@ -76,7 +76,7 @@ def gridworld(
     slips = _overridden(Rationals.constant(slip, n), tiles.slip, free)
     grid = Grid(tiles.walls, _moves(tiles.axes), slips, stops)
     worth = _overridden(Rationals.where(labels["goal"], 1), tiles.value, free, stops)
-    rewards = _overridden(worth.map((1 - gamma).__mul__), tiles.reward, free, ~stops)
+    rewards = _overridden(worth.times(1 - gamma), tiles.reward, free, ~stops)
     transition_start, successors, probabilities = _transitions(grid)
     starts = np.flatnonzero(labels["start"]).tolist()
     return Mdp(

@@ -1,0 +1,103 @@
+"""The probability of reaching a set of states: always exact or enclosed, with bounded effort.
+
+The graph settles the values 0 and 1, and end components are merged. On a large lake the safest
+policy then still waits for lucky slips, for longer than floats can follow. Its value is bracketed
+instead, and that enclosure can be wide. Effort is counted in backups, never in seconds.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from verixrl.core.arrays import Ints, Mask, members, owners
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import Rationals
+from verixrl.solvers import graph
+from verixrl.solvers.brackets import brackets
+from verixrl.solvers.components import Quotient, can_loop
+from verixrl.solvers.enclosures import RELATIVE_WIDTH, NotProvenError
+from verixrl.solvers.problem import Problem, Solution
+from verixrl.solvers.solve import EXACT_LIMIT, solve
+from verixrl.solvers.values import Values
+
+_WIDTH_ELSEWHERE = 1e-6
+_HEADWAY = 3
+"""Bracketing is doing well while twice the sweeps leave this many times less width."""
+
+
+def reach_probability(
+    mdp: Mdp,
+    live: Ints,
+    wanted: Mask,
+    *,
+    choices: Ints | None = None,
+    maximize: bool = True,
+    exact: bool | None = None,
+    needed: Mask | None = None,
+) -> Solution:
+    """For each live state, the probability that the first state outside them is a wanted one.
+
+    0 and 1 are always points. Only the `needed` states, by default all, get the full effort.
+    """
+
+    def problem_on(states: Ints, allowed: Ints, paying: Mask) -> Problem:
+        return Problem.on(
+            mdp,
+            states,
+            lambda exits: Values.indicator(paying[exits]),
+            choices=allowed,
+            rewards=Rationals.constant(0, len(allowed)),
+            discount=1,
+            maximize=maximize,
+        )
+
+    choices = members(mdp.choice_start, live)[0] if choices is None else choices
+    whole = problem_on(live, choices, wanted)
+    if not len(whole):
+        return solve(whole)
+    known = graph.extremes(whole, wanted[whole.exits])
+    is_open = ~known.never & ~known.surely
+    rest = problem_on(
+        live[is_open],
+        choices[is_open[owners(whole.choice_start)]],
+        wanted | mdp.mask(live[known.surely]),
+    )
+    urgent = np.ones(len(rest), bool) if needed is None else needed[rest.states]
+    if len(rest.choices) > len(rest) and can_loop(rest):
+        quotient = Quotient.of(rest)
+        urgent = np.bincount(quotient.merged, urgent) > 0
+        found = quotient.lifted(_within_reason(quotient.problem, exact, urgent))
+    else:
+        found = _within_reason(rest, exact, urgent)
+    taken = whole.choices[known.picks]
+    taken[is_open] = found.choices
+    return Solution(whole.states, found.values.at_most_one().spread(is_open, known.surely), taken)
+
+
+def _within_reason(problem: Problem, exact: bool | None, needed: Mask) -> Solution:
+    if exact or len(problem) <= EXACT_LIMIT:
+        return solve(problem, exact)
+
+    def solved() -> Solution | None:
+        with suppress(NotProvenError):
+            return solve(problem, False)
+        return None
+
+    # A chain is one linear solve. With choices, a few sweeps tell more about what will work.
+    tried = len(problem.choices) == len(problem)
+    if tried and (solution := solved()):
+        return solution
+    before = np.full(len(problem), np.inf)
+    for found in brackets(problem):
+        widths = found.values.relative_widths()
+        answered = widths[needed].max(initial=0) <= RELATIVE_WIDTH
+        among = np.ones(len(problem), bool) if answered else needed
+        stalled = widths[among].max() * _HEADWAY >= before[among].max()
+        if answered and (stalled or widths.max() <= _WIDTH_ELSEWHERE):
+            break
+        if stalled and not tried:
+            tried = True
+            if solution := solved():
+                return solution
+        before = widths
+    return found if answered or tried else solved() or found
