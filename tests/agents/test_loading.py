@@ -42,6 +42,21 @@ def test_rows_that_are_distributions_are_probabilities(room):
     assert policy.q_values is None
 
 
+def test_probabilities_may_mark_an_action_that_a_state_lacks_with_nan():
+    moves = {0: {"a": [(1, 1)], "b": [(1, 2)]}, 1: {"a": [(1, 2)], "c": [(1, 0)]}}
+    mdp = verixrl.Mdp.from_successors(moves.get, 0)
+    table = np.array([[0.25, 0.75, np.nan, np.nan], [0.5, np.nan, 0.5, np.nan], [np.nan] * 4])
+    assert (4 * open_policy(mdp, table).probabilities.floats()).tolist() == [1, 3, 2, 2, 4]
+
+
+def test_a_partial_policy_must_cover_what_the_other_model_can_reach(write):
+    path = write("rooms.txt", "SG#FF\n")
+    agent = open_policy(verixrl.load(path, slip=0), {(0, 0): "east"})
+    assert open_policy(agent.mdp, agent, everywhere=True) is agent
+    with pytest.raises(InputError, match="no action for state row=0, col=3"):
+        open_policy(verixrl.load(path, start=(0, 3)), agent, everywhere=True)
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [

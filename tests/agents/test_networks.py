@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import A2C, DQN, PPO, SAC
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import verixrl
 from verixrl import InputError, Policy
@@ -79,6 +80,27 @@ def test_a_network_may_take_the_variables(lake, saved):
     expected = model.predict(np.array([divmod(s, 4) for s in range(16)]), deterministic=True)[0]
     for source in saved(model), model:
         assert_acts(open_policy(lake, source), expected)
+
+
+def test_normalised_observations_are_applied_or_the_agent_is_refused(lake, saved):
+    def make():
+        space = gymnasium.spaces.Box(0, 3, (2,))
+        return gymnasium.wrappers.TransformObservation(
+            gymnasium.make(LAKE), lambda state: divmod(state, 4), space
+        )
+
+    wrapper, raw = VecNormalize(DummyVecEnv([make])), np.array([divmod(s, 4) for s in range(16)])
+    model = scrambled(A2C, wrapper).learn(50)
+    scaled = (raw - wrapper.obs_rms.mean) / np.sqrt(wrapper.obs_rms.var + 1e-8)
+    expected = model.predict(scaled.clip(-10, 10), deterministic=True)[0]
+    assert expected.tolist() != model.predict(raw, deterministic=True)[0].tolist()
+    path = saved(model)
+    for source in model, A2C.load(path, env=wrapper):
+        assert_acts(open_policy(lake, source), expected)
+    for source in path, A2C.load(path):
+        with pytest.raises(InputError, match="VecNormalize"):
+            open_policy(lake, source)
+    assert open_policy(lake, saved(scrambled(A2C, make()).learn(50))).is_deterministic
 
 
 def test_a_multi_discrete_network_counts_each_variable_from_zero(lake, saved):

@@ -61,7 +61,7 @@ def test_json_has_the_documented_shape(cli, arguments):
         ("verify two-ways --interior row>0 --terminal goal", "outside the interior"),
         ("export two-ways -o model.xyz", "unknown format"),
         ("export two-ways -o model.prism --chain", "--chain needs --route"),
-        ("export two-ways -o nowhere/model.prism", "cannot be written"),
+        ("export two-ways -o nowhere/model.prism", "folder does not exist"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(cli, tmp_path, monkeypatch, arguments, message):

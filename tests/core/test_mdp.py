@@ -11,7 +11,7 @@ from tests import reference
 from tests.generate import mdp_of, random_model
 from tests.worlds.plain import plain
 from verixrl import InputError, Mdp
-from verixrl.core.building import recovered
+from verixrl.core.floats import recovered
 from verixrl.core.mdp import Variable, row_keys
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import optimum

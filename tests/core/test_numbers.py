@@ -58,6 +58,10 @@ def test_percentages_never_overstate(value, bound, text):
     assert percent(Enclosure.of(Fraction(value)), bound=bound) == text
 
 
+def test_a_wide_percentage_is_rounded_outwards():
+    assert percent(Enclosure(Fraction("0.88599"), Fraction("0.93301"))) == "88.5% to 93.4%"
+
+
 @pytest.mark.parametrize(
     "value", [Fraction(2, 3) ** 20_000, Fraction(3**9500 + 1, 7**5400)], ids="ab"
 )

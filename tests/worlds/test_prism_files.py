@@ -195,8 +195,8 @@ def test_a_long_generated_sum_is_read(write):
 
 
 def test_too_many_states_are_refused(write, monkeypatch):
-    monkeypatch.setattr("verixrl.storm.reading.MAX_STATES", 1000)
-    monkeypatch.setattr("verixrl.storm.reading._PATIENCE", 0)
+    monkeypatch.setattr("verixrl.storm.building.MAX_STATES", 1000)
+    monkeypatch.setattr("verixrl.storm.building._PATIENCE", 0)
     with pytest.raises(InputError, match="states, the limit"):
         load(write("m.prism", program("[] true -> (x'=x+1);", variables="x : int init 0;")))
 

@@ -196,6 +196,16 @@ def test_every_command_says_that_the_model_is_estimated(arguments, lake, cli, mo
     assert "in 50 fresh runs" in text
 
 
+def test_reports_and_certificates_say_that_the_model_is_estimated(lake, tmp_path):
+    agent = lake.with_suffix(".policy.csv")
+    for result in verixrl.find_options(lake), verixrl.explain(lake, agent):
+        assert "about a model estimated from" in result.to_html()
+        verixrl.save_certificate(result, tmp_path / "proof.json")
+        audit = verixrl.audit(tmp_path / "proof.json", lake)
+        assert (audit.passed, audit.estimated_from) == (True, "FrozenLake-v1")
+        assert "only an estimate" in " ".join(str(audit).split())
+
+
 def test_the_recorded_agent_is_compared_with_its_own_runs(lake):
     model = load(lake)
     agent = verixrl.load_policy(model, lake.with_suffix(".policy.csv"))
@@ -256,8 +266,8 @@ def test_bins_reach_into_dictionaries_and_clip():
         ("gym:Taxi-v4 --coordinates x", "no variable 'x'"),
         ("gym:Taxi-v4 --steps 0", "--steps must be"),
         ("gym:Taxi-v4 --policy absent.zip", "no such file"),
-        ("gym:Taxi-v4 -o model.txt", "suffix .json"),
-        ("gym:Taxi-v4 -o absent/model.json", "cannot be written"),
+        ("gym:Taxi-v4 -o model.txt", "End the name in .json"),
+        ("gym:Taxi-v4 -o absent/model.json", "folder does not exist"),
     ],
 )
 def test_bad_input_is_refused_before_the_work(arguments, message, cli, tmp_path, monkeypatch):

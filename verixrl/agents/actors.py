@@ -8,7 +8,7 @@ import numpy as np
 
 from verixrl.agents.answers import Scores
 from verixrl.agents.loading import SAMPLED, PolicySource, open_network
-from verixrl.agents.networks import Network
+from verixrl.agents.networks import Network, normalisation
 from verixrl.core.errors import InputError
 from verixrl.worlds.simulators import Actor
 
@@ -34,7 +34,10 @@ def open_actor(source: PolicySource, env: Any, *, sampled: bool = False) -> Acto
 
 
 def _predicting(model: Any, sampled: bool) -> Actor:
+    as_in_training = normalisation(model)
+
     def act(observation: Any, rng: np.random.Generator) -> Any:
+        observation = as_in_training(observation)
         if not sampled or not (torch := sys.modules.get("torch")):
             return model.predict(observation, deterministic=not sampled)[0]
         with torch.random.fork_rng(devices=[]):

@@ -105,8 +105,8 @@ def from_answers(
     table = np.full((mdp.n_states, actions), np.nan, np.result_type(answers, np.float32))
     table[states] = answers
     given = decides & ~np.isnan(table).all(axis=1)
-    if scores is Scores.UNSTATED and _are_distributions(table[given]):
-        table[~given] = 0
+    if scores is Scores.UNSTATED and _are_distributions(mdp, table, given):
+        table[~given[:, None] | np.isnan(table)] = 0
         for state, action in unavailable(mdp, table > 0):
             raise InputError.at(name, None, not_available(mdp, state, action))
         return _in_proportion(mdp, table[mdp.choice_states, mdp.choice_actions]), given
@@ -126,7 +126,11 @@ def from_answers(
     return Policy.taking(mdp, first_largest(ranked, mdp.choice_start), estimate), given
 
 
-def _are_distributions(rows: NDArray[Any]) -> bool:
+def _are_distributions(mdp: Mdp, table: NDArray[Any], given: Mask) -> bool:
+    """An action that a state lacks may be marked NaN."""
+    lacking = np.isnan(table)
+    lacking[mdp.choice_states, mdp.choice_actions] = False
+    rows = np.where(lacking, 0, table)[given]
     with np.errstate(invalid="ignore", over="ignore"):
         return bool((rows >= 0).all() and (np.abs(rows.sum(axis=1) - 1) < 0.011).all())
 

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verixrl.agents.answers import Scores
-from verixrl.agents.networks import Network
+from verixrl.agents.networks import NORMALISED, Network
 from verixrl.core.errors import InputError
 from verixrl.formats.files import MAX_FILE_BYTES, read_bytes
 
@@ -87,6 +87,9 @@ def _network(name: str, settings: dict[str, Any], weights: dict[str, Array]) -> 
         or (space["dtype"] == "uint8" and len(space["_shape"]) == 3)
     ):
         raise InputError(f"only a plain MlpPolicy on numbers or vectors is read. {_OTHERWISE}")
+    # A DQN saves this entry with or without the wrapper, so only actors can be told.
+    if kind == "Box" and scores is Scores.LOGITS and settings.get("_last_original_obs"):
+        raise InputError(NORMALISED)
     stated = options.get("activation_fn", f"torch.nn.{default}")
     if "torch.nn." not in stated or _class_name(stated) not in _ACTIVATIONS:
         raise InputError(f"its activation, {_class_name(stated)}, is not supported. {_OTHERWISE}")

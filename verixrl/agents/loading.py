@@ -66,9 +66,10 @@ def open_policy(
     wherever any policy can arrive. In the remaining states it takes the first action.
     """
     if isinstance(own := getattr(source, "policy", source), Policy):
+        moved = _moved(own, mdp)
         if everywhere and own.covered is not None:
-            _require_unreached(own.mdp, ~own.covered, "the agent")
-        return _moved(own, mdp)
+            _require_unreached(mdp, ~own.covered, "the agent")
+        return moved
     path = policy_path(source)
     name = str(path) if path else getattr(source, "__name__", "the agent")
     sampled = sampled or (path is not None and str(source).startswith(SAMPLED))

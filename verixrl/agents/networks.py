@@ -15,6 +15,10 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 
+NORMALISED = (
+    "it was trained behind VecNormalize, whose statistics it lacks. In Python, pass "
+    "PPO.load(path, env=VecNormalize.load(...)) or, if only rewards were normalised, its .policy."
+)
 _BATCH_STATES = 4096
 _BATCH_INPUTS = 2**22
 _ONNX_TYPES = {"float": "float32", "double": "float64"}
@@ -114,8 +118,10 @@ def live_network(model: Any) -> Network:
         if not hasattr(model.action_space, "n"):
             raise InputError.at(name, None, "its actions are not discrete.")
 
+    as_in_training = normalisation(model)
+
     def forward(observations: NDArray[Any]) -> NDArray[Any]:
-        observations = observations.astype(space.dtype)
+        observations = as_in_training(observations.astype(space.dtype))
         if scores is Scores.UNSTATED:
             return np.asarray(model.predict(observations, deterministic=True)[0])
         import torch
@@ -136,6 +142,19 @@ def live_network(model: Any) -> Network:
         from_zero=hasattr(space, "nvec"),
         scores=scores,
     )
+
+
+def normalisation(model: Any) -> Callable[[Any], Any]:
+    """What a live model's `VecNormalize` does to observations. Its `predict` leaves that out."""
+    wrapper = getattr(model, "_vec_normalize_env", None)
+    if wrapper is not None:
+        normalise: Callable[[Any], Any] = wrapper.normalize_obs
+        return normalise
+    # Off-policy models set this attribute with or without the wrapper.
+    wrapped = hasattr(model, "rollout_buffer") and model._last_original_obs is not None
+    if wrapped and type(model.observation_space).__name__ in ("Box", "Dict"):
+        raise InputError.at(type(model).__name__, None, NORMALISED)
+    return lambda observations: observations
 
 
 def torch_network(module: Any) -> Network:

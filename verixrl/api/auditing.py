@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from rich.console import RenderableType
 
-from verixrl.api.results import Result
+from verixrl.api.results import Printed, Result
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
@@ -16,7 +16,6 @@ from verixrl.corridors.findings import Findings
 from verixrl.formats.files import MAX_FILE_BYTES, write_files
 from verixrl.theorems.audits import Audit, audit_file
 from verixrl.theorems.certificates import corridor_certificate
-from verixrl.views.tables import plain_text
 from verixrl.views.theorem_audit import audit_headline, audit_json, audit_view
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class AuditResult(Audit):
+class AuditResult(Audit, Printed):
     """The statements that a certificate proves, or why it was rejected."""
 
     def to_json(self) -> str:
@@ -33,9 +32,6 @@ class AuditResult(Audit):
 
     def __rich__(self) -> RenderableType:
         return audit_view(self)
-
-    def __str__(self) -> str:
-        return plain_text(self)
 
     def __repr__(self) -> str:
         return f"<AuditResult {audit_headline(self)}>"

@@ -16,7 +16,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
-from verixrl.formats.files import write_files
+from verixrl.formats.files import output_path, write_files
 from verixrl.formats.prism.queries import parse_property
 from verixrl.formats.prism.syntax import MODEL_SUFFIXES
 from verixrl.formats.prism.terms import Measure, Term
@@ -90,8 +90,7 @@ def check(
     term = parse_property(property)
     if save_policy is not None:
         _require_direction(term)
-        if Path(save_policy).suffix.lower() != ".csv":
-            raise InputError.at(Path(save_policy), None, "unknown format. End the name in .csv.")
+        output_path(save_policy, (".csv",))
     find = partial(_findings, model, term, property, policy, exact, timeout, flags)
     found = find(quick=policy is None and save_policy is None)
     result = CheckResult(**vars(found), forced_exact=exact, _again=partial(find, quick=False))
@@ -210,7 +209,6 @@ def _open(
         {asked: each.of_choices for asked, each in rewards.items()},
         {asked: each.of_states for asked, each in rewards.items()},
     )
-    is_reward = isinstance(term, Measure) and term.symbol == "reward"
-    return subject, read.rewards.get(term.reward) if isinstance(
-        term, Measure
-    ) and is_reward else None
+    if isinstance(term, Measure) and term.symbol == "reward":
+        return subject, read.rewards.get(term.reward)
+    return subject, None

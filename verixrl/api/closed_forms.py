@@ -5,13 +5,13 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document
 from verixrl.theorems.closed_forms import ClosedForms, derive
-from verixrl.views.tables import plain_text
 from verixrl.views.theorem_closed_forms import (
     closed_forms_content,
     closed_forms_headline,
@@ -20,7 +20,7 @@ from verixrl.views.theorem_closed_forms import (
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class ClosedFormsResult(ClosedForms):
+class ClosedFormsResult(ClosedForms, Printed):
     """`success` and `value` can be called with a slip; their `expression` is SymPy's."""
 
     def content(self) -> dict[str, Any]:
@@ -31,9 +31,6 @@ class ClosedFormsResult(ClosedForms):
 
     def __rich__(self) -> RenderableType:
         return closed_forms_view(self)
-
-    def __str__(self) -> str:
-        return plain_text(self)
 
     def __repr__(self) -> str:
         return f"<ClosedFormsResult {closed_forms_headline(self)}>"

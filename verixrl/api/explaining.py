@@ -15,7 +15,8 @@ from verixrl.core.errors import InputError
 from verixrl.core.expressions import evaluate
 from verixrl.core.parallel import Workers
 from verixrl.ltl import spot
-from verixrl.ltl.findings import Findings, Method, Score, Search, SpaceName, investigate
+from verixrl.ltl.findings import Findings, Method, Score, Search, SpaceName
+from verixrl.ltl.investigation import investigate
 from verixrl.ltl.predicates import PredicateSource, read_predicates, truth_of
 from verixrl.ltl.reading import read_formula
 from verixrl.views.explanation_json import explanation_json

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from verixrl.agents.loading import PolicySource, open_policy, policy_path
 from verixrl.api.options import corridor_of
+from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
@@ -17,12 +18,12 @@ from verixrl.corridors.exports import corridor_files
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document
-from verixrl.formats.files import write_files
+from verixrl.formats.files import output_path, write_files
 from verixrl.formats.prism import program_of
 from verixrl.formats.prism.properties import Property
 from verixrl.formats.prism.syntax import comment
 from verixrl.solvers import optimum
-from verixrl.storm.exports import Export, format_of, model_export
+from verixrl.storm.exports import EXPORT_SUFFIXES, Export, model_export
 from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class ExportResult:
+class ExportResult(Printed):
     files: tuple[Path, ...]
 
     def to_json(self) -> str:
@@ -61,8 +62,7 @@ def export(
     `formula`, write the product with its automaton, and the automaton as HOA. The discounted
     value comes from a second pair of files.
     """
-    path = Path(output)
-    format_of(path)
+    path = output_path(output, EXPORT_SUFFIXES)
     if chain and route is None:
         raise InputError("--chain needs --route: it is the chain of that route's policy.")
     if sum(each is not None for each in (route, policy, formula)) > 1:

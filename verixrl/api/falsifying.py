@@ -10,11 +10,11 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
+from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
 from verixrl.formats.files import read_bytes, write_files
 from verixrl.theorems.claims import CLAIMS, HYPOTHESES, Cases, Check, Claim
 from verixrl.theorems.falsifier import Trials, attack
-from verixrl.views.tables import plain_text
 from verixrl.views.theorem_trials import trials_headline, trials_json, trials_view
 
 CASES_FOR_ASSERTED = 150
@@ -23,7 +23,7 @@ MAX_CASES = 10_000_000
 
 
 @dataclass(frozen=True, repr=False)
-class FalsifyResult(Trials):
+class FalsifyResult(Trials, Printed):
     """One trial for each claim. `refuted` has those with a counterexample."""
 
     def save(self, folder: str | os.PathLike[str] = ".") -> list[Path]:
@@ -41,9 +41,6 @@ class FalsifyResult(Trials):
 
     def __rich__(self) -> RenderableType:
         return trials_view(self)
-
-    def __str__(self) -> str:
-        return plain_text(self)
 
     def __repr__(self) -> str:
         return f"<FalsifyResult {trials_headline(self)}>"

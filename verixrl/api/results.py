@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from rich.console import RenderableType
 
-from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
-from verixrl.formats.files import write_files
+from verixrl.formats.files import output_path, write_files
 from verixrl.views.tables import plain_text
 
 if TYPE_CHECKING:
@@ -39,16 +38,23 @@ class Origin:
     inputs: tuple[Path, ...] = ()
 
 
-class Result:
-    """Matplotlib and Jinja are imported only when a figure or a page is asked for."""
-
-    origin = Origin()
+class Printed:
+    """`print` shows what the command line shows."""
 
     def to_json(self) -> str:
         raise NotImplementedError
 
     def __rich__(self) -> RenderableType:
         raise NotImplementedError
+
+    def __str__(self) -> str:
+        return plain_text(self)
+
+
+class Result(Printed):
+    """Matplotlib and Jinja are imported only when a figure or a page is asked for."""
+
+    origin = Origin()
 
     def plot(self) -> "Figure":
         """A Matplotlib figure, sized for a paper. Save it with its `savefig`."""
@@ -68,25 +74,16 @@ class Result:
                 return import_module(f"verixrl.views.{package}.{subject}")
         raise TypeError(f"a {type(self).__name__} has no figure or report; print it instead.")
 
-    def __str__(self) -> str:
-        return plain_text(self)
-
     def to_html(self, command: str | None = None) -> str:
         """The report as text. It gives `command`, or else the Python call, as its recipe."""
         return self._page().html(command or self.origin.call)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write an interactive report: one HTML file that works offline."""
-        write_files({report_path(path): self.to_html()}, self.origin.inputs)
+        write_files({output_path(path, (".html", ".htm")): self.to_html()}, self.origin.inputs)
 
     def _repr_html_(self) -> str:
         return self._page().framed(self.origin.call)
-
-
-def report_path(name: str | os.PathLike[str]) -> Path:
-    if Path(name).suffix.lower() not in (".html", ".htm"):
-        raise InputError.at(Path(name), None, "unknown format. End a report's name in .html.")
-    return Path(name)
 
 
 _Arguments = ParamSpec("_Arguments")

@@ -2,8 +2,7 @@
 
 import json
 import os
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,100 +10,43 @@ from typing import Any
 
 import numpy as np
 from rich.console import RenderableType
-from rich.text import Text
 
 from verixrl.agents.actors import open_actor
 from verixrl.agents.loading import PolicySource, policy_path
+from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
-from verixrl.core.progress import stage
 from verixrl.core.rationals import Number, proportion, written
-from verixrl.formats.documents import document
-from verixrl.formats.files import write_files
+from verixrl.formats.files import output_path, write_files
 from verixrl.formats.policy_tables import policy_csv
-from verixrl.views.numbers import counted
-from verixrl.views.tables import paragraphs, plain_text, table
+from verixrl.views.sampling import sampling_headline, sampling_json, sampling_view
 from verixrl.worlds.abstractions import Abstraction, Actions, Bins, actions_of, bins_of
 from verixrl.worlds.estimation import described, estimated_model
-from verixrl.worlds.exploring import Sampler
+from verixrl.worlds.exploring import Sampler, gather
 from verixrl.worlds.flags import names_in
-from verixrl.worlds.fresh_runs import Caveat, caveat
-from verixrl.worlds.gym_making import environment, name_of, settings_of, top_level_parts
+from verixrl.worlds.fresh_runs import caveat
+from verixrl.worlds.gym_making import environment, name_of, settings_of
+from verixrl.worlds.labelling import Labels, sorted_labels, unsafe_labels
 from verixrl.worlds.loading import Environment
 from verixrl.worlds.recordings import Reading, Recording, Setup, read_recording
-from verixrl.worlds.simulators import Detector, Simulator
+from verixrl.worlds.sampled import Sampled
+from verixrl.worlds.simulators import Simulator
 
-SECONDS_BETWEEN_SAVES = 30
-INTERRUPTED = 130
 MAX_RUNS = 1_000_000
-
-Labels = str | Mapping[str, str | Detector]
-"""By name: `info.KEY`, an EXPR over the variables, or a function of the observation and info."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class SampleResult:
-    model: Mdp
-    agent: Policy | None
-    """How often the agent took each action in each state."""
-    caveat: Caveat
-    recording: Recording
-    files: tuple[Path, ...]
-    interrupted: bool
+class SampleResult(Sampled, Printed):
+    """An estimated model, with the agent that was recorded in it."""
 
     def to_json(self) -> str:
-        content = {
-            "states": self.model.n_states,
-            "files": list(map(str, self.files)),
-            "interrupted": self.interrupted,
-            "estimated": self.caveat.content(),
-        }
-        return document("sampling", content)
+        return sampling_json(self)
 
     def __rich__(self) -> RenderableType:
-        model, setup = self.model, self.recording.setup
-        opening = self._headline()
-        if self.files:
-            opening += f" Wrote {' and '.join(map(str, self.files))}."
-        if self.interrupted:
-            opening += " Interrupted: --resume carries on from here."
-        parts: list[RenderableType] = [Text(opening)]
-        if setup.bins:
-            seen = (len(set(column)) for column in model.valuations.T.tolist())
-            rows = [
-                (each.name, each.index, f"{each.low:g}", f"{each.high:g}", each.count, count)
-                for each, count in zip(setup.bins, seen, strict=False)
-            ]
-            parts.append(table(["variable", ">entry", ">from", ">to", ">bins", ">seen"], rows))
-        if any(name != str(value) for name, value in setup.actions.items()):
-            values = [
-                ", ".join(f"{x:g}" for x in np.ravel(each)) for each in setup.actions.values()
-            ]
-            parts.append(table(["action", "value"], zip(setup.actions, values, strict=True)))
-        labels = [
-            (
-                name,
-                f"{mask[:-1].sum():,}" if mask[:-1].any() else "never seen",
-                "yes" * int(mask[-1]),
-            )
-            for name, mask in model.labels.items()
-            if name != "unvisited"
-        ]
-        parts.append(table(["label", ">states", "assumed where unvisited"], labels))
-        return paragraphs([*parts, Text(str(self.caveat))])
-
-    def __str__(self) -> str:
-        return plain_text(self)
+        return sampling_view(self)
 
     def __repr__(self) -> str:
-        return f"<SampleResult {self._headline()}>"
-
-    def _headline(self) -> str:
-        return (
-            f"{self.model.name}: {counted(self.model.n_states, 'state')}, estimated from "
-            f"{counted(len(self.recording.starts), 'episode')}."
-        )
+        return f"<SampleResult {sampling_headline(self)}>"
 
 
 def sample(
@@ -143,13 +85,15 @@ def sample(
     ):
         if not isinstance(value, int) or not least <= value <= most:
             raise InputError(f"--{flag} must be an integer from {least} to {most:,}, not {value}.")
-    path = _output_path(output, resume)
+    if resume and output is None:
+        raise InputError("resume needs the output file to carry on from.")
+    path = None if output is None else output_path(output, (".json",))
     if not (isinstance(simulator, Environment) or str(simulator).startswith("gym:")):
         raise InputError(f"sample needs gym:ID or an environment, not {str(simulator)[:60]!r}.")
     if bins is not None and abstraction is not None:
         raise InputError("pass bins or an abstraction, not both.")
     settings = settings_of(const)
-    measured, detectors, defined = _sorted_labels(labels)
+    measured, detectors, defined = sorted_labels(labels)
 
     with environment(simulator, settings) as env:
         binned = None if abstraction else bins_of(bins, env.observation_space)
@@ -173,7 +117,7 @@ def sample(
         reading = Reading(
             gamma=written(proportion(gamma, "gamma", below_one=True)),
             defined=defined,
-            unsafe=_unsafe(unsafe, [*measured, *defined]),
+            unsafe=unsafe_labels(unsafe, [*measured, *defined]),
             coordinates=names[:2]
             if coordinates is None
             else names_in(coordinates, "--coordinates"),
@@ -191,7 +135,7 @@ def sample(
                     {path: sampler.recording(reading, runs).to_json()}, [policy_path(policy)]
                 )
 
-        interrupted = _gather(sampler, steps, runs, save)
+        interrupted = gather(sampler, steps, runs, save)
 
     @contextmanager
     def connect() -> Iterator[Simulator]:
@@ -224,45 +168,6 @@ def sample(
     )
 
 
-def _gather(sampler: Sampler, steps: int, runs: int, save: Callable[[], None]) -> bool:
-    """Whether it was interrupted. Fresh runs keep pace, so that a part is of use by itself."""
-    saved, actor = time.monotonic(), sampler.actor
-    try:
-        with stage("Sampling", steps) as advance:
-            advance(sampler.steps)
-            while (before := sampler.steps) < steps:
-                sampler.count_episode()
-                advance(sampler.steps - before)
-                while actor and len(sampler.runs) < runs * min(sampler.steps / steps, 1):
-                    sampler.run_agent(actor)
-                if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
-                    save()
-                    saved = time.monotonic()
-            while actor and len(sampler.runs) < runs:
-                sampler.run_agent(actor)
-    except (KeyboardInterrupt, SystemExit) as stop:
-        # The command line turns Ctrl-C into an exit with this status.
-        if not sampler.moves or getattr(stop, "code", INTERRUPTED) != INTERRUPTED:
-            raise
-        return True
-    finally:
-        save()
-    return False
-
-
-def _output_path(output: str | os.PathLike[str] | None, resume: bool) -> Path | None:
-    if output is None:
-        if resume:
-            raise InputError("resume needs the output file to carry on from.")
-        return None
-    path = Path(output)
-    if path.suffix.lower() != ".json":
-        raise InputError.at(path, None, "a sampled model needs the suffix .json.")
-    if not os.access(path.parent, os.W_OK) or path.is_dir():
-        raise InputError.at(path, None, "cannot be written. Check that its folder is writable.")
-    return path
-
-
 def _earlier(path: Path, setup: Setup) -> Recording | None:
     if not path.exists():
         return None
@@ -288,38 +193,3 @@ def _variables(abstraction: Abstraction, env: Any, seed: int) -> list[str]:
     if not isinstance(values, Mapping) or not values:
         raise InputError(f"the abstraction must give a dictionary of integers, not {values!r}.")
     return names_in(list(values), "the abstraction")
-
-
-def _sorted_labels(
-    labels: Labels | None,
-) -> tuple[dict[str, str | None], dict[str, Detector], dict[str, str]]:
-    """Those measured in the simulator, the functions among them, and the expressions."""
-    pairs: list[tuple[str, str | Detector]]
-    if isinstance(labels, str):
-        parts = (part.partition("=") for part in top_level_parts(labels))
-        pairs = [(name.strip(), text.strip() or f"info.{name.strip()}") for name, _, text in parts]
-    else:
-        pairs = list((labels or {}).items())
-    if pairs:
-        names_in([name for name, _ in pairs], "--labels")
-    measured: dict[str, str | None] = {}
-    detectors, defined = {}, {}
-    for name, meaning in pairs:
-        if not isinstance(meaning, str):
-            measured[name], detectors[name] = None, meaning
-        elif meaning.startswith("info."):
-            measured[name] = meaning.removeprefix("info.")
-        else:
-            defined[name] = meaning
-    return measured, detectors, defined
-
-
-def _unsafe(unsafe: str | Sequence[str] | None, labels: list[str]) -> list[str]:
-    if unsafe is not None:
-        return names_in(unsafe, "--unsafe") if unsafe else []
-    if labels and "goal" not in labels:
-        raise InputError(
-            "which labels are unsafe? Name the wanted one goal, and the rest are; or list them "
-            "with --unsafe, which may be empty."
-        )
-    return [label for label in labels if label != "goal"]

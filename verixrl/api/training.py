@@ -14,6 +14,7 @@ from verixrl.agents.behaviours import greedy, noisy, softmax
 from verixrl.agents.loading import PolicySource, open_policy
 from verixrl.agents.q_learning import default_sweeps, learn, whole
 from verixrl.agents.training import Training
+from verixrl.api.results import Printed
 from verixrl.core.arrays import Floats
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
@@ -21,11 +22,10 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Number, proportion, rational
-from verixrl.formats.files import write_files
+from verixrl.formats.files import output_path, write_files
 from verixrl.formats.policy_tables import policy_csv
 from verixrl.formats.prism import program_of
 from verixrl.solvers import optimum
-from verixrl.views.tables import plain_text
 from verixrl.views.training import training_headline, training_json, training_view
 from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class TrainResult(Training):
+class TrainResult(Training, Printed):
     """A learned agent. Pass it wherever a policy is wanted."""
 
     def to_json(self) -> str:
@@ -44,9 +44,6 @@ class TrainResult(Training):
 
     def __rich__(self) -> RenderableType:
         return training_view(self)
-
-    def __str__(self) -> str:
-        return plain_text(self)
 
     def __repr__(self) -> str:
         return f"<TrainResult {training_headline(self)}>"
@@ -77,12 +74,10 @@ def train(
     random. `output` names a table (.csv) or a Q-table (.npy). An agent that needs memory is a
     policy of the product, which is saved beside it.
     """
-    path = None if output is None else Path(output)
+    path = None if output is None else output_path(output, (".csv", ".npy"))
     warmth, randomness = rational(temperature, "temperature"), proportion(noise, "noise")
     if not (warmth == 0 or 1e-100 <= warmth <= 1e100):
         raise InputError(f"temperature must be 0, or from 1e-100 to 1e100, not {temperature}.")
-    if path and path.suffix.lower() not in (".csv", ".npy"):
-        raise InputError.at(path, None, "unknown format. End the name in .csv or .npy.")
     if predicates and formula is None:
         raise InputError("--predicates needs --formula: they are the names that it uses.")
     mdp, product = open_model(model, flags), None

@@ -9,9 +9,11 @@ from verixrl.checks.findings import CheckFindings, Quantity, weighted_sum
 from verixrl.core.enclosure import Enclosure
 from verixrl.formats.prism.queries import conditions_in
 from verixrl.formats.prism.terms import OPERATIONS, Measure, Term, threshold_of
+from verixrl.storm.building import build
 from verixrl.storm.checking import initial_values
-from verixrl.storm.reading import Contents, build, contents_of, reward_named
-from verixrl.storm.sources import Constants, open_source
+from verixrl.storm.descriptions import Constants
+from verixrl.storm.reading import Contents, contents_of, reward_named
+from verixrl.storm.sources import open_source
 from verixrl.worlds.prism_files import reading
 
 

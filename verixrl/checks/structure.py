@@ -25,11 +25,6 @@ def is_chain(mdp: Mdp) -> bool:
     return mdp.n_choices == mdp.n_states
 
 
-def staying(mdp: Mdp, states: Mask) -> Mask:
-    """The choices that surely lead into the states."""
-    return np.logical_and.reduceat(states[mdp.successors], mdp.transition_start[:-1])
-
-
 def problem_on(mdp: Mdp, live: Mask, allowed: Mask | None, rewards: Rationals | None) -> Problem:
     """Undiscounted, with no payoffs. Each live state needs an allowed choice."""
     own = live[mdp.choice_states]
@@ -56,7 +51,7 @@ def head_for(mdp: Mdp, live: Mask, target: Mask, allowed: Mask | None, choices: 
 
 def end_components(mdp: Mdp, live: Mask, allowed: Mask | None = None) -> tuple[Mask, Ints]:
     """The choices inside maximal end components of live states, and each state's component."""
-    inside = staying(mdp, live) & live[mdp.choice_states]
+    inside = graph.staying(mdp, live) & live[mdp.choice_states]
     if allowed is not None:
         inside &= allowed
     components = np.full(mdp.n_states, -1)

@@ -21,7 +21,6 @@ from verixrl.checks.structure import (
     head_for,
     owning,
     problem_on,
-    staying,
 )
 from verixrl.core.arrays import Ints, Mask, offsets, owners
 from verixrl.core.errors import InputError
@@ -75,7 +74,7 @@ def reward(
         ends = owning(mdp, end_components(mdp, live, free)[0]) if target is None else target
         finite, choices = extremes(mdp, ends, not maximize)
     live &= finite
-    problem = replace(problem_on(mdp, live, staying(mdp, finite), rewards), maximize=maximize)
+    problem = replace(problem_on(mdp, live, graph.staying(mdp, finite), rewards), maximize=maximize)
     solution = _optimise(problem, exact, may_stay=target is None)
     choices[live] = solution.choices
     values = solution.values.spread(live, np.zeros(mdp.n_states, bool))

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import verixrl
-from verixrl.core.errors import InputError
-from verixrl.formats.files import write_files
+from verixrl.formats.files import output_path, write_files
 
 if TYPE_CHECKING:
     from verixrl.api.results import Result
@@ -36,17 +35,13 @@ class Outputs:
     certificate: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.report:
-            from verixrl.api.results import report_path
-
-            report_path(self.report)
-        if self.plot and self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError.at(
-                self.plot, None, "unknown format. End a figure's name in .png, .svg or .pdf."
-            )
-        for path in (self.report, self.plot, self.certificate):
-            if path and not path.parent.is_dir():
-                raise InputError.at(path, None, "its folder does not exist. Create it first.")
+        for path, suffixes in (
+            (self.report, (".html", ".htm")),
+            (self.plot, (".png", ".svg", ".pdf")),
+            (self.certificate, ()),
+        ):
+            if path:
+                output_path(path, suffixes)
 
     def save(self, result: "Result") -> None:
         files: dict[Path, str | bytes] = {}

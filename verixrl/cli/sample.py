@@ -47,6 +47,7 @@ def sample(
 ) -> None:
     """Estimate a finite model from a simulator."""
     from verixrl.api import sampling
+    from verixrl.worlds.exploring import INTERRUPTED
 
     with verixrl.show_progress():
         result = sampling.sample(
@@ -69,4 +70,4 @@ def sample(
         )
     show(result, as_json)
     if result.interrupted:
-        raise typer.Exit(sampling.INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)

@@ -78,3 +78,8 @@ def distinct(values: Ints) -> Ints:
     """Sorted distinct values. Sorting beats the hashing in `np.unique` on state numbers."""
     ordered = np.sort(values)
     return ordered[np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))]
+
+
+def group_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values starts, and the total. No value may be negative."""
+    return np.flatnonzero(np.diff(ordered, prepend=-1, append=-1))

@@ -1,113 +1,20 @@
-"""Building a model from a list of transitions, from arrays, or from a successor function."""
+"""The user's ways to build a model: from arrays, or from a successor function."""
 
-import math
-import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from verixrl.core.arrays import Ints, offsets, owners
+from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
+from verixrl.core.floats import distributions, initial_distribution, recovered
 from verixrl.core.mdp import MAX_STATES, Mdp, State, Variable
-from verixrl.core.policy import weighted_sums
-from verixrl.core.rationals import Number, Rationals, rational
+from verixrl.core.rationals import Number
 
 Outcome = tuple[Number, Any] | tuple[Number, Any, Number]
 """A probability, a successor and, optionally, a reward."""
-
-ROUNDING = 1e-6
-"""How far from 1 the floats of a distribution may sum. Single precision needs this much."""
-
-
-def assemble(
-    states: Ints,
-    choice_actions: Ints,
-    successors: Ints,
-    probabilities: Rationals,
-    rewards: Rationals,
-    **fields: Any,
-) -> Mdp:
-    """A model from transitions in any order, each with its state, action and reward.
-
-    Those of probability 0 are dropped, and those with the same successor are merged.
-    """
-    n_states, n_actions = len(fields["valuations"]), len(fields["actions"])
-    if probabilities.test(lambda value: value < 0).any():
-        raise InputError.at(fields["name"], None, "probabilities must not be negative.")
-    keys = (states * np.int64(n_actions) + choice_actions) * n_states + successors
-    order = np.flatnonzero(probabilities.test(bool))
-    order = order[np.argsort(keys[order], kind="stable")]
-    keys, probabilities = keys[order], probabilities.take(order)
-    merged = _group_starts(keys)
-    choices = keys[merged[:-1]] // n_states
-    transition_start = _group_starts(choices)
-    owner, action = np.divmod(choices[transition_start[:-1]], n_actions)
-    counts = np.bincount(owner, minlength=n_states)
-    for stuck in np.flatnonzero(counts == 0)[:1]:
-        raise InputError.at(
-            fields["name"],
-            None,
-            f"state {','.join(map(str, fields['valuations'][stuck]))} has no action. "
-            "If it ends an episode, give it one that returns to it.",
-        )
-    return Mdp(
-        choice_start=offsets(counts),
-        transition_start=transition_start,
-        successors=keys[merged[:-1]] % n_states,
-        probabilities=Rationals.over(*probabilities.sums(merged)),
-        rewards=weighted_sums(probabilities, rewards.take(order), merged[transition_start]),
-        choice_actions=action,
-        **fields,
-    )
-
-
-def recovered(values: ArrayLike, what: str) -> Rationals:
-    """The numbers that floats stand for: 0.33333333333333337 is 1/3. Others are kept exactly."""
-    array = np.asarray(values).ravel()
-    if array.dtype.kind not in "fiub":
-        places: dict[tuple[type, Any], int] = {}
-        keys = (places.setdefault((type(value), value), len(places)) for value in array.tolist())
-        index: Ints = np.fromiter(keys, np.int32)
-        return Rationals(tuple(_exact(value, what) for _, value in places), index)
-    table, index = np.unique(array, return_inverse=True)
-    return Rationals(tuple(_exact(value, what) for value in table), index)
-
-
-def distributions(values: ArrayLike, groups: Ints, what: str) -> Rationals:
-    """Recover probabilities. Where a group misses 1 by rounding, its largest entry makes up."""
-    found = recovered(values, what)
-    if not len(found):
-        return found
-    order = np.lexsort((-found.floats(), groups))
-    starts = _group_starts(groups[order])
-    sums, one = found.take(order).sums(starts)
-    table, index = list(found.table), found.index.copy()
-    for group in np.flatnonzero(sums != one):
-        if abs(missing := 1 - Fraction(int(sums[group]), one)) <= ROUNDING:
-            largest = order[starts[group]]
-            index[largest] = len(table)
-            table.append(found[largest] + missing)
-    return Rationals(tuple(table), index)
-
-
-def initial_distribution(probabilities: ArrayLike) -> dict[int, Fraction]:
-    array = np.asarray(probabilities)
-    starts = np.flatnonzero(array)
-    if len(starts) and np.all(array[starts] == array[starts[0]]) and abs(array.sum() - 1) < 1e-6:
-        return dict.fromkeys(starts.tolist(), Fraction(1, len(starts)))
-    found = distributions(array[starts], np.zeros(len(starts), int), "an initial probability")
-    return {int(state): found[place] for place, state in enumerate(starts)}
-
-
-def variables_of(names: Sequence[str], valuations: NDArray[Any]) -> tuple[Variable, ...]:
-    """Integer variables that range over the values they take."""
-    return tuple(
-        Variable(name, int(column.min()), int(column.max()))
-        for name, column in zip(names, valuations.T, strict=True)
-    )
 
 
 def from_arrays(
@@ -218,26 +125,6 @@ def from_successors(
         coordinates=tuple(coordinates),
         **_described(_columns(found, variables)),
     )
-
-
-def _group_starts(ordered: Ints) -> Ints:
-    return np.flatnonzero(np.diff(ordered, prepend=-1, append=-1))
-
-
-def _exact(value: Any, what: str) -> Fraction:
-    if isinstance(value, numbers.Integral | np.bool_):
-        return Fraction(int(value))
-    if not isinstance(value, float | np.floating) or not math.isfinite(value):
-        return rational(value, what)
-    single = isinstance(value, np.float32 | np.float16)
-    shortest = Fraction(str(value))
-    if shortest == Fraction(f"{value:.{5 if single else 11}g}"):
-        return shortest
-    simple = shortest.limit_denominator(100 if single else 100_000)
-    tolerance = 1e-7 * abs(float(value)) if single else 1e-15 * max(1, abs(float(value)))
-    # What is left of 1 - 0.9 - 0.1 is 0, but a tiny positive probability is meant.
-    meant = simple != 0 or value < 0
-    return simple if meant and abs(simple - shortest) <= tolerance else shortest
 
 
 def _entries(transitions: Any, name: str) -> tuple[tuple[int, int], tuple[Ints, ...], NDArray[Any]]:

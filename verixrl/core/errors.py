@@ -18,6 +18,12 @@ class InputError(VerixrlError, ValueError):
     def at(cls, path: Path | str, line: int | None, message: str) -> "InputError":
         return cls(f"{path}: {message}" if line is None else f"{path}, line {line}: {message}")
 
+    @classmethod
+    def within(cls, kind: str, text: str, cause: str) -> "InputError":
+        """A mistake in something typed, such as an expression."""
+        shown = text if len(text) <= 80 else text[:77] + "..."
+        return cls(f"in the {kind} {shown!r}: {cause}.")
+
 
 class StormError(VerixrlError):
     """Storm refused a job, crashed, or ran out of time."""

@@ -91,6 +91,20 @@ def evaluate(
     return np.broadcast_to(value, len(valuations)).copy()
 
 
+def top_level_parts(text: str, separators: str = ",") -> list[str]:
+    """Split at the separators that are outside brackets and quotes. Blank parts are dropped."""
+    parts, depth, quote, begin = [], 0, "", 0
+    for place, character in enumerate(text):
+        if quote or character in "\"'":
+            quote = "" if character == quote else quote or character
+        elif character in separators and not depth:
+            parts.append(text[begin:place])
+            begin = place + 1
+        else:
+            depth += (character in "([{") - (character in ")]}")
+    return [part.strip() for part in (*parts, text[begin:]) if part.strip()]
+
+
 class _Reader:
     """Evaluates while it parses. Numbers are arrays of Python integers and fractions."""
 
@@ -108,8 +122,7 @@ class _Reader:
         self.tokens: list[str] = _TOKEN.findall(text)[::-1]
 
     def fail(self, cause: str) -> NoReturn:
-        shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
-        raise InputError(f"in the expression {shown!r}: {cause}.")
+        raise InputError.within("expression", self.text, cause)
 
     def peek(self) -> str:
         token = self.tokens[-1] if self.tokens else ""

@@ -12,6 +12,7 @@ from verixrl.core.arrays import (
     Ints,
     Mask,
     first_largest,
+    group_starts,
     members,
     offsets,
     owners,
@@ -98,7 +99,7 @@ class Policy:
         keys = mdp.choice_states[taken][taken_by] * np.int64(mdp.n_states)
         keys += mdp.successors[transitions]
         order = np.argsort(keys, kind="stable")
-        merged = np.flatnonzero(np.diff(keys[order], prepend=-1, append=-1))
+        merged = group_starts(keys[order])
         sources, successors = np.divmod(keys[order[merged[:-1]]], mdp.n_states)
         return replace(
             mdp,

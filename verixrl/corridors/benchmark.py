@@ -13,7 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.solvers import Problem, Solution, Values, optimum, solve
-from verixrl.solvers.graph import steps_to_exits
+from verixrl.solvers.graph import can_avoid, staying
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,13 +108,12 @@ class Benchmark:
         mdp = self.mdp
         if not self.floor:
             return None
-        away = Problem.on(mdp, np.flatnonzero(~self.goal), Values.zeros_for)
-        safe = away.states[steps_to_exits(away, np.ones(len(away.exits), bool), surely=True) == 0]
-        if not mdp.mask(safe)[list(mdp.initial)].all():
+        safe = can_avoid(mdp, self.goal)
+        if not safe[mdp.is_initial].all():
             return None
-        stays = np.logical_and.reduceat(mdp.mask(safe)[mdp.successors], mdp.transition_start[:-1])
-        choices = np.flatnonzero(stays & mdp.mask(safe)[mdp.choice_states])
-        solution = solve(Problem.on(mdp, safe, Values.zeros_for, choices=choices), self.is_exact)
+        choices = np.flatnonzero(staying(mdp, safe) & safe[mdp.choice_states])
+        problem = Problem.on(mdp, np.flatnonzero(safe), Values.zeros_for, choices=choices)
+        solution = solve(problem, self.is_exact)
         return solution if solution.mean(mdp.initial).upper < self.value.lower else None
 
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,6 +31,19 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError.at(path, line, "this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def output_path(name: str | os.PathLike[str], suffixes: Sequence[str] = ()) -> Path:
+    """Call it before the work begins, so that a bad name costs no waiting."""
+    path = Path(name)
+    if suffixes and path.suffix.lower() not in suffixes:
+        listed = " or ".join(filter(None, (", ".join(suffixes[:-1]), suffixes[-1])))
+        raise InputError.at(path, None, f"unknown format. End the name in {listed}.")
+    if not os.path.isdir(path.parent):  # noqa: PTH112 (Path.is_dir raises on a very long name)
+        raise InputError.at(path, None, "its folder does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK) or os.path.isdir(path):  # noqa: PTH112
+        raise InputError.at(path, None, "cannot be written. Name a file in a writable folder.")
+    return path
 
 
 def write_files(files: Mapping[Path, str | bytes], inputs: Iterable[Path | None] = ()) -> None:

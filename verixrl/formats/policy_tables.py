@@ -7,13 +7,11 @@ them), then `action`, or a probability column for each action, or a `q_ACTION` c
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,14 +21,10 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp, Variable
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals, rational, written
-from verixrl.formats.files import read_text
+from verixrl.formats.sheets import Sheet, listing, position_of
 
-_SEPARATORS = ",;\t"
-_HEADER_LINES = 20
 _ROW_NAMES = re.compile(r"|index|state|unnamed: \d+")
 _TRUTH = {"true": "1", "false": "0"}
-
-Cell = TypeVar("Cell")
 
 
 def policy_csv(policy: Policy) -> str:
@@ -59,7 +53,7 @@ def policy_csv(policy: Policy) -> str:
 
 def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
     """The policy, and the states that the table covers. The others take their first action."""
-    sheet = _Sheet.of(path, mdp)
+    sheet = Sheet.of(path, mdp)
     keys, key_columns = _keys(sheet, mdp)
     free = [column for column in range(len(sheet.header)) if column not in key_columns]
     q_columns = [sheet.find(f"q_{action}", free) for action in mdp.actions]
@@ -117,14 +111,14 @@ def not_available(mdp: Mdp, state: int, action: int) -> str:
 
 def action_number(mdp: Mdp, name: str) -> int:
     """An action by its name in any letter case or, on a Gymnasium model, by its number."""
-    found = _position(name, mdp.actions)
+    found = position_of(name, mdp.actions)
     number = re.fullmatch(r"(\d{1,9})([.,]0*)?", name)
     if found is None and number:
-        found = _position(number[1], mdp.actions)
+        found = position_of(number[1], mdp.actions)
         if found is None and mdp.observations is not None and int(number[1]) < len(mdp.actions):
             found = int(number[1])
     if found is None:
-        raise InputError(f"unknown action {name[:40]!r}. Choose from {_listed(mdp.actions)}.")
+        raise InputError(f"unknown action {name[:40]!r}. Choose from {listing(mdp.actions)}.")
     return found
 
 
@@ -133,89 +127,7 @@ def rounding_tolerance(actions: int) -> float:
     return 0.005 * max(actions, 4) + 1e-9
 
 
-@dataclass(frozen=True)
-class _Sheet:
-    """The cells below the header, column by column, and the line of each row."""
-
-    path: Path
-    header_line: int
-    header: list[str]
-    columns: list[tuple[str, ...]]
-    lines: list[int]
-
-    @classmethod
-    def of(cls, path: Path, mdp: Mdp) -> "_Sheet":
-        text = read_text(path)
-        separator, header_line = _header_place(path, text, mdp)
-        reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-        try:
-            records = [
-                (reader.line_num, row)
-                for row in reader
-                if reader.line_num >= header_line and "".join(row).strip()
-            ]
-        except csv.Error as error:
-            raise InputError.at(path, reader.line_num, f"this is not CSV ({error}).") from None
-        if len(records) < 2:
-            raise InputError.at(path, header_line, "the table has a header but no rows.")
-        header = [name.strip() for name in records[0][1]]
-        lines, rows = map(list, zip(*records[1:], strict=True))
-        for line, row in records[1:]:
-            if len(row) != len(header):
-                if "".join(row[len(header) :]).strip() or any(header[len(row) :]):
-                    raise InputError.at(
-                        path, line, f"expected {len(header)} cells, found {len(row)}."
-                    )
-                row += [""] * (len(header) - len(row))
-        return cls(path, header_line, header, list(zip(*rows, strict=False)), lines)
-
-    def error(self, row: int | None, message: str) -> InputError:
-        return InputError.at(
-            self.path, self.header_line if row is None else self.lines[row], message
-        )
-
-    def find(self, name: str, among: Sequence[int]) -> int | None:
-        found = _position(name, [self.header[column] for column in among])
-        return None if found is None else among[found]
-
-    def read(self, column: int, parse: Callable[[str], Cell]) -> tuple[list[Cell], Ints]:
-        """Each distinct cell parsed once, and each row's position among them."""
-        cells = self.columns[column]
-        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-        values = []
-        for cell in places:
-            try:
-                values.append(parse(cell.strip()))
-            except InputError as error:
-                raise self.error(cells.index(cell), str(error)) from None
-        return values, np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
-
-
-def _header_place(path: Path, text: str, mdp: Mdp) -> tuple[str, int]:
-    """The header is the first line that names the state's columns; a title may stand above it."""
-    names = {variable.name.lower() for variable in mdp.variables}
-    closest, closest_line = names, None
-    for number, line in zip(range(1, _HEADER_LINES + 1), io.StringIO(text, None), strict=False):
-        for separator in _SEPARATORS:
-            cells = {cell.strip().strip('"').lower() for cell in line.split(separator)}
-            if len(cells) > 1 and (
-                names <= cells or ("state" in cells and mdp.observations is not None)
-            ):
-                return separator, number
-            if len(names - cells) < len(closest):
-                closest, closest_line = names - cells, number
-    every = _listed(variable.name for variable in mdp.variables)
-    missing = _listed(each.name for each in mdp.variables if each.name.lower() in closest)
-    raise InputError.at(
-        path,
-        closest_line,
-        f"the header has no column for {missing}. A policy for {mdp.name} needs {every}"
-        f"{'' if mdp.observations is None else ' (or state)'}, then action, or a probability "
-        "or q_ACTION column for each action.",
-    )
-
-
-def _keys(sheet: _Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
+def _keys(sheet: Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
     """What identifies each row and then each state, and the columns that say so."""
     remaining = list(range(len(sheet.header)))
     variables, of_states = mdp.variables, mdp.valuations
@@ -238,9 +150,7 @@ def _keys(sheet: _Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
     return np.vstack([np.column_stack(of_rows), of_states]), columns
 
 
-def _row_of_each_state(
-    sheet: _Sheet, keys: Ints, entries: Ints | Floats, filled: list[int]
-) -> Ints:
+def _row_of_each_state(sheet: Sheet, keys: Ints, entries: Ints | Floats, filled: list[int]) -> Ints:
     """-1 where there is none. A row for a state that the model lacks, such as a wall, is unused."""
     order = np.lexsort(keys.T)
     groups = np.empty(len(keys), np.int64)
@@ -260,7 +170,7 @@ def _row_of_each_state(
     return first[groups[len(entries) :]]
 
 
-def _one_for_each_action(sheet: _Sheet, mdp: Mdp, prefix: str, free: list[int]) -> list[int]:
+def _one_for_each_action(sheet: Sheet, mdp: Mdp, prefix: str, free: list[int]) -> list[int]:
     """The actions' columns. If one is absent, any other column might be its misspelling."""
     names = [prefix + action for action in mdp.actions]
     found = [column for name in names if (column := sheet.find(name, free)) is not None]
@@ -270,19 +180,19 @@ def _one_for_each_action(sheet: _Sheet, mdp: Mdp, prefix: str, free: list[int]) 
             raise sheet.error(
                 None,
                 f"column {sheet.header[column][:40]!r} is neither a variable nor an action. "
-                f"Use action, or {_listed(names)}.",
+                f"Use action, or {listing(names)}.",
             )
     if not found:
-        raise sheet.error(None, f"the header needs the column action, or {_listed(names)}.")
+        raise sheet.error(None, f"the header needs the column action, or {listing(names)}.")
     return found
 
 
-def _actions(sheet: _Sheet, column: int, mdp: Mdp) -> Ints:
+def _actions(sheet: Sheet, column: int, mdp: Mdp) -> Ints:
     numbers, index = sheet.read(column, lambda cell: action_number(mdp, cell) if cell else -1)
     return np.array(numbers)[index]
 
 
-def _q_values(sheet: _Sheet, columns: list[int | None]) -> Floats:
+def _q_values(sheet: Sheet, columns: list[int | None]) -> Floats:
     table = np.full((len(sheet.lines), len(columns)), np.nan)
     for action, column in enumerate(columns):
         if column is not None:
@@ -291,7 +201,7 @@ def _q_values(sheet: _Sheet, columns: list[int | None]) -> Floats:
     return table
 
 
-def _chances(sheet: _Sheet, columns: list[int | None]) -> Rationals:
+def _chances(sheet: Sheet, columns: list[int | None]) -> Rationals:
     """Row after row. Equal values share an index, and 0 is for 0."""
     places = {Fraction(0): 0}
     table = np.zeros((len(sheet.lines), len(columns)), np.int32)
@@ -302,7 +212,7 @@ def _chances(sheet: _Sheet, columns: list[int | None]) -> Rationals:
     return Rationals(tuple(places), table.ravel())
 
 
-def _check_sums(sheet: _Sheet, chances: Rationals, rows: Ints, actions: int) -> None:
+def _check_sums(sheet: Sheet, chances: Rationals, rows: Ints, actions: int) -> None:
     sums = chances.floats().reshape(-1, actions).sum(axis=1)
     for row in np.sort(rows[np.abs(sums[rows] - 1) > rounding_tolerance(actions)])[:1]:
         raise sheet.error(row, f"the probabilities sum to {sums[row]:.6g}; they must sum to 1.")
@@ -336,19 +246,6 @@ def _chance(cell: str) -> Fraction:
             "For Q-values, name the columns q_ACTION."
         )
     return value
-
-
-def _position(name: str, names: Sequence[str]) -> int | None:
-    """Letter case matters only where it tells two names apart."""
-    if name in names:
-        return names.index(name)
-    alike = [place for place, each in enumerate(names) if each.lower() == name.lower()]
-    return alike[0] if len(alike) == 1 else None
-
-
-def _listed(names: Iterable[str]) -> str:
-    every = list(names)
-    return ", ".join(every[:12]) + (", …" if len(every) > 12 else "")
 
 
 def _any_of(mdp: Mdp, marked: Mask) -> Mask:

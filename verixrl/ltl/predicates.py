@@ -1,13 +1,12 @@
 """The predicates that formulas speak of: a model's labels, or expressions with a name."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import states_where
+from verixrl.core.expressions import states_where, top_level_parts
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism.sets import SetWriter
 from verixrl.formats.prism.syntax import identifier
@@ -77,7 +76,7 @@ def _entries(mdp: Mdp, source: str | Iterable[str] | Mapping[str, str]) -> Itera
         return
     variables = {variable.name for variable in mdp.variables}
     for text in [source] if isinstance(source, str) else source:
-        for entry in _split(text):
+        for entry in top_level_parts(text, ",;"):
             definition = _DEFINITION.fullmatch(entry)
             if definition and definition[1] not in variables and entry not in mdp.labels:
                 yield _defined(mdp, definition[1], definition[2])
@@ -96,11 +95,3 @@ def _writable(name: str) -> str:
             "quotation marks and backslashes."
         )
     return name
-
-
-def _split(text: str) -> list[str]:
-    """At the commas and semicolons outside parentheses."""
-    depths = itertools.accumulate((letter == "(") - (letter == ")") for letter in text)
-    cuts = [place for place, depth in enumerate(depths) if not depth and text[place] in ",;"]
-    entries = (text[a + 1 : b].strip() for a, b in itertools.pairwise([-1, *cuts, len(text)]))
-    return [entry for entry in entries if entry]

@@ -30,8 +30,7 @@ def read_formula(
     """The formula, and the predicates in it: given ones, labels, or quoted expressions."""
 
     def fail(cause: str) -> NoReturn:
-        shown = text if len(text) <= 80 else text[:77] + "..."
-        raise InputError(f"in the formula {shown!r}: {cause}.") from None
+        raise InputError.within("formula", text, cause) from None
 
     tokens: list[str] = _TOKEN.findall(text)
     depth = max(itertools.accumulate((x == "(") - (x == ")") for x in tokens), default=0)

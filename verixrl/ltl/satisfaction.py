@@ -10,7 +10,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.rationals import Rationals
 from verixrl.formats.prism import program_of
 from verixrl.ltl.product import Product
-from verixrl.solvers import Problem, Solution, Values, graph, reach_probability
+from verixrl.solvers import Solution, Values, graph, reach_probability
 from verixrl.storm.opinion import Claim
 
 
@@ -47,17 +47,10 @@ class Chance:
 
 def chance(product: Product, exact: bool | None = None) -> Chance:
     mdp = product.mdp
-    certain = product.won if product.automaton.has_task else _safe_for_ever(product)
+    certain = product.won if product.automaton.has_task else graph.can_avoid(mdp, product.lost)
     live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)
     solution = reach_probability(mdp, live, certain, exact=exact, needed=mdp.is_initial)
     undecided = mdp.mask(live)
     at_once = sum((p for state, p in mdp.initial.items() if certain[state]), Fraction(0))
     later = {solution.at(state): p for state, p in mdp.initial.items() if undecided[state]}
     return Chance(product, certain, solution, (solution.values.mean(later) + at_once).clamped(0, 1))
-
-
-def _safe_for_ever(product: Product) -> Mask:
-    live, safe = product.live, ~product.lost
-    problem = Problem.on(product.mdp, live, Values.zeros_for)
-    safe[live] = graph.steps_to_exits(problem, product.lost[problem.exits], surely=True) == 0
-    return safe

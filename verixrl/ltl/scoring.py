@@ -6,15 +6,15 @@ and so is whether it weighs differences absolutely or relative to the state's va
 The poster's score is KL(formula's agent || agent), at the model's discount and one temperature.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask, kernel, members
+from verixrl.core.arrays import Floats, Ints, Mask, members
 from verixrl.ltl.automata import LOST, WON, Automaton
+from verixrl.ltl.divergences import Rows, divergences_of, tune
 from verixrl.ltl.evidence import Evidence, Sample
 from verixrl.ltl.planning import LANES, Arena, action_values
 
@@ -24,8 +24,6 @@ ROUGH, FINE = 1e-2, 1e-5
 """Relative tolerances of value iteration: for screening, and for the figures that are shown."""
 
 _LEAST_AT_STAKE = 0.1
-_BLUNTEST, _SHARPEST = math.log(0.05), math.log(2000)
-"""The limits of the logit that one lost step costs, as logarithms."""
 
 
 class Subject(NamedTuple):
@@ -62,19 +60,6 @@ class Fit:
         return self.attainable and self.at_stake
 
 
-class _Rows(NamedTuple):
-    """Decisions: a state with a memory, and its choices."""
-
-    noise: float
-    greedy: bool
-    states: Ints
-    memories: Ints
-    weights: Floats
-    start: Ints
-    choices: Ints
-    target: Floats
-
-
 @dataclass(frozen=True, eq=False)
 class Scorer:
     evidence: Evidence
@@ -97,10 +82,10 @@ class Scorer:
             lane, relative, sharpness = 0, False, gammas[0] / POSTER_TEMPERATURE
         else:
             probe = self._rows(evidence.probe, shares)
-            lane, relative, sharpness = _tune(self._worth(values, probe), probe, gammas)
+            lane, relative, sharpness = tune(self._worth(values, probe), probe, gammas)
         rows = self._rows(evidence.sample, shares)
         worth = self._worth(values, rows)[lane]
-        divergence, random_play = _divergences(worth, rows, relative, sharpness, self.poster)
+        divergence, random_play = divergences_of(worth, rows, relative, sharpness, self.poster)
         total = max(float((rows.weights * divergence).sum()), 0.0)
         baseline = float((rows.weights * random_play).sum())
         sample = evidence.sample
@@ -134,7 +119,7 @@ class Scorer:
         n = len(evidence.weights)
         rows = self._rows(Sample(np.arange(n), np.ones(n)), shares)
         worth = self._worth(values, rows)[fit.lane]
-        divergence, _ = _divergences(worth, rows, fit.relative, fit.sharpness, self.poster)
+        divergence, _ = divergences_of(worth, rows, fit.relative, fit.sharpness, self.poster)
         rating = worth * np.repeat(rows.weights, np.diff(rows.start))
         return (
             np.bincount(rows.states, rows.weights * np.maximum(divergence, 0), n).astype(float),
@@ -193,7 +178,7 @@ class Scorer:
         left = (evidence.weights * factors).sum()
         return factors / left if left > 0.01 else np.ones(len(won))
 
-    def _rows(self, sample: Sample, shares: Floats) -> _Rows:
+    def _rows(self, sample: Sample, shares: Floats) -> Rows:
         shares = shares[:, sample.states]
         places, memories = np.nonzero(shares.T > 1e-4)
         states = sample.states[places]
@@ -202,9 +187,9 @@ class Scorer:
         weights = sample.weights[places] * shares[memories, places]
         noise, greedy = self.evidence.noise, self.evidence.greedy and not self.poster
         target = self.evidence.target[choices]
-        return _Rows(noise, greedy, states, memories.copy(), weights, start, choices, target)
+        return Rows(noise, greedy, states, memories.copy(), weights, start, choices, target)
 
-    def _worth(self, values: Floats, rows: _Rows) -> Floats:
+    def _worth(self, values: Floats, rows: Rows) -> Floats:
         arrays = self.evidence.arena.arrays
         return action_values(arrays, values, rows.states, rows.memories, rows.start)
 
@@ -215,106 +200,3 @@ def _at_start(arena: Arena, values: Floats) -> float:
 
 def fit_roughly(scorer: Scorer, subject: Subject) -> Fit:
     return scorer.fit(subject, ROUGH)
-
-
-@kernel
-def _advantages(worth: Floats, start: Ints, relative: bool) -> Floats:
-    """How much worse each choice is than the best of its row."""
-    advantages = np.zeros(len(worth))
-    for row in range(len(start) - 1):
-        best, size = -np.inf, 1e-300
-        for place in range(start[row], start[row + 1]):
-            best, size = max(best, worth[place]), max(size, abs(worth[place]))
-        for place in range(start[row], start[row + 1]):
-            advantages[place] = (worth[place] - best) / (size if relative else 1.0)
-    return advantages
-
-
-@kernel
-def _predicted(advantages: Floats, rows: _Rows, sharpness: float) -> Floats:
-    start, noise, chances = rows.start, rows.noise, np.empty(len(advantages))
-    for row in range(len(start) - 1):
-        total = 0.0
-        for place in range(start[row], start[row + 1]):
-            logit = sharpness * advantages[place]
-            if rows.greedy:
-                chances[place] = 1 / (1 - logit)
-            else:
-                chances[place] = math.exp(logit) if logit > -20 else 0.0
-            total += chances[place]
-        scale, floor = (1 - noise) / total, noise / (start[row + 1] - start[row])
-        for place in range(start[row], start[row + 1]):
-            chances[place] = chances[place] * scale + floor
-    return chances
-
-
-@kernel
-def _divergences(
-    worth: Floats, rows: _Rows, relative: bool, sharpness: float, reverse: bool
-) -> tuple[Floats, Floats]:
-    """In each row, the divergence from the formula's agent and from a random one."""
-    start = rows.start
-    chances = _predicted(_advantages(worth, start, relative), rows, sharpness)
-    divergence, random_play = np.zeros(len(start) - 1), np.zeros(len(start) - 1)
-    for row in range(len(start) - 1):
-        count = start[row + 1] - start[row]
-        log_count = math.log(count)
-        for place in range(start[row], start[row + 1]):
-            theirs, ours = rows.target[place], chances[place]
-            log_theirs, log_ours = math.log(theirs), math.log(ours)
-            if reverse:
-                divergence[row] += ours * (log_ours - log_theirs)
-                random_play[row] -= (log_count + log_theirs) / count
-            else:
-                divergence[row] += theirs * (log_theirs - log_ours)
-                random_play[row] += theirs * (log_theirs + log_count)
-    return divergence, random_play
-
-
-@kernel
-def _cross_entropy(advantages: Floats, rows: _Rows, sharpness: float) -> float:
-    chances, total = _predicted(advantages, rows, sharpness), 0.0
-    for row, weight in enumerate(rows.weights):
-        for place in range(rows.start[row], rows.start[row + 1]):
-            total -= weight * rows.target[place] * math.log(chances[place])
-    return total
-
-
-@kernel
-def _narrowed(
-    advantages: Floats, rows: _Rows, low: float, high: float, rounds: int
-) -> tuple[float, float, float]:
-    """Golden-section search over the logarithm of the sharpness: the loss, and what is left."""
-    left, right = high - 0.618034 * (high - low), low + 0.618034 * (high - low)
-    at_left = _cross_entropy(advantages, rows, math.exp(left))
-    at_right = _cross_entropy(advantages, rows, math.exp(right))
-    for _ in range(rounds):
-        if at_left < at_right:
-            high, right, at_right = right, left, at_left
-            left = high - 0.618034 * (high - low)
-            at_left = _cross_entropy(advantages, rows, math.exp(left))
-        else:
-            low, left, at_left = left, right, at_right
-            right = low + 0.618034 * (high - low)
-            at_right = _cross_entropy(advantages, rows, math.exp(right))
-    return min(at_left, at_right), low, high
-
-
-@kernel
-def _tune(worth: Floats, rows: _Rows, gammas: Floats) -> tuple[int, bool, float]:
-    """The discount, the kind of comparison and the sharpness that fit the rows best."""
-    least, chosen = np.inf, (0, True, 0.0, 0.0)
-    for lane in range(LANES):
-        typical = 1e-100
-        for row, weight in enumerate(rows.weights):
-            typical += weight * abs(worth[lane, rows.start[row]])
-        for relative in (True, False):
-            advantages = _advantages(worth[lane], rows.start, relative)
-            step = math.log((1 - gammas[lane]) * (1.0 if relative else typical))
-            loss, low, high = _narrowed(advantages, rows, _BLUNTEST - step, _SHARPEST - step, 4)
-            if loss < least:
-                least, chosen = loss, (lane, relative, low, high)
-    lane, relative, low, high = chosen
-    advantages = _advantages(worth[lane], rows.start, relative)
-    _, low, high = _narrowed(advantages, rows, low, high, 5)
-    return lane, relative, math.exp((low + high) / 2)

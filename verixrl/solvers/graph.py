@@ -93,6 +93,18 @@ def steps_to(mdp: Mdp, wanted: Mask, through: Mask | None = None) -> Ints:
     return steps
 
 
+def can_avoid(mdp: Mdp, avoided: Mask) -> Mask:
+    """The states from which some policy never meets an avoided one."""
+    problem, safe = Problem.on(mdp, np.flatnonzero(~avoided), Values.zeros_for), ~avoided
+    safe[problem.states] = steps_to_exits(problem, avoided[problem.exits], surely=True) == 0
+    return safe
+
+
+def staying(mdp: Mdp, states: Mask) -> Mask:
+    """The choices that surely lead into the states."""
+    return np.logical_and.reduceat(states[mdp.successors], mdp.transition_start[:-1])
+
+
 def reachable(mdp: Mdp, through: Mask | None = None) -> Mask:
     """The states that some policy can visit from the initial ones, leaving only `through` ones."""
     initial = np.array(list(mdp.initial), np.int64)

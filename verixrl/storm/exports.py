@@ -1,13 +1,12 @@
 """The files of an export: a model and its discounted companion, each with its properties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
@@ -17,8 +16,8 @@ from verixrl.solvers import EXACT_LIMIT, optimum, reach_probability
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import converted
 
-_PRISM_SUFFIXES = (".prism", ".nm", ".pm")
 _STORM_SUFFIXES = (".jani", ".drn")
+EXPORT_SUFFIXES = (".prism", ".nm", ".pm", *_STORM_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Export:
 
     def files(self, path: Path) -> dict[Path, str]:
         """The text of each file, in the format that the suffix names."""
-        suffix, stopping = format_of(path), discounted(self.program)
+        suffix, stopping = path.suffix.lower(), discounted(self.program)
         value = Property(self.value_name, value_query(stopping), self.value)
         files = {}
         for target, program, properties in (
@@ -46,17 +45,16 @@ class Export:
         return files
 
 
-def format_of(path: Path) -> str:
-    if path.suffix.lower() not in _PRISM_SUFFIXES + _STORM_SUFFIXES:
-        raise InputError.at(path, None, "unknown format. End the name in .prism, .jani or .drn.")
-    return path.suffix.lower()
-
-
 def chain_program(policy: Policy) -> Program:
-    """A deterministic policy keeps the model's own compact commands."""
-    if policy.is_deterministic:
-        return following(program_of(policy.mdp), policy.support)
-    return program_of(policy.chain())
+    """A deterministic policy keeps its actions' names, and on a map the compact commands too."""
+    mdp = policy.mdp
+    if not policy.is_deterministic:
+        return program_of(policy.chain())
+    if mdp.grid is not None:
+        return following(program_of(mdp), policy.support)
+    # Storm would copy the policy's whole formula into each of many commands.
+    taken = mdp.choice_actions[policy.support]
+    return program_of(replace(policy.chain(), actions=mdp.actions, choice_actions=taken))
 
 
 def model_export(mdp: Mdp, policy: Policy | None = None, exact: bool = False) -> Export:
@@ -72,6 +70,11 @@ def model_export(mdp: Mdp, policy: Policy | None = None, exact: bool = False) ->
             chance = reach_probability(mdp, live, goal).mean(mdp.initial)
         query = program.query("P", f'F "{program.label_names["goal"]}"')
         properties.append(Property(f"{whose} chance of reaching a goal", query, chance))
+    else:
+        properties = [
+            Property(f"{whose} chance of reaching {name}", program.query("P", f'F "{name}"'), None)
+            for name in program.label_names.values()
+        ]
     with stage(f"Solving {mdp.n_states:,} states"):
         value = optimum(mdp, exact or None).mean(mdp.initial)
     return Export(program, properties, f"{whose} discounted value", value)

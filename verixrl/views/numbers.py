@@ -2,6 +2,7 @@
 
 import decimal
 from decimal import Decimal
+from fractions import Fraction
 
 from verixrl.core.enclosure import Enclosure, rounded
 from verixrl.core.mdp import State
@@ -11,11 +12,11 @@ def percent(value: Enclosure, *, bound: bool = False) -> str:
     """To one decimal, but never 0% or 100% unless it is so. A lower `bound` is rounded down."""
     hundredths = value * 100
     rounding = decimal.ROUND_FLOOR if bound else decimal.ROUND_HALF_EVEN
-    context = decimal.Context(400, rounding)
-    lower, upper = (
-        rounded(end, 30, rounding).quantize(Decimal("0.1"), context=context)
-        for end in (hundredths.lower, hundredths.upper)
-    )
+
+    def tenths(end: Fraction, way: str) -> Decimal:
+        return rounded(end, 30, way).quantize(Decimal("0.1"), context=decimal.Context(400, way))
+
+    lower, upper = tenths(hundredths.lower, rounding), tenths(hundredths.upper, rounding)
     if value.is_exact and value.lower in (0, 1):
         return f"{lower:.0f}%"
     if bound:
@@ -25,7 +26,8 @@ def percent(value: Enclosure, *, bound: bool = False) -> str:
             else f"{rounded(hundredths.lower, 2, rounding):g}%"
         )
     if upper - lower > Decimal("0.1"):
-        return f"{lower}% to {upper}%"
+        lower = tenths(hundredths.lower, decimal.ROUND_FLOOR)
+        return f"{lower}% to {tenths(hundredths.upper, decimal.ROUND_CEILING)}%"
     if lower == 100 and value.lower < 1:
         return ">99.9%"
     return f"{hundredths.text(2)}%" if upper == 0 else f"{lower}%"

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.errors import InputError
+from verixrl.core.expressions import top_level_parts
 from verixrl.core.rationals import rational
-from verixrl.worlds.gym_making import settings_of, top_level_parts
+from verixrl.worlds.gym_making import settings_of
 from verixrl.worlds.schemas import Name, Schema
 
 MAX_BINS = 1_000_000

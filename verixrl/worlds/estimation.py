@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask
-from verixrl.core.building import assemble, variables_of
+from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate, Run
 from verixrl.core.expressions import evaluate

@@ -5,7 +5,9 @@ nearest of the model's. In the others an explorer takes some or all of the steps
 Q-learning would, where the pairs are that were tried least.
 """
 
+import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 from typing import Any
@@ -13,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.mdp import State
+from verixrl.core.progress import stage
 from verixrl.worlds.recordings import Reading, Recording, Tally, Transitions
 from verixrl.worlds.simulators import Actor, Purpose, Simulator
 
@@ -127,3 +130,33 @@ class Sampler:
 
 def _columns(names: str, rows: list[Any]) -> dict[str, Any]:
     return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}
+
+
+SECONDS_BETWEEN_SAVES = 30
+INTERRUPTED = 130
+
+
+def gather(sampler: Sampler, steps: int, runs: int, save: Callable[[], None]) -> bool:
+    """Whether it was interrupted. Fresh runs keep pace, so that a part is of use by itself."""
+    saved, actor = time.monotonic(), sampler.actor
+    try:
+        with stage("Sampling", steps) as advance:
+            advance(sampler.steps)
+            while (before := sampler.steps) < steps:
+                sampler.count_episode()
+                advance(sampler.steps - before)
+                while actor and len(sampler.runs) < runs * min(sampler.steps / steps, 1):
+                    sampler.run_agent(actor)
+                if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
+                    save()
+                    saved = time.monotonic()
+            while actor and len(sampler.runs) < runs:
+                sampler.run_agent(actor)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        # The command line turns Ctrl-C into an exit with this status.
+        if not sampler.moves or getattr(stop, "code", INTERRUPTED) != INTERRUPTED:
+            raise
+        return True
+    finally:
+        save()
+    return False

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from verixrl.core.errors import InputError
+from verixrl.core.expressions import top_level_parts
 
 MAX_SETTINGS_LENGTH = 1_000_000
 
@@ -30,20 +31,6 @@ def settings_of(const: str | Mapping[str, Any] | None, flag: str = "--const") ->
             )
         settings[key] = _value(f"{flag} {key}", text)
     return settings
-
-
-def top_level_parts(text: str) -> list[str]:
-    """Split at the commas that are outside brackets and quotes. Blank parts are dropped."""
-    parts, depth, quote, begin = [], 0, "", 0
-    for place, character in enumerate(text):
-        if quote or character in "\"'":
-            quote = "" if character == quote else quote or character
-        elif character == "," and not depth:
-            parts.append(text[begin:place])
-            begin = place + 1
-        else:
-            depth += (character in "([{") - (character in ")]}")
-    return [part.strip() for part in (*parts, text[begin:]) if part.strip()]
 
 
 @contextmanager

@@ -12,14 +12,9 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask
-from verixrl.core.building import (
-    assemble,
-    distributions,
-    initial_distribution,
-    recovered,
-    variables_of,
-)
+from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
+from verixrl.core.floats import distributions, initial_distribution, recovered
 from verixrl.core.mdp import Mdp, Variable
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.gym_making import environment, name_of, settings_of

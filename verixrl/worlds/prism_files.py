@@ -8,9 +8,11 @@ from verixrl.core.errors import InputError, StormError
 from verixrl.core.mdp import MAX_STATES, Mdp
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
+from verixrl.storm.building import build
+from verixrl.storm.descriptions import Constants
 from verixrl.storm.isolation import ArithmeticFaultError, CalledOffError, isolated
-from verixrl.storm.reading import Contents, build, contents_of, reward_named
-from verixrl.storm.sources import Constants, open_source
+from verixrl.storm.reading import Contents, contents_of, reward_named
+from verixrl.storm.sources import open_source
 
 Found = TypeVar("Found")
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask
-from verixrl.core.building import assemble, variables_of
+from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 

@@ -59,8 +59,7 @@ class _Reader:
         """Whether an F, G or X reaches this far, with no parenthesis between."""
 
     def fail(self, cause: str) -> NoReturn:
-        shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
-        raise InputError(f"in the property {shown!r}: {cause}.")
+        raise InputError.within("property", self.text, cause)
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[-1 - ahead] if ahead < len(self.tokens) else ""
