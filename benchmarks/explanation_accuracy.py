@@ -1,6 +1,6 @@
 """How often `explain` finds the formula that a Q-learned agent was trained for.
 
-    python benchmarks/explanation_accuracy.py [navigation] [flag] [discovery] [--cases N] [--seed N]
+    python benchmarks/explanation_accuracy.py [STUDY]... [--cases N] [--seed N]
 
 The agents come from `train`, which shares no code with the scorer's solver. They are softmax,
 greedy and noisy in turn, and `explain` sees only their action probabilities.
@@ -18,6 +18,7 @@ import verixrl
 from verixrl.api.explaining import explain
 from verixrl.api.formulas import formula_product
 from verixrl.api.training import train
+from verixrl.core.rationals import Rationals
 from verixrl.ltl.space import Space
 from verixrl.solvers import graph, optimum
 from verixrl.worlds.gridworld import Tiles, gridworld
@@ -122,6 +123,21 @@ def navigation(cases, seed):
         print(f"navigation, {kind}: the true formula leads in {sum(leads)} of {len(leads)}")
 
 
+def aimless(cases, seed):
+    """Agents that no formula should explain. Rewards are random, and 0 where episodes end."""
+    crowned = {"random": 0, "reward-driven": 0}
+    for case in range(cases := cases or 100):
+        random = np.random.default_rng([seed, case])
+        model = navigation_map(random, "F(goal)")
+        paid = random.integers(100, size=model.n_states) * ~model.absorbing
+        paying = replace(model, rewards=Rationals.over(paid[model.choice_states], 2000))
+        agents = random.integers(4, size=model.n_states), agent_for(paying, None, case, seed)[1]
+        for kind, agent in zip(crowned, agents, strict=True):
+            crowned[kind] += explain(model, agent, top=1).fits
+    for kind, count in crowned.items():
+        print(f"{kind} agents: a formula is crowned for {count} of {cases}")
+
+
 def flag(cases, seed):
     model, rows = verixrl.load("capture-the-flag"), []
     formulas = [POSTER_FORMULA] * len(AGENTS) + flag_formulas(model, cases or 16, seed)
@@ -164,7 +180,7 @@ def discovery(cases, seed):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (navigation, flag, discovery)}
+    studies = {study.__name__: study for study in (navigation, aimless, flag, discovery)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; default: all")
     parser.add_argument("--cases", type=int)

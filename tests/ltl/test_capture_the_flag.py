@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 import verixrl
@@ -46,3 +47,14 @@ def test_the_posters_formula_ties_with_a_simpler_one(game):
     best = verixrl.explain(game, agent, top=1).explanations[0]
     assert best.formula == "F(ba_rf) & G(!ba_ra | ba_bt)"
     assert {tie.formula: tie.reason for tie in best.ties}[POSTER] == "ra_bf almost never happens"
+
+
+def test_a_sloppy_agent_is_explained_only_while_it_does_nearly_as_well_as_the_best(game):
+    learned = verixrl.train(game, formula="F(ba_ra)", sweeps=100).policy.q_values
+    errors = np.random.default_rng(0).normal(size=len(learned))
+    sloppy, worse = (
+        verixrl.explain(game, (learned + size * errors).reshape(-1, 5), formulas="F(ba_ra)")
+        for size in (0.03, 0.05)
+    )
+    assert (sloppy.fits, worse.fits) == (True, False)
+    assert sloppy.ranked[0].explained < 0.3

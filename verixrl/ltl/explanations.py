@@ -18,12 +18,14 @@ from verixrl.ltl.predicates import Predicates, prism_atoms, truth_of
 from verixrl.ltl.product import product
 from verixrl.ltl.ranking import Group, Tie
 from verixrl.ltl.satisfaction import chance
+from verixrl.ltl.scoring import Fit, Subject
 from verixrl.storm.opinion import Claim
 
 DEPARTURES = 5
 LEAST_EXPLAINED = 0.3
 AMPLY_EXPLAINED = 0.8
-LEAST_PROMPTNESS = 0.25
+LEAST_PROMPTNESS, ADEPT = 0.25, 0.9
+MANY_STATES = 500
 
 
 @dataclass(frozen=True)
@@ -92,20 +94,6 @@ class Assessor:
         satisfaction = self._chance(self.chain, automaton, "the agent's chance")
         divergences, ratings = scorer.detail(subject, fit)
         choices = first_largest(ratings, self.policy.mdp.choice_start)
-        if fit.explained < LEAST_EXPLAINED:
-            objection = f"it accounts for only {fit.explained:.0%} of the agent's preferences"
-        elif satisfaction.upper == 0:
-            objection = "the agent never fulfils it"
-        elif not fit.at_stake:
-            objection = "it is decided before the agent makes most of its choices"
-        elif (
-            fit.explained < AMPLY_EXPLAINED
-            and automaton.has_task
-            and scorer.promptness(subject, self._chain_arena) < LEAST_PROMPTNESS
-        ):
-            objection = "the agent fulfils it too seldom or too late to be trying"
-        else:
-            objection = ""
         return Explanation(
             formula=str(formula),
             english=english(formula, self.predicates),
@@ -117,7 +105,7 @@ class Assessor:
             best_possible=self._chance(self.policy.mdp, automaton, "the best chance").clamped(
                 satisfaction.lower, 1
             ),
-            objection=objection,
+            objection=self._objection(fit, subject, satisfaction),
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
             rivals=sum(tie.same_runs_as is None for tie in group.ties),
@@ -129,6 +117,23 @@ class Assessor:
             state_divergences=divergences,
             formula_choices=choices,
         )
+
+    def _objection(self, fit: Fit, subject: Subject, satisfaction: Enclosure) -> str:
+        scorer = self.ledger.scorer
+        doubtful = fit.explained < AMPLY_EXPLAINED and subject.has_task
+        promptness = scorer.promptness(subject, self._chain_arena) if doubtful else None
+        # An unconverged learner breaks near ties at random, which costs it little. Over many
+        # states, doing nearly as well as the best policy is no luck.
+        adept = (promptness or 0) >= ADEPT and scorer.evidence.effective_states >= MANY_STATES
+        if fit.explained < LEAST_EXPLAINED / (2 if adept else 1):
+            return f"it accounts for only {fit.explained:.0%} of the agent's preferences"
+        if satisfaction.upper == 0:
+            return "the agent never fulfils it"
+        if not fit.at_stake:
+            return "it is decided before the agent makes most of its choices"
+        if promptness is not None and promptness < LEAST_PROMPTNESS:
+            return "the agent fulfils it too seldom or too late to be trying"
+        return ""
 
     def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
         found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
