@@ -30,6 +30,7 @@ from verixrl.formats.prism.terms import (
 )
 from verixrl.solvers import Values, graph, optimum
 
+_NEGLIGIBLE_BESIDE_AN_AGENT = 1e-30
 _CONNECTIVES: dict[str, Callable[[list[Mask]], Mask]] = {
     "!": lambda parts: ~parts[0],
     "&": np.logical_and.reduce,
@@ -77,7 +78,8 @@ class Checker:
         elif maximize is None:
             raise undirected(measure, mdp.name)
         if measure.symbol == "probability":
-            return self._probability(mdp, measure.path, maximize, needed)
+            negligible = 0 if forced is None else _NEGLIGIBLE_BESIDE_AN_AGENT
+            return self._probability(mdp, measure.path, maximize, needed, negligible)
         if measure.symbol == "steady":
             time_there = Rationals.where(self.states_where(measure.path)[mdp.choice_states], 1)
             return Answers(_average(mdp, time_there, maximize))
@@ -106,7 +108,9 @@ class Checker:
             "such as P>=0.9 [...], joined by !, &, | and =>. A value, =?, cannot stand there."
         )
 
-    def _probability(self, mdp: Mdp, path: Term, maximize: bool, needed: Mask) -> Answers:
+    def _probability(
+        self, mdp: Mdp, path: Term, maximize: bool, needed: Mask, negligible: float
+    ) -> Answers:
         until, negation = as_until(path)
         if not is_plain_until(until):
             from verixrl.checks.temporal import PathFormula
@@ -117,7 +121,7 @@ class Checker:
         hold, goal = map(self.states_where, until.operands)
         first, last = steps_of(until, self.subject.constants)
         if last is None and not first:
-            found = unbounded.until(mdp, hold, goal, maximize, needed, self.exact)
+            found = unbounded.until(mdp, hold, goal, maximize, needed, self.exact, negligible)
         else:
             after = partial(bounded.chances_after, mdp, maximize=maximize, exact=self.exact)
             everywhere = np.ones(mdp.n_states, bool)

@@ -43,14 +43,21 @@ def allowance(transitions: int) -> float:
 
 
 def until(
-    mdp: Mdp, hold: Mask, target: Mask, maximize: bool, needed: Mask, exact: bool | None
+    mdp: Mdp,
+    hold: Mask,
+    target: Mask,
+    maximize: bool,
+    needed: Mask,
+    exact: bool | None,
+    negligible: float = 0,
 ) -> Answers:
     """States other than the needed ones may get a wide enclosure."""
     live = hold & ~target & ~mdp.absorbing
     reach = partial(reach_probability, mdp, np.flatnonzero(live), target, maximize=maximize)
-    solution = reach(exact=exact, needed=needed)
+    solution = reach(exact=exact, needed=needed, negligible=negligible)
     widths = solution.values.relative_widths()
-    if (widths[needed[live]] > _WIDE).any() and np.count_nonzero(widths) <= EXACT_STATES:
+    is_wide = (widths > _WIDE) & (solution.values.ends()[1] >= negligible)
+    if is_wide[needed[live]].any() and np.count_nonzero(widths) <= EXACT_STATES:
         with suppress(OverBudgetError):
             solution = isolated(partial(reach, exact=True), budget=allowance(len(mdp.successors)))
     values, choices = solution.values.spread(live, target), mdp.choice_start[:-1].copy()

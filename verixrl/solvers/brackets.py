@@ -25,7 +25,8 @@ def brackets(problem: Problem) -> Iterator[Solution]:
     The problem pays 1 at some exits and nothing else, and has no end component.
     """
     n, paying = len(problem), problem.payoffs.lower > 0
-    nearest = np.argsort(graph.steps_to_exits(problem, paying), kind="stable")
+    # Sweeps carry news from the exits that the policy heads for.
+    nearest = np.argsort(graph.steps_to_exits(problem, paying == problem.maximize), kind="stable")
     order, place = np.append(nearest, n + np.arange(len(paying))), np.argsort(nearest)
     system = iteration.system_of(problem, order, n, np.zeros(len(order), np.int64), 0.0)
     arrays = system.choice_start, system.transition_start, system.targets, system.weights

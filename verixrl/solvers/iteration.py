@@ -13,7 +13,7 @@ from verixrl.core.arrays import Floats, Ints, inlined_kernel, kernel, members, o
 from verixrl.core.rationals import Rationals, split
 from verixrl.solvers.problem import Problem
 
-_KRYLOV_STEPS = 150
+_KRYLOV_STEPS, _SPARSE_ROW = 150, 8
 
 Scaled = tuple[Ints, Floats, Ints]
 """Indices into a table, and the table's mantissas and exponents."""
@@ -75,8 +75,8 @@ def layers_of(steps: Ints) -> Ints:
 def newton_step(system: System, values: Floats, nudge: float, hastily: bool) -> None:
     """Move to the greedy policy's own values by a sparse solve: one round of policy iteration.
 
-    `hastily` tries a Krylov method first. It is far quicker where states have many neighbours, but
-    accurate only beside the largest values.
+    `hastily` tries a Krylov method first where states have many neighbours, so that factors would
+    fill in. It is far quicker there, but accurate only beside the largest values.
     """
     from scipy.sparse import csr_array, eye_array
     from scipy.sparse.linalg import bicgstab, splu
@@ -89,7 +89,7 @@ def newton_step(system: System, values: Floats, nudge: float, hastily: bool) -> 
     weights = system.weights[transitions] * (1 + min(nudge, 0))
     step = csr_array((weights, system.targets[transitions], starts), shape=(n, len(values)))
     matrix, residual = eye_array(n) - step[:, :n], backed_up - values[:n]
-    if hastily and (size := np.abs(residual).max()):
+    if hastily and matrix.nnz > _SPARSE_ROW * n and (size := np.abs(residual).max()):
         with np.errstate(all="ignore"):
             change, failed = bicgstab(matrix, residual / size, rtol=1e-12, maxiter=_KRYLOV_STEPS)
         if not failed and np.isfinite(change).all():

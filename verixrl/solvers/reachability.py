@@ -21,6 +21,8 @@ from verixrl.solvers.solve import EXACT_LIMIT, solve
 from verixrl.solvers.values import Values
 
 _WIDTH_ELSEWHERE = 1e-6
+_TRIAL_STAGES, _LEAST_GAIN = 4, 0.05
+"""After this many stages, bracketing goes on only while each takes this share off the width."""
 _HEADWAY = 3
 """Bracketing is doing well while twice the sweeps leave this many times less width."""
 
@@ -34,10 +36,12 @@ def reach_probability(
     maximize: bool = True,
     exact: bool | None = None,
     needed: Mask | None = None,
+    negligible: float = 0,
 ) -> Solution:
     """For each live state, the probability that the first state outside them is a wanted one.
 
-    0 and 1 are always points. Only the `needed` states, by default all, get the full effort.
+    0 and 1 are always points. Only the `needed` states, by default all, get the full effort, and
+    only while they may exceed `negligible`.
     """
 
     def problem_on(states: Ints, allowed: Ints, paying: Mask) -> Problem:
@@ -66,15 +70,17 @@ def reach_probability(
     if len(rest.choices) > len(rest) and can_loop(rest):
         quotient = Quotient.of(rest)
         urgent = np.bincount(quotient.merged, urgent) > 0
-        found = quotient.lifted(_within_reason(quotient.problem, exact, urgent))
+        found = quotient.lifted(_within_reason(quotient.problem, exact, urgent, negligible))
     else:
-        found = _within_reason(rest, exact, urgent)
+        found = _within_reason(rest, exact, urgent, negligible)
     taken = whole.choices[known.picks]
     taken[is_open] = found.choices
     return Solution(whole.states, found.values.at_most_one().spread(is_open, known.surely), taken)
 
 
-def _within_reason(problem: Problem, exact: bool | None, needed: Mask) -> Solution:
+def _within_reason(
+    problem: Problem, exact: bool | None, needed: Mask, negligible: float
+) -> Solution:
     if exact or len(problem) <= EXACT_LIMIT:
         return solve(problem, exact)
 
@@ -87,17 +93,21 @@ def _within_reason(problem: Problem, exact: bool | None, needed: Mask) -> Soluti
     tried = len(problem.choices) == len(problem)
     if tried and (solution := solved()):
         return solution
-    before = np.full(len(problem), np.inf)
-    for found in brackets(problem):
-        widths = found.values.relative_widths()
-        answered = widths[needed].max(initial=0) <= RELATIVE_WIDTH
+    before, gap_before = np.full(len(problem), np.inf), np.inf
+    for stage, found in enumerate(brackets(problem)):
+        widths, (lower, upper) = found.values.relative_widths(), found.values.ends()
+        answered = ((widths <= RELATIVE_WIDTH) | (upper < negligible))[needed].all()
         among = np.ones(len(problem), bool) if answered else needed
         stalled = widths[among].max() * _HEADWAY >= before[among].max()
         if answered and (stalled or widths.max() <= _WIDTH_ELSEWHERE):
             break
-        if stalled and not tried:
+        gap = (upper - lower)[among].max()
+        vanishing = negligible > 0 and gap * _HEADWAY < gap_before
+        if stalled and not (tried or vanishing):
             tried = True
             if solution := solved():
                 return solution
-        before = widths
+        if stage >= _TRIAL_STAGES and gap > (1 - _LEAST_GAIN) * gap_before:
+            break
+        before, gap_before = widths, gap
     return found if answered or tried else solved() or found
