@@ -35,7 +35,7 @@ from verixrl.corridors.local import Local
 from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
 from verixrl.formats.prism import program_of
-from verixrl.solvers import NotProvenError, Solution, optimum, reachability
+from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.brackets import brackets
 from verixrl.solvers.components import Quotient
 from verixrl.storm.isolation import isolated
@@ -127,14 +127,6 @@ def compare(what: str, solution: Solution, truth: list[Fraction], tally: Counter
     tally[f"{kind} compared with Storm"] += len(truth)
 
 
-def bracketed(question: Question) -> Solution:
-    limit, reachability.EXACT_LIMIT = reachability.EXACT_LIMIT, 0
-    try:
-        return question.solved(False)
-    finally:
-        reachability.EXACT_LIMIT = limit
-
-
 def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
     """Yields the name of each step before taking it, so that a hang can be placed."""
     yield "Storm's exact engine"
@@ -154,12 +146,9 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
         truths[name] = question.storms_answer()
         for exact in (True, False):
             yield f"{name}, exact={exact}"
-            compare(name, question.solved(exact), truths[name], tally)
-        if not question.discounted:
-            yield f"{name}, as on a large model"
-            found = bracketed(question)
-            for truth in truths[name], replace(question, policy=found.choices).storms_answer():
-                compare(name, found, truth, tally)
+            compare(name, found := question.solved(exact), truths[name], tally)
+        own = replace(question, policy=found.choices).storms_answer()
+        compare(f"{name}, under the policy that was found", found, own, tally)
     for exact in (True, False):
         yield f"optimal value, exact={exact}"
         solution = optimum(mdp, exact)
@@ -255,8 +244,7 @@ def load_kernels() -> None:
     local = Local(Benchmark.of(mdp), Corridor(np.arange(5), np.array([5])))
     option_of("A", local, None, Agreement.EXACT)
     local.success_within(None)
-    next(brackets(local.problem))
-    Quotient.of(local.problem)
+    next(brackets(Quotient.of(local.problem).problem))
 
 
 def main() -> int:

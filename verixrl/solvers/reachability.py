@@ -6,6 +6,7 @@ instead, and that enclosure can be wide. Effort is counted in backups, never in 
 """
 
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from verixrl.solvers.problem import Problem, Solution
 from verixrl.solvers.solve import EXACT_LIMIT, solve
 from verixrl.solvers.values import Values
 
+_PROPOSING_STAGES = 7
 _WIDTH_ELSEWHERE = 1e-6
 _TRIAL_STAGES, _LEAST_GAIN = 4, 0.05
 """After this many stages, bracketing goes on only while each takes this share off the width."""
@@ -70,29 +72,38 @@ def reach_probability(
     if len(rest.choices) > len(rest) and can_loop(rest):
         quotient = Quotient.of(rest)
         urgent = np.bincount(quotient.merged, urgent) > 0
-        found = quotient.lifted(_within_reason(quotient.problem, exact, urgent, negligible))
+        found = quotient.lifted(_solved(quotient.problem, exact, urgent, negligible))
     else:
-        found = _within_reason(rest, exact, urgent, negligible)
+        found = _solved(rest, exact, urgent, negligible)
     taken = whole.choices[known.picks]
     taken[is_open] = found.choices
     return Solution(whole.states, found.values.at_most_one().spread(is_open, known.surely), taken)
 
 
-def _within_reason(
-    problem: Problem, exact: bool | None, needed: Mask, negligible: float
-) -> Solution:
-    if exact or len(problem) <= EXACT_LIMIT:
-        return solve(problem, exact)
-
-    def solved() -> Solution | None:
+def _solved(problem: Problem, exact: bool | None, needed: Mask, negligible: float) -> Solution:
+    if exact is None:
+        exact = len(problem) <= EXACT_LIMIT
+    if len(problem.choices) == len(problem):  # A chain is one linear solve.
         with suppress(NotProvenError):
-            return solve(problem, False)
+            return solve(problem, exact)
+        return _bracketed(problem, needed, negligible, tried=True)
+    if not exact:
+        return _bracketed(problem, needed, negligible, tried=False)
+    # Each round of exact policy iteration is dear, and a bracket's policy spares most of them.
+    for found in islice(brackets(problem), _PROPOSING_STAGES):
+        if found.values.relative_widths().max() <= RELATIVE_WIDTH:
+            break
+    return solve(problem, True, found.choices)
+
+
+def _bracketed(problem: Problem, needed: Mask, negligible: float, *, tried: bool) -> Solution:
+    """Where bracketing is slow, the general solver gets one try, unless it has had it."""
+
+    def enclosed() -> Solution | None:
+        with suppress(NotProvenError):
+            return solve(problem, False, found.choices)
         return None
 
-    # A chain is one linear solve. With choices, a few sweeps tell more about what will work.
-    tried = len(problem.choices) == len(problem)
-    if tried and (solution := solved()):
-        return solution
     before, gap_before = np.full(len(problem), np.inf), np.inf
     for stage, found in enumerate(brackets(problem)):
         widths, (lower, upper) = found.values.relative_widths(), found.values.ends()
@@ -105,9 +116,9 @@ def _within_reason(
         vanishing = negligible > 0 and gap * _HEADWAY < gap_before
         if stalled and not (tried or vanishing):
             tried = True
-            if solution := solved():
+            if solution := enclosed():
                 return solution
         if stage >= _TRIAL_STAGES and gap > (1 - _LEAST_GAIN) * gap_before:
             break
         before, gap_before = widths, gap
-    return found if answered or tried else solved() or found
+    return found if answered or tried else enclosed() or found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, first_largest, members, owners
+from verixrl.core.arrays import Ints, first_largest, first_true, members, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.solvers.enclosures import NotProvenError, enclose
@@ -17,8 +17,11 @@ FORCED_EXACT_LIMIT = 20_000
 """Exact values take memory quadratic in the live states: gigabytes beyond this."""
 
 
-def solve(problem: Problem, exact: bool | None = None) -> Solution:
-    """Solve exactly or with enclosures; by default, exactly if that is small and possible."""
+def solve(problem: Problem, exact: bool | None = None, proposal: Ints | None = None) -> Solution:
+    """Solve exactly or with enclosures; by default, exactly if that is small and possible.
+
+    `proposal` has a choice for each state, from which to start an exact solution.
+    """
     if not len(problem):
         return Solution(problem.states, Values.constant(0, 0), problem.choices)
     if exact is None:
@@ -29,7 +32,7 @@ def solve(problem: Problem, exact: bool | None = None) -> Solution:
             f"has {len(problem):,}. Leave out --exact to get proven enclosures."
         )
     picks: Ints = np.zeros(len(problem), np.int64)
-    if not exact or len(problem.choices) > len(problem):
+    if not exact or (proposal is None and len(problem.choices) > len(problem)):
         try:
             values, picks = enclose(problem)
         except NotProvenError as failure:
@@ -37,6 +40,9 @@ def solve(problem: Problem, exact: bool | None = None) -> Solution:
                 raise
             picks, exact = failure.picks, True
     if exact:
+        if proposal is not None:
+            starts = problem.choice_start
+            picks = first_true(problem.choices == proposal[owners(starts)], starts) - starts[:-1]
         values, picks = solve_exactly(problem, picks)
     return Solution(problem.states, values, problem.choices[problem.choice_start[:-1] + picks])
 
