@@ -123,10 +123,8 @@ def tie_summary(explanation: Explanation) -> str:
         return sentence
     if not rivals:
         return f"{sentence}, and {'says' if ties == 1 else 'say'} the same on this model"
-    return (
-        f"{sentence}: {counted(rivals, 'rival')}, and {ties - rivals:,} that the same runs fulfil "
-        "as a simpler one"
-    )
+    rewordings = counted(ties - rivals, "rewording")
+    return f"{sentence}: {counted(rivals, 'rival')}, and {rewordings} of a simpler one"
 
 
 def _ties(best: Explanation) -> RenderableType:

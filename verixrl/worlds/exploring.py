@@ -19,6 +19,8 @@ from verixrl.core.progress import stage
 from verixrl.worlds.recordings import Reading, Recording, Tally, Transitions
 from verixrl.worlds.simulators import Actor, Purpose, Simulator
 
+INTERRUPTED = 130
+SECONDS_BETWEEN_SAVES = 30
 _EXPLORER_SHARES = (0.2, 0.5, 1.0, 1.0)
 _CURIOSITY_DISCOUNT = 0.95
 _UNTRIED = 1 / (1 - _CURIOSITY_DISCOUNT)
@@ -130,10 +132,6 @@ class Sampler:
 
 def _columns(names: str, rows: list[Any]) -> dict[str, Any]:
     return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}
-
-
-SECONDS_BETWEEN_SAVES = 30
-INTERRUPTED = 130
 
 
 def gather(sampler: Sampler, steps: int, runs: int, save: Callable[[], None]) -> bool:
