@@ -99,7 +99,7 @@ def explain(
     over = np.zeros(mdp.n_states, bool)
     if ends is not None:
         over = evaluate(ends, mdp.variables, mdp.valuations, {**mdp.labels, **truth_of(known)})
-        if over[list(mdp.initial)].all():
+        if over[mdp.is_initial].all():
             raise InputError(f"--ends {ends!r} is true at the start. Name where episodes end.")
     found = investigate(open_policy(mdp, policy), known, trees, over, method, workers)
     return ExplainResult(**vars(found), caveat=caveat(mdp, _trials(found)))

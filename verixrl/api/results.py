@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from verixrl.views.report.page import Page
 
+REPORT_SUFFIXES = (".html", ".htm")
+
 # The module that shows each kind of findings. By name, so that nothing is imported before its use.
 _SUBJECTS = {
     "verixrl.corridors.findings.Findings": "options",
@@ -80,7 +82,7 @@ class Result(Printed):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write an interactive report: one HTML file that works offline."""
-        write_files({output_path(path, (".html", ".htm")): self.to_html()}, self.origin.inputs)
+        write_files({output_path(path, REPORT_SUFFIXES): self.to_html()}, self.origin.inputs)
 
     def _repr_html_(self) -> str:
         return self._page().framed(self.origin.call)

@@ -156,7 +156,7 @@ def _solve(problem: Problem, exact: bool | None) -> Solution:
     """`solve`, for rewards of both signs too: by improving a policy that surely ends."""
     if not len(problem) or not problem.signed:
         return solve(problem, exact)
-    if len(problem.choices) == len(problem) > EXACT_LIMIT and not exact:
+    if problem.is_chain and len(problem) > EXACT_LIMIT and not exact:
         gains, losses = (
             solve(replace(problem, rewards=problem.rewards.map(part), maximize=True))
             for part in (lambda r: (abs(r) + r) / 2, lambda r: (abs(r) - r) / 2)

@@ -35,8 +35,10 @@ class Outputs:
     certificate: Path | None = None
 
     def __post_init__(self) -> None:
+        from verixrl.api.results import REPORT_SUFFIXES
+
         for path, suffixes in (
-            (self.report, (".html", ".htm")),
+            (self.report, REPORT_SUFFIXES),
             (self.plot, (".png", ".svg", ".pdf")),
             (self.certificate, ()),
         ):

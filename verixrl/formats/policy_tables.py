@@ -21,7 +21,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp, Variable
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals, rational, written
-from verixrl.formats.sheets import Sheet, listing, position_of
+from verixrl.formats.sheets import Sheet, index_of, listing
 
 _ROW_NAMES = re.compile(r"|index|state|unnamed: \d+")
 _TRUTH = {"true": "1", "false": "0"}
@@ -111,10 +111,10 @@ def not_available(mdp: Mdp, state: int, action: int) -> str:
 
 def action_number(mdp: Mdp, name: str) -> int:
     """An action by its name in any letter case or, on a Gymnasium model, by its number."""
-    found = position_of(name, mdp.actions)
+    found = index_of(name, mdp.actions)
     number = re.fullmatch(r"(\d{1,9})([.,]0*)?", name)
     if found is None and number:
-        found = position_of(number[1], mdp.actions)
+        found = index_of(number[1], mdp.actions)
         if found is None and mdp.observations is not None and int(number[1]) < len(mdp.actions):
             found = int(number[1])
     if found is None:

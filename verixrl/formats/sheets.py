@@ -61,7 +61,7 @@ class Sheet:
         )
 
     def find(self, name: str, among: Sequence[int]) -> int | None:
-        found = position_of(name, [self.header[column] for column in among])
+        found = index_of(name, [self.header[column] for column in among])
         return None if found is None else among[found]
 
     def read(self, column: int, parse: Callable[[str], Cell]) -> tuple[list[Cell], Ints]:
@@ -101,7 +101,7 @@ def _header_place(path: Path, text: str, mdp: Mdp) -> tuple[str, int]:
     )
 
 
-def position_of(name: str, names: Sequence[str]) -> int | None:
+def index_of(name: str, names: Sequence[str]) -> int | None:
     """Letter case matters only where it tells two names apart."""
     if name in names:
         return names.index(name)

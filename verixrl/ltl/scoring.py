@@ -140,7 +140,8 @@ class Scorer:
         evidence, undecided = self.evidence, (steps >= 0).any(axis=0)
         if not (steps[0, evidence.arena.initial > 0] >= 0).any():
             return False
-        stakes = np.sort(evidence.weights[undecided])[:-1].sum()  # One state is not enough.
+        weights = evidence.weights[undecided]
+        stakes = weights.sum() - weights.max()  # One state is not enough.
         return bool(stakes >= _LEAST_AT_STAKE * (stakes + evidence.weights[~undecided].sum()))
 
     def _steps(self, subject: Subject) -> Ints:

@@ -63,9 +63,8 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
 
 def _both_bounds(search: "_Search", nudge: float) -> tuple[Values, Ints]:
     problem = search.problem
-    has_choices = len(problem.choices) > len(problem)
     lower, picks = search.bound(-nudge)
-    if problem.discount == 1 and problem.maximize and has_choices and can_loop(problem):
+    if problem.discount == 1 and problem.maximize and not problem.is_chain and can_loop(problem):
         # An upward nudge never settles where a policy can loop for ever.
         quotient = Quotient.of(problem)
         try:
@@ -175,7 +174,7 @@ class _Search:
         # About what a sparse factorisation costs, in updates for each state.
         budget = swept * (200 + math.isqrt(swept))
         rounds, most = 0, _MAX_ROUNDS
-        if problem.discount == 1 and len(problem.choices) > len(problem):
+        if problem.discount == 1 and not problem.is_chain:
             # The safest policy may wait longer than floats can follow. Find that out soon.
             budget = swept * 200
         if problem.discount == 1:

@@ -27,7 +27,7 @@ def solve_exactly(problem: Problem, picks: Ints) -> tuple[Values, Ints]:
     """The exact values and an optimal pick for each state; of equal picks, the first."""
     bellman = _Bellman(problem)
     choices = problem.choice_start[:-1] + picks
-    if len(problem.choices) == len(problem):
+    if problem.is_chain:
         return bellman.values(*bellman.evaluate(choices)), picks
     for _ in range(_TRIAL_ROUNDS if problem.discount < 1 else 0):
         if (trial := bellman.evaluate_roughly(choices)) is None:

@@ -25,7 +25,7 @@ def steps_to_exits(
     """
     layout = problem.choice_start, problem.transition_start, problem.targets
     paying = np.zeros(len(problem.choices), bool) if paying is None else np.array(paying)
-    if banned is None and not surely and len(problem.choices) > len(problem):
+    if banned is None and not surely and not problem.is_chain:
         # Any choice will do, so merge them: far fewer edges to follow backwards.
         starts = problem.transition_start[problem.choice_start]
         paying = np.bincount(
@@ -63,11 +63,10 @@ class Extremes:
 
 def extremes(problem: Problem, wanted: Mask) -> Extremes:
     starts, choice_states = problem.transition_start[:-1], owners(problem.choice_start)
-    is_chain = len(problem.choices) == len(problem)
     never = steps_to_exits(problem, wanted, surely=not problem.maximize) == 0
-    if is_chain or not problem.maximize:
+    if problem.is_chain or not problem.maximize:
         steps = steps_to_exits(problem, ~wanted, never[choice_states])
-        if is_chain:
+        if problem.is_chain:
             return Extremes(never, steps == 0, problem.choice_start[:-1])
         missing = np.logical_and.reduceat(np.append(never, ~wanted)[problem.targets], starts)
         staying = first_largest(missing.astype(np.int64), problem.choice_start)

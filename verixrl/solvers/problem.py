@@ -94,6 +94,11 @@ class Problem:
     def __len__(self) -> int:
         return len(self.states)
 
+    @property
+    def is_chain(self) -> bool:
+        """Whether each state has one choice."""
+        return len(self.choices) == len(self.states)
+
     @cached_property
     def signed(self) -> bool:
         """Whether a reward or a payoff may be negative."""

@@ -69,7 +69,8 @@ def reach_probability(
         wanted | mdp.mask(live[known.surely]),
     )
     urgent = np.ones(len(rest), bool) if needed is None else needed[rest.states]
-    if len(rest.choices) > len(rest) and can_loop(rest):
+    # A minimiser's end components are worth 0, so they are gone already.
+    if maximize and not rest.is_chain and can_loop(rest):
         quotient = Quotient.of(rest)
         urgent = np.bincount(quotient.merged, urgent) > 0
         found = quotient.lifted(_solved(quotient.problem, exact, urgent, negligible))
@@ -83,7 +84,7 @@ def reach_probability(
 def _solved(problem: Problem, exact: bool | None, needed: Mask, negligible: float) -> Solution:
     if exact is None:
         exact = len(problem) <= EXACT_LIMIT
-    if len(problem.choices) == len(problem):  # A chain is one linear solve.
+    if problem.is_chain:  # A chain is one linear solve.
         with suppress(NotProvenError):
             return solve(problem, exact)
         return _bracketed(problem, needed, negligible, tried=True)

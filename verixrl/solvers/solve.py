@@ -32,7 +32,7 @@ def solve(problem: Problem, exact: bool | None = None, proposal: Ints | None = N
             f"has {len(problem):,}. Leave out --exact to get proven enclosures."
         )
     picks: Ints = np.zeros(len(problem), np.int64)
-    if not exact or (proposal is None and len(problem.choices) > len(problem)):
+    if not exact or (proposal is None and not problem.is_chain):
         try:
             values, picks = enclose(problem)
         except NotProvenError as failure:

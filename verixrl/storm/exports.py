@@ -66,7 +66,7 @@ def model_export(mdp: Mdp, policy: Policy | None = None, exact: bool = False) ->
         goal, chance = mdp.labels["goal"], None
         live = np.flatnonzero(~goal & ~mdp.absorbing)
         # No command needs this number, and without a discount it can take very long.
-        if len(live) <= EXACT_LIMIT // 4 and mdp.mask(live)[list(mdp.initial)].all():
+        if len(live) <= EXACT_LIMIT // 4 and mdp.mask(live)[mdp.is_initial].all():
             chance = reach_probability(mdp, live, goal).mean(mdp.initial)
         query = program.query("P", f'F "{program.label_names["goal"]}"')
         properties.append(Property(f"{whose} chance of reaching a goal", query, chance))

@@ -57,7 +57,7 @@ def _states(found: CheckFindings) -> StateTable | None:
     mdp, valued = found.mdp, valued_states(found)
     if mdp is None or found.estimates is None:
         return None
-    states = valued[np.argsort(~np.isin(valued, list(mdp.initial)), kind="stable")[:MAX_ROWS]]
+    states = valued[np.argsort(~mdp.is_initial[valued], kind="stable")[:MAX_ROWS]]
     columns = {"value from here": figures(found.estimates[states], 6)}
     if named := choices_of(found):
         columns[named[0]] = action_names(mdp, named[1][states])
