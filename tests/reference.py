@@ -122,4 +122,12 @@ def corridor(rows, start, route, size):
         "E": product(down, across[-1:]),
     }[route[-1]]
     terminal = (set(edge) & tiles) | {t for t in tiles if rows[t[0]][t[1]] == "G"}
+    goals = {(r, c) for r, row in enumerate(rows) for c, tile in enumerate(row) if tile == "G"}
+    alive = list(goals)
+    for row, col in alive:
+        for r, c in ((row + down, col + across) for down, across in STEPS.values()):
+            on_map = 0 <= r < shape[0] and 0 <= c < shape[1]
+            if on_map and rows[r][c] not in "#H" and (r, c) not in alive:
+                alive.append((r, c))
+    terminal &= set(alive) if goals else terminal
     return tiles - terminal, terminal, cells

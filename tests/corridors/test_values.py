@@ -60,6 +60,12 @@ def test_solvers_reference_and_storm_agree_exactly_on_random_maps(write, seed):
         exact(option.value) == reference.alternative_value(model, gamma, policy, best_policy)[0, 0]
     )
     assert exact(option.success) == reference.reach(model, policy, terminal)[0, 0]
+    goals = {(row, col) for row, col in model if rows[row][col] == "G"}
+    chosen = result.benchmark.solution.choices
+    onward = {s: result.model.action(c) for s, c in zip(sorted(model), chosen, strict=True)}
+    later = reference.reach(model, {s: a for s, a in onward.items() if s not in goals}, goals)
+    arrival = reference.evaluate(reference.unrewarded(model), policy, 1, lambda s: later.get(s, 1))
+    assert exact(option.reaches_goal) == arrival[0, 0]
     if local[0, 0]:
         most = max(best[state] for state in terminal)
         assert exact(option.success_bound) == local[0, 0] / (gamma**option.tau * most)
@@ -125,7 +131,7 @@ def test_enclosures_of_a_large_map_hold_its_exact_values(write):
     option = verixrl.find_options(path, top=1).options[0]
     forced = verixrl.verify_corridor(path, option.corridor, exact=True).option
     assert option.storm.value == "agrees within 1e-6"
-    for name in ("local_value", "value", "success", "success_bound"):
+    for name in ("local_value", "value", "success", "success_bound", "reaches_goal"):
         enclosure, truth = getattr(option, name), exact(getattr(forced, name))
         assert truth in enclosure and 0 < enclosure.upper - enclosure.lower < truth / 10**9
 

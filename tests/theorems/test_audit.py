@@ -76,6 +76,7 @@ def test_the_reported_numbers_are_the_ones_proved(certificates, kind):
     proved, option = claimed(certificate), result.options[0]
     for name, value in {
         "optimal value": result.optimal_value,
+        "A: reaches goal": option.reaches_goal,
         "A: local value": option.local_value,
         "A: value": option.value,
         "A: kept": option.kept,
@@ -143,7 +144,7 @@ def test_a_witness_for_another_corridor_is_rejected(two_ways):
         two_ways
         | {
             "witnesses": two_ways["witnesses"] | {"options": [first]},
-            "claims": two_ways["claims"][:9],
+            "claims": two_ways["claims"][:10],
         }
     )
     assert "is not that of route SSEES" in rejection(

@@ -1,7 +1,7 @@
 """`find_options` and `verify_corridor`."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Unpack
 
@@ -15,7 +15,7 @@ from verixrl.core.parallel import Workers
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import substitutes
 from verixrl.corridors.benchmark import Benchmark, single_start
-from verixrl.corridors.cells import Corridor, Lattice, corridor_where
+from verixrl.corridors.cells import Corridor, Lattice, corridor_where, split
 from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import Inspection, Survey, inspect, survey
 from verixrl.corridors.options import Option
@@ -194,4 +194,8 @@ def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
             f"option {route.name} was found on other states or from another start than those of "
             f"{mdp.name}. Pass its route, {route.corridor[:40]!r}, instead."
         )
-    return route.local.corridor
+    corridor = route.local.corridor
+    interior, terminal = split(mdp, corridor.states, np.isin(corridor.states, corridor.terminal))
+    if mdp.is_initial[terminal].any():
+        raise InputError(f"the start of {mdp.name} is a goal, so it has no route. Change --goal.")
+    return replace(corridor, interior=interior, terminal=terminal)

@@ -12,7 +12,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
-from verixrl.solvers import Problem, Solution, Values, optimum, solve
+from verixrl.solvers import Problem, Solution, Values, optimum, reach_probability, solve
 from verixrl.solvers.graph import can_avoid, staying
 
 
@@ -68,6 +68,25 @@ class Benchmark:
     @cached_property
     def goal(self) -> Mask:
         return self.mdp.labelled("goal")
+
+    @cached_property
+    def arrival(self) -> Solution | None:
+        """From every state, the chance that the benchmark policy ever reaches a goal.
+
+        None if the model has no goal.
+        """
+        if not self.goal.any():
+            return None
+        live, choices = np.flatnonzero(~self.goal), self.solution.choices
+        with stage("Finding the chance of reaching a goal"):
+            found = reach_probability(
+                self.mdp if self.policy is None else self.policy.chain(),
+                live,
+                self.goal,
+                choices=choices[live] if self.policy is None else None,
+                exact=self.is_exact,
+            )
+        return Solution(self.solution.states, found.values.spread(~self.goal, self.goal), choices)
 
     @cached_property
     def floor(self) -> Fraction:

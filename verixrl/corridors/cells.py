@@ -3,7 +3,7 @@
 With stride k = size - 1, cell i covers coordinates i*k .. i*k + k, so neighbours share an edge.
 A route is a word: each letter but the last steps to the next cell, and the last names the
 terminal edge of the final cell. Goals inside the corridor are terminal too; the last letter G
-makes them the only terminal states.
+makes them the only terminal states. A state from which no goal can be reached is never terminal.
 """
 
 import math
@@ -11,13 +11,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, distinct, locate, ranges
+from verixrl.core.arrays import Ints, Mask, distinct, locate, ranges
 from verixrl.core.errors import InputError
 from verixrl.core.expressions import states_where
 from verixrl.core.mdp import Mdp
+from verixrl.solvers.graph import steps_to
 
 Cell = tuple[int, ...]
 GOALS_ONLY = "G"
@@ -48,19 +50,40 @@ class Corridor:
         return self.route + "".join("+" + ":".join(map(str, cell)) for cell in self.added)
 
 
+_STEPS_TO_GOAL: WeakKeyDictionary[Mdp, Ints] = WeakKeyDictionary()
+
+
+def steps_to_goal(mdp: Mdp) -> Ints:
+    """The fewest steps from each state to a goal; -1 if there is no way."""
+    if mdp not in _STEPS_TO_GOAL:
+        _STEPS_TO_GOAL[mdp] = steps_to(mdp, mdp.labelled("goal"))
+    return _STEPS_TO_GOAL[mdp]
+
+
+def split(mdp: Mdp, states: Ints, ends: Mask) -> tuple[Ints, Ints]:
+    """The interior and the terminal set: the goals, and the ends that can still reach one."""
+    if mdp.labelled("goal").any():
+        steps = steps_to_goal(mdp)[states]
+        ends = (steps == 0) | ends & (steps > 0)
+    return states[~ends], states[ends]
+
+
 def corridor_where(mdp: Mdp, interior: str, terminal: str) -> Corridor:
     """A corridor from two expressions. A state that meets both is terminal, as is a goal inside."""
     inside, ends = states_where(mdp, interior), states_where(mdp, terminal)
     if not ends.any():
         raise InputError(f"--terminal {terminal!r} is true in no state.")
-    ends |= inside & mdp.labelled("goal")
+    states = np.flatnonzero(inside | ends)
+    rest, last = split(mdp, states, ends[states])
+    if not len(last):
+        raise InputError(f"no goal can be reached from any state of --terminal {terminal!r}.")
     for start in mdp.initial:
-        if ends[start] or not inside[start]:
-            place = "terminal" if ends[start] else "outside the interior"
+        if start in last or not inside[start]:
+            place = "terminal" if start in last else "outside the interior"
             raise InputError(
                 f"the start {mdp.describe(start)} is {place}. Change the expressions, or --start."
             )
-    return Corridor(np.flatnonzero(inside & ~ends), np.flatnonzero(ends))
+    return Corridor(rest[inside[rest]], last)
 
 
 class Lattice:
@@ -86,7 +109,6 @@ class Lattice:
             for axis, pair in enumerate(pairs)
             for letter, step in zip(pair, (-1, 1), strict=True)
         }
-        self._goal = mdp.labelled("goal")
         states, cells = self.cells_of(np.arange(mdp.n_states))
         keys = self._keys(cells)
         order = np.argsort(keys, kind="stable")
@@ -140,10 +162,9 @@ class Lattice:
     def corridor(self, route: str, spine: Sequence[Cell], added: Iterable[Cell] = ()) -> Corridor:
         extra = tuple(sorted(set(added).difference(spine)))
         states = self.states_in([*spine, *extra])
-        ends = self._goal[states]
-        if route[-1] != GOALS_ONLY:
-            ends |= locate(self.edge(spine[-1], route[-1]), states) >= 0
-        return Corridor(states[~ends], states[ends], route, tuple(spine), extra)
+        edge = states[:0] if route[-1] == GOALS_ONLY else self.edge(spine[-1], route[-1])
+        parts = split(self.mdp, states, locate(edge, states) >= 0)
+        return Corridor(*parts, route, tuple(spine), extra)
 
     def parse(self, specification: str, start: int) -> Corridor:
         """The corridor that a user's route describes."""

@@ -13,7 +13,7 @@ from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.corridors import search
 from verixrl.corridors.benchmark import Benchmark
-from verixrl.corridors.cells import Corridor, Lattice
+from verixrl.corridors.cells import Corridor, Lattice, steps_to_goal
 from verixrl.corridors.claims import Claims
 from verixrl.corridors.distinctness import are_distinct
 from verixrl.corridors.local import Local
@@ -28,7 +28,6 @@ from verixrl.corridors.options import (
 )
 from verixrl.corridors.solving import solve_all
 from verixrl.corridors.substitutes import Chooser
-from verixrl.solvers.graph import steps_to
 from verixrl.storm.opinion import Agreement, confirming
 from verixrl.worlds.fresh_runs import Caveat, Trial, caveat, until
 
@@ -114,7 +113,7 @@ def survey(
     if cells is None and (lists_all or not benchmark.goal.any()):
         cells = DEFAULT_CELLS
     with _Confirmation(benchmark, workers) as confirmation:
-        steps = steps_to(benchmark.mdp, benchmark.goal)
+        steps = steps_to_goal(benchmark.mdp)
         situation = _hindrance(benchmark, steps, cells)
         found = None if situation is None else search.Found([], [])
         if found is None and cells is None:
@@ -156,7 +155,7 @@ def _hindrance(benchmark: Benchmark, steps_to_goal: Ints, cells: int | None) -> 
     steps = steps_to_goal[benchmark.start]
     if steps == 0:
         return Situation.AT_GOAL
-    if steps < 0 and (cells is None or not benchmark.has_value):
+    if steps < 0 and (benchmark.goal.any() or not benchmark.has_value):
         return Situation.NO_GOAL_REACHABLE
     return None if benchmark.has_value else Situation.NO_VALUE
 

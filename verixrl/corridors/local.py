@@ -15,6 +15,7 @@ from verixrl.solvers import Problem, Solution, Values, reach_probability, solve
 from verixrl.solvers.graph import steps_to_exits
 from verixrl.solvers.occupancy import occupancy
 from verixrl.solvers.problem import Payoffs
+from verixrl.solvers.reachability import chain_probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,19 @@ class Local:
     def success(self) -> Solution:
         """The probability that the local policy reaches the terminal set without leaving."""
         return self.success_within(self.solution.choices)
+
+    @cached_property
+    def arrival(self) -> Solution | None:
+        """The chance that the alternative policy ever reaches a goal; None if there is no goal."""
+        if (afterwards := self.benchmark.arrival) is None:
+            return None
+        return chain_probability(
+            self.benchmark.mdp,
+            self.corridor.interior,
+            self.solution.choices,
+            afterwards.values.take,
+            exact=self.exact,
+        )
 
     def success_within(self, choices: Ints | None, *, maximize: bool = True) -> Solution:
         mdp, corridor = self.benchmark.mdp, self.corridor

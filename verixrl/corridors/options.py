@@ -28,6 +28,8 @@ class Option:
     corridor: str = field(repr=False)
     """The route with any added cells: what `--route` takes to get this very corridor."""
     description: str
+    reaches_goal: Enclosure | None
+    """The chance that the alternative policy ever reaches a goal; None if the model has no goal."""
     interior: tuple[State, ...] = field(repr=False)
     terminal: tuple[State, ...] = field(repr=False)
     policy: tuple[tuple[State, str], ...] = field(repr=False)
@@ -41,6 +43,7 @@ class Option:
     """The share of the best value that it keeps; None if there is no value to keep."""
     within_epsilon: Verdict | None = field(repr=False)
     success: Enclosure
+    """The chance of reaching the terminal set without leaving the corridor, as in the paper."""
     success_bound: Enclosure
     """Theorem 15. A bound of 0 is vacuous."""
     tighter_bound: Enclosure = field(repr=False)
@@ -97,6 +100,7 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
         route=corridor.route,
         corridor=corridor.specification,
         description=describe_path(mdp.positions[local.path], mdp.coordinates),
+        reaches_goal=local.arrival and local.at_start(local.arrival),
         interior=interior,
         terminal=mdp.states(corridor.terminal),
         policy=tuple(zip(interior, actions, strict=True)),

@@ -9,7 +9,7 @@ from verixrl.corridors.local import Local, Substitute
 from verixrl.corridors.substitutes import Chooser
 from verixrl.solvers import Solution
 
-_SOLVED = ("solution", "alternative", "success")
+_SOLVED = ("solution", "alternative", "success", "arrival")
 _WORTH_SPREADING = 16
 
 

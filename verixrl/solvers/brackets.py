@@ -22,7 +22,7 @@ _WORK = 1_000_000_000
 def brackets(problem: Problem) -> Iterator[Solution]:
     """Ever narrower solutions, each after twice as many sweeps in all as the one before.
 
-    The problem pays 1 at some exits and nothing else, and has no end component.
+    The problem pays a probability at each exit and nothing else, and has no end component.
     """
     n, paying = len(problem), problem.payoffs.lower > 0
     # Sweeps carry news from the exits that the policy heads for.
@@ -30,7 +30,7 @@ def brackets(problem: Problem) -> Iterator[Solution]:
     order, place = np.append(nearest, n + np.arange(len(paying))), np.argsort(nearest)
     system = iteration.system_of(problem, order, n, np.zeros(len(order), np.int64), 0.0)
     arrays = system.choice_start, system.transition_start, system.targets, system.weights
-    bounds = np.column_stack([np.append(np.full(n, start), paying) for start in (0.0, 1.0)])
+    bounds = np.vstack([np.tile([0.0, 1.0], (n, 1)), np.column_stack(problem.payoffs.ends())])
     most = min(max(_WORK // len(problem.targets), _LEAST_SWEEPS), _MOST_SWEEPS)
     done, rounding = 0, rounding_bound(problem)
     while done < most:

@@ -10,14 +10,14 @@ from itertools import islice
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, members, owners
+from verixrl.core.arrays import Ints, Mask, locate, members, owners
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import graph
 from verixrl.solvers.brackets import brackets
 from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.enclosures import RELATIVE_WIDTH, NotProvenError
-from verixrl.solvers.problem import Problem, Solution
+from verixrl.solvers.problem import Payoffs, Problem, Solution
 from verixrl.solvers.solve import EXACT_LIMIT, solve
 from verixrl.solvers.values import Values
 
@@ -79,6 +79,29 @@ def reach_probability(
     taken = whole.choices[known.picks]
     taken[is_open] = found.choices
     return Solution(whole.states, found.values.at_most_one().spread(is_open, known.surely), taken)
+
+
+def chain_probability(
+    mdp: Mdp, live: Ints, choices: Ints, afterwards: Payoffs, *, exact: bool
+) -> Solution:
+    """A policy's chance of an event whose chance is known from each state outside the live ones."""
+
+    def chain(among: Mask, payoffs: Payoffs) -> Problem:
+        unpaid = Rationals.constant(0, int(among.sum()))
+        return Problem.on(
+            mdp, live[among], payoffs, choices=choices[among], rewards=unpaid, discount=1
+        )
+
+    def payoffs(exits: Ints) -> Values:
+        place = locate(live, exits)
+        return afterwards(exits[place < 0]).spread(place < 0, surely[place])
+
+    whole = chain(np.ones(len(live), bool), afterwards)
+    never = graph.steps_to_exits(whole, whole.payoffs.upper > 0) == 0
+    surely = graph.steps_to_exits(whole, whole.payoffs.ends()[0] < 1, never) == 0
+    is_open = ~never & ~surely
+    found = _solved(chain(is_open, payoffs), exact, mdp.is_initial[live[is_open]], 0)
+    return Solution(whole.states, found.values.at_most_one().spread(is_open, surely), choices)
 
 
 def _solved(problem: Problem, exact: bool | None, needed: Mask, negligible: float) -> Solution:

@@ -16,7 +16,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -104,6 +104,7 @@ class Model:
             )
         ]
         self.labels = {name: self.subset(states) for name, states in data["labels"].items()}
+        self.goals = self.labels.get("goal", set())
         starts = indices([state for state, _ in data["initial"]], len(self.states))
         self.initial = dict(zip(starts, (number(p) for _, p in data["initial"]), strict=True))
         require(0 <= self.gamma < 1, "gamma is not at least 0 and below 1")
@@ -116,6 +117,11 @@ class Model:
             "the model's probabilities are not positive, or do not sum to 1",
         )
         self.floor = Fraction(min(0, min(rewards)), scale) / (1 - self.gamma)
+
+    @cached_property
+    def dead(self) -> set[int]:
+        """The states from which no goal can be reached."""
+        return set(self.states) - steps_to(self.goals, self.rows(self.states)).keys()
 
     def subset(self, states: list[int]) -> set[int]:
         return set(indices(states, len(self.states)))
@@ -250,7 +256,7 @@ def route_states(model: Model, route: str, size: int) -> tuple[set[int], set[int
             homes = {(*home, i) for home in homes for i in (x // stride, (x - 1) // stride)}
         if homes & cells:
             on_edge = tuple(cell) in homes and place[axis] == edge
-            (terminal if on_edge or state in model.labels.get("goal", ()) else interior).add(state)
+            (terminal if on_edge or state in model.goals else interior).add(state)
     return interior, terminal
 
 
@@ -263,9 +269,13 @@ def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
         policy = following(everywhere, witness["policy"])
         benchmark = enclose(witness, policy, policy, no_exit, gamma, "the agent's value")
         yield Fact("agent's value", "the listed agent's value", *mean(benchmark, model.initial))
+    arrival: Values = no_exit
+    if witness := data.get("reaches goal"):
+        chain = {state: row for state, row in policy.items() if state not in model.goals}
+        arrival = enclose(witness, chain, chain, lambda _: exactly(1), Fraction(1), "arriving")
     baseline = exactly(model.floor)
     if witness := data.get("baseline"):
-        doomed = steps_to(model.labels.get("goal", set()), everywhere, forced=True)
+        doomed = steps_to(model.goals, everywhere, forced=True)
         safe = {
             state: [c for c in choices if not any(to in doomed for to, _ in c[2])]
             for state, choices in everywhere.items()
@@ -277,12 +287,17 @@ def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
         yield Fact("baseline", "the best value of never reaching a goal", *baseline)
     after = "the agent" if data.get("agent") else "an optimal policy"
     for option in data["options"]:
-        for fact in option_facts(model, option, benchmark, after, baseline):
+        for fact in option_facts(model, option, benchmark, arrival, after, baseline):
             yield fact._replace(name=f"{option['name']}: {fact.name}")
 
 
 def option_facts(
-    model: Model, option: dict[str, Any], benchmark: Values, after: str, baseline: Interval
+    model: Model,
+    option: dict[str, Any],
+    benchmark: Values,
+    arrival: Values,
+    after: str,
+    baseline: Interval,
 ) -> Iterator[Fact]:
     interior, terminal = model.subset(option["interior"]), model.subset(option["terminal"])
     of, where = f"option {option['name']}'s", "the listed corridor"
@@ -290,8 +305,10 @@ def option_facts(
     require(not interior & terminal, f"{of} interior overlaps its terminal set")
     if route := option["route"]:
         where = f"route {route} (cell size {option['cell_size']})"
-        rebuilt = route_states(model, route, option["cell_size"])
-        require(rebuilt == (interior, terminal), f"{of} corridor is not that of {where}")
+        inside, ends = route_states(model, route, option["cell_size"])
+        if "reaches goal" in option:  # Without that witness, the whole edge is terminal.
+            inside, ends = inside | (ends & model.dead), ends - model.dead
+        require((inside, ends) == (interior, terminal), f"{of} corridor is not that of {where}")
     rows, gamma = model.rows(sorted(interior)), model.gamma
     policy = following(rows, option["policy"])
 
@@ -302,6 +319,11 @@ def option_facts(
     def local_payoff(state: int) -> Interval:
         return benchmark(state) if state in terminal else exactly(model.floor)
 
+    if "reaches goal" in option:
+        require(not interior & model.goals, f"{of} interior holds a goal")
+        chance = prove("reaches goal", policy, arrival, Fraction(1))
+        meaning = f"the chance of ever reaching a goal, with {after} from the corridor's exit on"
+        yield Fact("reaches goal", meaning, *chance)
     local = prove("local value", rows if option["optimal"] else policy, local_payoff, gamma)
     yield Fact("local value", f"its policy's value in the local problem of {where}", *local)
     if option["optimal"]:

@@ -42,6 +42,8 @@ def corridor_certificate(benchmark: Benchmark, options: tuple[Option, ...], cell
     if benchmark.policy is not None:
         claims["agent's value"] = benchmark.value
         witnesses["agent"] = agent_entry(benchmark.policy) | witness(benchmark.values)
+    if benchmark.arrival is not None:
+        witnesses["reaches goal"] = witness(benchmark.arrival.values.take(~benchmark.goal))
     if benchmark.wandering is not None:
         claims["baseline"] = benchmark.baseline
         witnesses["baseline"] = solved(mdp, benchmark.wandering)
@@ -124,6 +126,7 @@ def _claims_of(option: Option) -> dict[str, Enclosure]:
         return Enclosure(min(bound.lower, option.success.lower), Fraction(1))
 
     return {
+        **({} if option.reaches_goal is None else {"reaches goal": option.reaches_goal}),
         "local value": option.local_value,
         **({} if option.local.substitute else {"optimal local value": option.local_value}),
         "value": option.value,
@@ -148,6 +151,7 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
         "local value": witness(local.solution.values),
         "value": witness(local.alternative.values),
         "success": witness(local.success.values),
+        **({} if local.arrival is None else {"reaches goal": witness(local.arrival.values)}),
     }
 
 

@@ -58,6 +58,7 @@ def _option(option: Option, in_full: bool) -> dict[str, Any]:
         "route": option.route,
         "corridor": option.corridor,
         "description": option.description,
+        "reaches_goal": option.reaches_goal and written(option.reaches_goal),
         "local_value": written(option.local_value),
         "value": written(option.value),
         "kept": option.kept and written(option.kept),
