@@ -134,7 +134,7 @@ STAY = np.eye(3)[:, None]
 @pytest.mark.parametrize(
     ("transitions", "more", "message"),
     [
-        (np.ones((2, 3, 3)) / 3, {}, "transpose"),
+        (np.ones((2, 3, 3)) / 3, {}, "layout"),
         (STAY * 0.99, {}, "sum to 0.99"),
         (STAY * np.nan, {}, "a probability must be"),
         (STAY * 2 - 1 / 3, {}, "negative"),
@@ -179,3 +179,28 @@ def test_gamblers_ruin_from_a_successor_function():
 def test_a_bad_successor_function_is_refused(successors, message):
     with pytest.raises(InputError, match=message):
         Mdp.from_successors(successors, 0, max_states=50)
+
+
+@pytest.mark.parametrize("n", [2, 3])
+def test_every_layout_of_matrices_gives_the_same_model(n):
+    from scipy.sparse import csr_array
+
+    rng = np.random.default_rng(n)
+    moves, paid = rng.multinomial(8, [1 / n] * n, (2, n)) / 8, rng.integers(-3, 4, (2, n, n))
+    means, said = (moves * paid).sum(axis=2).T, {"layout": "action"} if n == 2 else {}
+    for mdp in (
+        Mdp.from_arrays(moves.transpose(1, 0, 2), paid.transpose(1, 0, 2)),
+        Mdp.from_arrays(moves, paid, layout="action"),
+        Mdp.from_arrays(list(moves), list(paid), **said),
+        Mdp.from_arrays(list(moves), csr_array(means), **said),
+        Mdp.from_arrays([*map(csr_array, moves)], [*map(csr_array, paid)]),
+        Mdp.from_arrays([csr_array(moves[0]), moves[1]], paid.transpose(1, 0, 2)),
+    ):
+        assert mdp.rewards.floats().tolist() == means.ravel().tolist()
+        by_state = moves.transpose(1, 0, 2)
+        assert mdp.probabilities.floats().tolist() == by_state[by_state > 0].tolist()
+
+
+def test_a_square_list_of_dense_matrices_needs_its_layout():
+    with pytest.raises(InputError, match='Set `layout` to "action" or "state"'):
+        Mdp.from_arrays([np.eye(2), np.eye(2)[::-1]])

@@ -84,7 +84,8 @@ def export(
     if (estimated := caveat(mdp)) is not None:
         for name in (name for name in files if name.suffix not in (".jani", ".hoa")):
             files[name] = comment(str(estimated)) + files[name]
-    write_files(files, [mdp.source, None if policy is None else policy_path(policy)])
+    companions = {name: text for name, text in files.items() if name != path}
+    write_files({path: files[path]}, [mdp.source, policy_path(policy)], companions)
     return ExportResult(tuple(files))
 
 

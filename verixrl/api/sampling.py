@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion, written
-from verixrl.formats.files import output_path, write_files
+from verixrl.formats.files import not_ours, output_path, read_text, write_files
 from verixrl.formats.policy_tables import policy_csv
 from verixrl.views.sampling import sampling_headline, sampling_json, sampling_view
 from verixrl.worlds.abstractions import Abstraction, Actions, Bins, actions_of, bins_of
@@ -27,7 +27,7 @@ from verixrl.worlds.flags import names_in
 from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.gym_making import environment, name_of, settings_of
 from verixrl.worlds.labelling import Labels, sorted_labels, unsafe_labels
-from verixrl.worlds.loading import Environment
+from verixrl.worlds.loading import Environment, open_model
 from verixrl.worlds.recordings import Reading, Recording, Setup, read_recording
 from verixrl.worlds.sampled import Sampled
 from verixrl.worlds.simulators import Simulator
@@ -88,6 +88,8 @@ def sample(
     if resume and output is None:
         raise InputError("resume needs the output file to carry on from.")
     path = None if output is None else output_path(output, (".json",))
+    if path and policy is not None:
+        _require_own_table(path)
     if not (isinstance(simulator, Environment) or str(simulator).startswith("gym:")):
         raise InputError(f"sample needs gym:ID or an environment, not {str(simulator)[:60]!r}.")
     if bins is not None and abstraction is not None:
@@ -193,3 +195,14 @@ def _variables(abstraction: Abstraction, env: Any, seed: int) -> list[str]:
     if not isinstance(values, Mapping) or not values:
         raise InputError(f"the abstraction must give a dictionary of integers, not {values!r}.")
     return names_in(list(values), "the abstraction")
+
+
+def _require_own_table(path: Path) -> None:
+    """CSV has no comments to sign. A table is ours if it is the agent of the model beside it."""
+    if (table := path.with_suffix(".policy.csv")).exists():
+        with suppress(InputError):
+            model = open_model(path, {})
+            shares = model.estimate and model.estimate.agent
+            if shares and read_text(table) == policy_csv(Policy(model, shares)):
+                return
+        raise not_ours(table)

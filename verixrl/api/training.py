@@ -104,9 +104,10 @@ def train(
     files: dict[Path, str | bytes] = {}
     if path:
         files[path] = policy_csv(policy) if path.suffix.lower() == ".csv" else _npy(mdp, q_values)
-        if remembers:
-            files[path.with_suffix(".product.prism")] = program_of(task).text()
-        write_files(files, [mdp.source])
+        beside = path.with_suffix(".product.prism")
+        companions = {beside: program_of(task).portable_text()} if remembers else {}
+        write_files(files, [mdp.source], companions)
+        files |= companions
     estimates = np.maximum.reduceat(q_values, task.choice_start[:-1])
     with stage("Evaluating the agent"):
         chain = agent.chain()

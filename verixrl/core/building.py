@@ -1,12 +1,13 @@
 """The user's ways to build a model: from arrays, or from a successor function."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from verixrl.core.arrays import Ints, offsets, owners
+from verixrl.core.arrays import Ints, locate, offsets, owners
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.floats import distributions, initial_distribution, recovered
@@ -19,8 +20,9 @@ Outcome = tuple[Number, Any] | tuple[Number, Any, Number]
 
 def from_arrays(
     transitions: Any,
-    rewards: ArrayLike | None = None,
+    rewards: Any = None,
     *,
+    layout: Literal["state", "action"] | None = None,
     initial: int | ArrayLike = 0,
     gamma: Number = "0.95",
     actions: Sequence[str] | None = None,
@@ -29,14 +31,25 @@ def from_arrays(
     coordinates: Sequence[str] = (),
     name: str = "model",
 ) -> Mdp:
-    """A model from `transitions[state, action, successor]`, or one sparse matrix for each action.
+    """A model from `transitions[state, action, successor]`, or a list of each action's matrix.
 
-    A row of zeros is an action that the state lacks. `rewards` has one entry for each state, for
-    each state and action, or for each transition. `initial` is a state or a distribution, a label
-    is a mask or a list of states, and a variable has an integer for each state.
+    `layout` is "state" for that order, and "action" for `[action, state, successor]`. A list of
+    dense matrices needs it if there are as many states as actions.
+
+    A row of zeros is an action that the state lacks. `rewards` is indexed by state, by state and
+    action, or like `transitions`, and may be sparse. `initial` is a state or a distribution, a
+    label is a mask or a list of states, and a variable has an integer for each state.
     """
-    (n, n_actions), (states, taken, successors), chances = _entries(transitions, name)
-    paid = np.zeros(n, int) if rewards is None else np.asarray(rewards)
+    moves = _by_state(transitions, "transitions", layout, name)
+    if moves.ndim != 3 or moves.shape[0] != moves.shape[2] or not len(moves.data):
+        raise InputError.at(
+            name,
+            None,
+            "expected transitions[state, action, successor], not all zero, of shape (n, actions, "
+            f'n), not {moves.shape}. For [action, state, successor], set `layout` to "action".',
+        )
+    (n, n_actions, _), (states, taken, successors) = moves.shape, moves.coords
+    paid = _by_state(np.zeros(n, int) if rewards is None else rewards, "rewards", layout, name)
     actions = tuple(map(str, range(n_actions) if actions is None else actions))
     columns = {key: np.asarray(each) for key, each in (variables or {"s": np.arange(n)}).items()}
     start = np.arange(n) == initial if np.ndim(initial) == 0 else np.asarray(initial)
@@ -54,8 +67,8 @@ def from_arrays(
         states,
         taken,
         successors,
-        distributions(chances, states * np.int64(n_actions) + taken, "a probability"),
-        recovered(paid[(states, taken, successors)[: paid.ndim]], "a reward"),
+        distributions(moves.data, states * np.int64(n_actions) + taken, "a probability"),
+        recovered(paid.at(moves.coords[: paid.ndim]), "a reward"),
         name=name,
         actions=actions,
         labels={key: _mask(each, n, key) for key, each in (labels or {}).items()},
@@ -127,27 +140,73 @@ def from_successors(
     )
 
 
-def _entries(transitions: Any, name: str) -> tuple[tuple[int, int], tuple[Ints, ...], NDArray[Any]]:
-    """The numbers of states and actions, and the indices and values of the non-zero entries."""
-    if isinstance(transitions, Sequence) and transitions and hasattr(transitions[0], "tocoo"):
-        matrices = [matrix.tocoo() for matrix in transitions]
-        n = matrices[0].shape[0]
-        if any(matrix.shape != (n, n) for matrix in matrices):
-            raise InputError.at(name, None, f"every action needs a matrix of shape {(n, n)}.")
-        parts = ((each.row, each.col, each.data) for each in matrices)
-        states, successors, values = map(np.concatenate, zip(*parts, strict=True))
-        taken = owners(offsets(np.array([matrix.nnz for matrix in matrices])))
-        return (n, len(matrices)), (states, taken, successors), values
-    array = np.asarray(transitions)
-    if array.ndim != 3 or array.shape[0] != array.shape[2] or not array.any():
+@dataclass(frozen=True)
+class _Entries:
+    """An array's non-zero entries. SciPy's own sparse arrays cannot hold fractions or text."""
+
+    shape: tuple[int, ...]
+    coords: tuple[Ints, ...]
+    data: NDArray[Any]
+
+    @classmethod
+    def of(cls, array: Any) -> "_Entries":
+        if hasattr(array, "tocoo"):
+            sparse = array.tocoo(copy=True)
+            sparse.sum_duplicates()
+            return cls(sparse.shape, sparse.coords, sparse.data)
+        dense = np.atleast_1d(array)
+        coords = np.nonzero(dense != 0)
+        return cls(dense.shape, coords, dense[coords])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def at(self, coords: tuple[Ints, ...]) -> NDArray[Any]:
+        keys = np.ravel_multi_index(self.coords, self.shape)
+        order = np.argsort(keys)
+        places = locate(keys[order], np.ravel_multi_index(coords, self.shape))
+        return np.append(self.data[order], np.zeros(1, int).astype(self.data.dtype))[places]
+
+
+def _by_state(array: Any, what: str, layout: str | None, name: str) -> _Entries:
+    """The entries with the state as the first index."""
+    if layout not in (None, "state", "action"):
+        raise InputError(f'`layout` must be "state" or "action", not {layout!r}.')
+    boxed = isinstance(array, np.ndarray) and array.dtype == object and array.ndim == 1
+    listed = boxed or isinstance(array, list | tuple)
+    parts = list(array) if listed else []
+    try:
+        if any(hasattr(part, "tocoo") for part in parts):
+            entries = _stacked(list(map(_Entries.of, parts)))
+            layout = layout or "action"
+        else:
+            entries = _Entries.of(parts if listed else array)
+    except ValueError:
+        raise InputError.at(name, None, f"every matrix of `{what}` needs the same shape.") from None
+    if entries.ndim != 3:
+        return entries
+    first, second, last = entries.shape
+    if layout is None and first == second > 1 and any(hasattr(part, "shape") for part in parts):
         raise InputError.at(
             name,
             None,
-            "expected transitions[state, action, successor], not all zero, of shape (n, actions, "
-            f"n), not {array.shape}. For [action, state, successor], pass .transpose(1, 0, 2).",
+            f"with {first} states and {first} actions, `{what}` could hold a matrix for each "
+            'action or for each state. Set `layout` to "action" or "state".',
         )
-    places = np.nonzero(array)
-    return (array.shape[0], array.shape[1]), places, array[places]
+    if layout is None:
+        layout = "action" if listed and second == last != first else "state"
+    if layout == "action":
+        actions, states, successors = entries.coords
+        entries = _Entries((second, first, last), (states, actions, successors), entries.data)
+    return entries
+
+
+def _stacked(matrices: list[_Entries]) -> _Entries:
+    (shape,) = {each.shape for each in matrices}
+    numbers = owners(offsets(np.array([len(each.data) for each in matrices])))
+    *coords, data = map(np.concatenate, zip(*((*m.coords, m.data) for m in matrices), strict=True))
+    return _Entries((len(matrices), *shape), (numbers, *coords), data)
 
 
 def _mask(label: ArrayLike, n: int, name: str) -> NDArray[Any]:

@@ -1,6 +1,9 @@
 """Reading input files, and writing outputs whole or not at all."""
 
+import hashlib
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,6 +12,9 @@ from pathlib import Path
 from verixrl.core.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
+
+_SIGNATURE = "Written by verixrl, which replaces this file unless it was edited. Checksum "
+_COMMENTS = {".jani": ' "comment": "{}",', ".hoa": "/* {} */"}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -46,25 +52,80 @@ def output_path(name: str | os.PathLike[str], suffixes: Sequence[str] = ()) -> P
     return path
 
 
-def write_files(files: Mapping[Path, str | bytes], inputs: Iterable[Path | None] = ()) -> None:
-    """Write every file beside its destination first, then move them all into place."""
-    protected = [source for source in inputs if source is not None and source.exists()]
+def signed(path: Path, text: str) -> str:
+    """The text with a comment by which a later run knows that replacing it loses nothing."""
+    suffix = path.suffix.lower()
+    line = _COMMENTS.get(suffix, "// {}").format(_SIGNATURE + _checksum(text.encode()))
+    # JANI and HOA have a first line that must stay first.
+    place = text.index("\n") + 1 if suffix in _COMMENTS else 0
+    return f"{text[:place]}{line}\n{text[place:]}"
+
+
+def is_signed(path: Path) -> bool:
+    data = path.read_bytes()
+    line = re.search(rf"(?m)^.*{re.escape(_SIGNATURE)}(\w+).*\n".encode(), data[:1000])
+    return bool(line and line[1].decode() == _checksum(data[: line.start()] + data[line.end() :]))
+
+
+def not_ours(path: Path) -> InputError:
+    return InputError.at(
+        path,
+        None,
+        "this file would be replaced, and it is not as verixrl wrote it. "
+        "Move it, or choose another output name.",
+    )
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path | None] = ()) -> None:
+    """No output may replace an input, another output, or a file that is protected."""
+    read = [source for source in inputs if source is not None]
+    for place, path in enumerate(outputs):
+        if any(_same_file(path, source) for source in read):
+            raise InputError.at(path, None, "this is an input. Choose another output name.")
+        if any(_same_file(path, other) for other in outputs[:place]):
+            raise InputError.at(path, None, "two outputs have this name. Give each its own.")
+        if os.access(path, os.F_OK) and not (path.is_file() and os.access(path, os.W_OK)):
+            raise InputError.at(path, None, "this is not a file to write to. Choose another name.")
+
+
+def write_files(
+    files: Mapping[Path, str | bytes],
+    inputs: Iterable[Path | None] = (),
+    companions: Mapping[Path, str] | None = None,
+) -> None:
+    """Write every file beside its destination first, then move them all into place.
+
+    `companions` were not named by the user. They are signed, and replace only signed files.
+    """
+    unnamed = {path: signed(path, text) for path, text in (companions or {}).items()}
+    check_outputs([*files, *unnamed], inputs)
     try:
         with ExitStack() as cleanup:
             drafts = {}
-            for path, content in files.items():
-                if path.exists() and any(path.samefile(source) for source in protected):
-                    raise InputError.at(path, None, "this is an input. Choose another output name.")
-                if path.exists() and not path.is_file():
-                    raise InputError.at(path, None, "this is not a file. Choose another name.")
+            for path, content in {**files, **unnamed}.items():
+                if path in unnamed and path.exists() and not is_signed(path):
+                    raise not_ours(path)
                 folder = cleanup.enter_context(
                     tempfile.TemporaryDirectory(prefix=".verixrl-", dir=path.resolve().parent)
                 )
                 drafts[path] = Path(folder, "draft")
                 drafts[path].write_bytes(content.encode() if isinstance(content, str) else content)
+                if path.exists():
+                    shutil.copymode(path, drafts[path])
             for path, draft in drafts.items():
                 draft.replace(os.path.realpath(path))
     except OSError as error:
         raise InputError.at(
             path, None, f"cannot be written ({error.strerror}). Check that its folder is writable."
         ) from None
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:  # One of them does not exist yet.
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

@@ -7,15 +7,25 @@ from pathlib import Path
 import numpy as np
 
 from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
-from verixrl.formats.prism import Program, discounted, following, program_of, value_query
+from verixrl.core.rationals import written
+from verixrl.formats.prism import (
+    Program,
+    discounted,
+    following,
+    nonnegative,
+    program_of,
+    value_query,
+)
 from verixrl.formats.prism.properties import Property, properties_text
 from verixrl.solvers import EXACT_LIMIT, optimum, reach_probability
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import converted
 
+_LARGEST_INTEGER = 2**31 - 1
 _STORM_SUFFIXES = (".jani", ".drn")
 EXPORT_SUFFIXES = (".prism", ".nm", ".pm", *_STORM_SUFFIXES)
 
@@ -31,14 +41,28 @@ class Export:
 
     def files(self, path: Path) -> dict[Path, str]:
         """The text of each file, in the format that the suffix names."""
-        suffix, stopping = path.suffix.lower(), discounted(self.program)
-        value = Property(self.value_name, value_query(stopping), self.value)
+        suffix, mdp = path.suffix.lower(), self.program.mdp
+        for each in mdp.variables:
+            if max(-each.low, each.high) >= _LARGEST_INTEGER:
+                raise InputError.at(
+                    mdp.name, None, f"{each.name} exceeds PRISM's 32-bit integers. Renumber it."
+                )
+        stopping, sign, offset = nonnegative(discounted(self.program))
+        meaning = self.value_name
+        if sign < 0 or offset:
+            terms = ("this answer", written(offset))[::sign]
+            note = "PRISM takes no negative reward, so each step's is " + (
+                "raised by a constant" if sign > 0 else "written as a cost"
+            )
+            stopping = replace(stopping, about=f"{stopping.about}\n{note}.")
+            meaning += f", {self.value.text(12)}, is {' minus '.join(terms)}.\n{note}"
+        value = Property(meaning, value_query(stopping, sign), self.value * sign + offset)
         files = {}
         for target, program, properties in (
             (path, self.program, self.properties),
             (path.with_suffix(f".discounted{path.suffix}"), stopping, [value]),
         ):
-            files[target] = program.text()
+            files[target] = program.portable_text()
             if suffix in _STORM_SUFFIXES:
                 files[target] = isolated(partial(converted, files[target], suffix))
             files[target.with_suffix(".props")] = properties_text(program, target.name, properties)

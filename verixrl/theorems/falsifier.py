@@ -61,7 +61,7 @@ class Trial:
             f"A counterexample to {self.title}, at gamma {written(case.gamma)}.\nThe left side is "
             f"{fraction_text(comparison.left)}, and the right {fraction_text(comparison.right)}."
         )
-        return replace(program, about=about).text()
+        return replace(program, about=about).portable_text()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """PRISM and JANI files, read exactly through Storm."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from verixrl.core.errors import InputError, StormError
 from verixrl.core.mdp import MAX_STATES, Mdp
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
+from verixrl.formats.prism.program import COSTS, GAINS
 from verixrl.storm.building import build
 from verixrl.storm.descriptions import Constants
 from verixrl.storm.isolation import ArithmeticFaultError, CalledOffError, isolated
@@ -23,6 +25,11 @@ def prism_model(path: Path, constants: Constants, reward: str | None) -> Mdp:
     def read() -> Contents:
         source = open_source(path, constants)
         wanted = [reward_named(source.rewards, reward, path)] if source.rewards or reward else []
+        if reward is None and source.rewards == [
+            GAINS,
+            COSTS,
+        ]:  # As `export` splits a reward.
+            wanted = source.rewards
         return contents_of(source, build(source), wanted)
 
     return model_of(path, reading(path, constants, read))
@@ -48,6 +55,8 @@ def reading(path: Path, constants: Constants, work: Callable[[], Found]) -> Foun
 def model_of(path: Path, contents: Contents) -> Mdp:
     """The model, paying the first reward among the contents."""
     paid = [each.of_choices for each in contents.rewards.values()]
+    if list(contents.rewards) == [GAINS, COSTS]:
+        paid = [paid[0].combined(paid[1], Fraction.__sub__)]
     unpaid = Rationals.constant(0, len(contents.fields["choice_actions"]))
     return Mdp(name=path.stem, source=path, rewards=paid[0] if paid else unpaid, **contents.fields)
 

@@ -5,6 +5,7 @@ from verixrl.formats.prism.program import Program
 from verixrl.formats.prism.rewrites import (
     discounted,
     following,
+    nonnegative,
     stopping_outside,
     value_query,
     with_labels,
@@ -14,6 +15,7 @@ __all__ = [
     "Program",
     "discounted",
     "following",
+    "nonnegative",
     "program_of",
     "stopping_outside",
     "value_query",

@@ -1,5 +1,6 @@
 """A model as a PRISM program: a gridworld by its rules, any other by grouping like choices."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -68,7 +69,7 @@ def _rewards(program: Program, describe: Callable[[Mask], str]) -> Iterator[Rewa
     actions = np.where(alike[mdp.choice_states], -1, mdp.choice_actions)
     listed = actions >= 0
     listed[first] = True
-    choices = np.flatnonzero(listed & mdp.rewards.test(bool))
+    choices = np.flatnonzero(listed & (mdp.rewards.test(bool) | (min(mdp.rewards.used()) < 0)))
     groups = _groups(ranks[choices] * np.int64(len(mdp.actions) + 1) + actions[choices])
     for group in groups:
         choice, states = choices[group[0]], mdp.choice_states[choices[group]]
@@ -76,7 +77,7 @@ def _rewards(program: Program, describe: Callable[[Mask], str]) -> Iterator[Rewa
         yield Reward(
             None if actions[choice] < 0 else program.action_names[actions[choice]],
             describe(mdp.mask(states)) if by_label else program.sets.listing(states),
-            number(mdp.rewards[choice]),
+            mdp.rewards[choice],
         )
 
 
@@ -94,7 +95,9 @@ def _identifiers(wishes: Iterable[str]) -> tuple[str, ...]:
 
 
 def _declaration(name: str, variable: Variable, start: int | None) -> str:
-    kind = "bool" if variable.boolean else f"[{variable.low}..{variable.high}]"
+    # PRISM refuses a range of one value, and Storm misbuilds it.
+    high = max(variable.high, variable.low + 1)
+    kind = "bool" if variable.boolean else f"[{variable.low}..{high}]"
     return f"{name} : {kind}" + ("" if start is None else f" init {str(start).lower()}")
 
 
@@ -113,7 +116,8 @@ def _with_grid_commands(program: Program, grid: Grid, stops: str) -> Program:
             "Where a wall or the edge of the map is in the way." if not updates else "",
         )
         name = sets.names[move.axis]
-        updates[move] = (f"({name}'=({blocked} ? {name} : {name}{move.step:+}))",)
+        moved = _step(program, move.axis, move.step)
+        updates[move] = (f"({name}'=({blocked} ? {name} : {moved}))",)
     commands = []
     slips = grid.slip.take(~grid.stops).used()
     for count, slip in enumerate(slips):
@@ -153,10 +157,10 @@ def _grouped_commands(program: Program) -> tuple[Command, ...]:
     rows, count = effects[examples], len(mdp.variables)
     chances = np.array([*map(number, mdp.probabilities.table)], object)[rows[:, 0]]
     updates = []
-    for place, (name, variable) in enumerate(zip(program.sets.names, mdp.variables, strict=True)):
+    for place in range(count):
         pairs = rows[:, [1 + place, 1 + count + place]]
         _, firsts, index = np.unique(row_keys(pairs), return_index=True, return_inverse=True)
-        texts = [_update(name, variable, *pair) for pair in pairs[firsts].tolist()]
+        texts = [_update(program, place, *pair) for pair in pairs[firsts].tolist()]
         updates.append(np.array(texts, object)[index])
     branches = [
         Branch(chance, tuple(filter(None, parts)))
@@ -182,9 +186,19 @@ def _variety(kinds: Ints, values: Ints) -> Ints:
     return np.bincount(distinct(kinds * len(ranks) + ranks) // len(ranks))
 
 
-def _update(name: str, variable: Variable, resets: int, amount: int) -> str:
+def _update(program: Program, axis: int, resets: int, amount: int) -> str:
+    name = program.sets.names[axis]
     if not (resets or amount):
         return ""
-    if variable.boolean:
+    if program.mdp.variables[axis].boolean:
         return f"({name}'={str(amount > 0).lower()})"
-    return f"({name}'={amount})" if resets else f"({name}'={name}{amount:+})"
+    return f"({name}'={amount if resets else _step(program, axis, amount)})"
+
+
+def _step(program: Program, axis: int, amount: int) -> str:
+    """PRISM's default engine wants updates in range even on valuations that are no state."""
+    mdp, moved = program.mdp, f"{program.sets.names[axis]}{amount:+}"
+    if mdp.n_states == math.prod(each.high - each.low + 1 for each in mdp.variables):
+        return moved
+    variable = mdp.variables[axis]
+    return f"min({moved}, {variable.high})" if amount > 0 else f"max({moved}, {variable.low})"

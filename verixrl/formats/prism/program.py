@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Literal
 
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism.sets import SetWriter
-from verixrl.formats.prism.syntax import comment, identifier
+from verixrl.formats.prism.syntax import comment, identifier, number
+
+GAINS, COSTS = "reward_gains", "reward_costs"
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,11 @@ class Reward:
     action: str | None
     """None pays in the state, whatever the action."""
     guard: str
-    value: str
+    value: Fraction
 
     def __str__(self) -> str:
         action = "" if self.action is None else f"[{self.action}] "
-        return f"  {action}({self.guard}) : {self.value}"
+        return f"  {action}({self.guard}) : {number(self.value)}"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +63,7 @@ class Program:
     commands: tuple[Command, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
     rewards: tuple[Reward, ...] = ()
+    """At most one applies to each choice. If any is negative, exactly one does."""
 
     @property
     def _names(self) -> frozenset[str]:
@@ -100,12 +104,26 @@ class Program:
             initial=self.initial and f"({self.initial}) & !{name}",
         ), name
 
-    def query(self, operator: Literal["P", "R"], path: str) -> str:
+    def query(self, operator: Literal["P", "R"], path: str, best: str = "max") -> str:
         """The best probability or expected reward over a path formula."""
-        return f"{operator}{'max' if self.kind == 'mdp' else ''}=? [{path}]"
+        return f"{operator}{best if self.kind == 'mdp' else ''}=? [{path}]"
 
     def text(self) -> str:
-        rewards = self.rewards or (Reward(None, "true", "0"),)
+        """With the reward as it is. If that is ever negative, only Storm's exact engine will do."""
+        return self._text({"reward": [each for each in self.rewards if each.value]})
+
+    def portable_text(self) -> str:
+        """For any engine of PRISM or Storm: a reward that is ever negative is split in two."""
+        if all(each.value >= 0 for each in self.rewards):
+            return self.text()
+        return self._text(
+            {
+                name: [replace(r, value=sign * r.value) for r in self.rewards if sign * r.value > 0]
+                for name, sign in ((GAINS, 1), (COSTS, -1))
+            }
+        )
+
+    def _text(self, structures: Mapping[str, list[Reward]]) -> str:
         sections = [
             f"{comment(self.about)}\n{self.kind}\n",
             "".join(self.definitions),
@@ -114,8 +132,11 @@ class Program:
             "".join(f"{command};\n" for command in self.commands) + "endmodule\n",
             f"init {self.initial} endinit\n" if self.initial else "",
             "".join(f'label "{name}" = {formula};\n' for name, formula in self.labels),
-            f'rewards "{identifier("reward", self._names)}"\n'
-            + "".join(f"{reward};\n" for reward in rewards)
-            + "endrewards\n",
+            *(
+                f'rewards "{identifier(name, self._names)}"\n'
+                + "".join(f"{each};\n" for each in items or [Reward(None, "true", Fraction(0))])
+                + "endrewards\n"
+                for name, items in structures.items()
+            ),
         ]
         return "\n".join(section for section in sections if section)

@@ -50,9 +50,23 @@ def discounted(program: Program) -> Program:
     )
 
 
-def value_query(program: Program) -> str:
+def nonnegative(program: Program) -> tuple[Program, int, Fraction]:
+    """A discounted program with no negative reward, a sign, and an offset.
+
+    Its value is offset + sign * the original's. Gains and costs cannot be optimised apart, but
+    every policy expects 1 / (1 - gamma) steps, so a constant added to each step changes no choice.
+    The smaller of the two constants that would do loses the fewest digits in a float engine.
+    """
+    values = [Fraction(0), *(each.value for each in program.rewards)]
+    sign = 1 if -min(values) <= max(values) else -1
+    extra = -min(sign * value for value in values)
+    rewards = tuple(replace(each, value=extra + sign * each.value) for each in program.rewards)
+    return replace(program, rewards=rewards), sign, extra / (1 - program.mdp.gamma)
+
+
+def value_query(program: Program, sign: int = 1) -> str:
     """The discounted value, for a program that `discounted` made."""
-    return program.query("R", f'F "{program.label_names[_STOPPED]}"')
+    return program.query("R", f'F "{program.label_names[_STOPPED]}"', "max" if sign > 0 else "min")
 
 
 def stopping_outside(
@@ -63,12 +77,12 @@ def stopping_outside(
     program, stay = program.naming("stay")
     share = 1 - program.mdp.gamma
     rewards = [replace(each, guard=conjunction(inside, each.guard)) for each in program.rewards]
-    if otherwise:
-        rewards.append(Reward(None, f"!{inside}", number(share * otherwise)))
+    paid = {state: payoff for state, payoff in payoffs.items() if payoff != otherwise}
+    unpaid = f"!({program.sets.listing(np.array(list(paid), int))})" if paid else "true"
+    rewards.append(Reward(None, conjunction(f"!{inside}", unpaid), share * otherwise))
     rewards += [
-        Reward(None, program.sets.listing(np.array([state])), number(share * (payoff - otherwise)))
-        for state, payoff in payoffs.items()
-        if payoff != otherwise
+        Reward(None, program.sets.listing(np.array([state])), share * payoff)
+        for state, payoff in paid.items()
     ]
     commands = [replace(each, guard=conjunction(inside, each.guard)) for each in program.commands]
     return replace(

@@ -14,8 +14,9 @@ A C E F G I P R S U W X Pmax Pmin Rmax Rmin Rmaxmax Rmaxmin Rminmax Rminmin Pmax
 Pminmin T Tmax Tmin LRA LRAmax LRAmin Smax Smin atLeastOneOf atMostOneOf bool ceil clock const csg
 ctmc ctmdp deadlock double dtmc endinit endinvariant endmodule endobservables endplayer endrewards
 endsystem exactlyOneOf false filter floor formula func global idtmc imdp init int invariant ipomdp
-label log lts ma max mdp min mod module multi nondeterministic observable observables of player
-pomdp popta pow prob probabilistic pta quantile rate rewards round smg stochastic system true
+label log lts ma max maxmax maxmin mdp min minmax minmin mod module multi nondeterministic
+observable observables of player pomdp popta pow prob probabilistic pta quantile rate rewards round
+smg stochastic system true
 """
 RESERVED = frozenset(_KEYWORDS.split())
 _FRACTION = re.compile(r"\(-?[\d.]+/[\d.]+\)|\b\d+\.\d+")

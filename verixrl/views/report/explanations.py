@@ -59,7 +59,7 @@ def _files(found: Findings) -> dict[str, str]:
         for each in found.ranked
     ]
     return {
-        "agent.prism": program.text(),
+        "agent.prism": program.portable_text(),
         "agent.props": properties_text(program, "agent.prism", questions),
         **{f"formula-{n}.hoa": each.automaton.hoa() for n, each in enumerate(found.ranked, 1)},
     }

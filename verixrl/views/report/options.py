@@ -90,6 +90,6 @@ def _files(findings: Findings) -> dict[str, str]:
         program = claim.program()
         value = claim.solution.mean(benchmark.mdp.initial)
         question = Property(claim.what[0].upper() + claim.what[1:], claim.query(program), value)
-        files[f"{stem}.prism"] = program.text()
+        files[f"{stem}.prism"] = program.portable_text()
         files[f"{stem}.props"] = properties_text(program, f"{stem}.prism", [question])
     return files
