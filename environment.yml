@@ -12,7 +12,10 @@ dependencies:
   - pip:
       - hypothesis>=6.100
       - jinja2>=3.1
+      - lark>=1.2.2
+      - lazy-loader>=0.4
       - matplotlib>=3.9
+      - networkx>=3.4
       - numba>=0.61
       - numpy>=2.0
       - pydantic>=2.7

@@ -13,7 +13,9 @@ from measure import line, timed
 from scipy.sparse import block_array, csr_array
 
 import verixrl
-from verixrl.ltl.automata import Automaton
+from verixrl.logic.automata import Automaton
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.formulas import invariant_of, task_of
 from verixrl.ltl.planning import LANES, Arena
 from verixrl.ltl.scoring import FINE, GAMMAS
 from verixrl.ltl.space import Space
@@ -69,11 +71,11 @@ def row(folder, seed):
     queries = untils = solves = 0
     for candidate in random.Random(seed).sample(list(space), SAMPLE):
         formula = candidate.formula(list(mdp.labels))
-        goal, safe = formula.task.operands[0].prism(atoms), formula.invariant.prism(atoms)
+        goal, safe = task_of(formula).operands[0].prism(atoms), invariant_of(formula).prism(atoms)
         queries += ltl_time(plain, formula.prism(atoms))
         seconds, theirs = storm_time(discounted, f'({safe}) U (({goal}) & ({safe}) & "alive")')
         untils += seconds
-        steps = Automaton.of(formula).steps(mdp.labels, mdp.n_states)
+        steps = Automaton.of(formula).steps(Scope.of(mdp))
         seconds, values = timed(partial(arena.values, steps, True, np.array(GAMMAS), FINE))
         solves += seconds / LANES
         assert np.allclose(values[:, LANE], theirs.get_value_vector()[:-1], rtol=1e-3, atol=1e-6)

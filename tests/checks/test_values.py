@@ -12,11 +12,11 @@ from tests import reference
 from tests.generate import mdp_of, random_model, random_rows
 from verixrl.api.checking import check
 from verixrl.checks import bounded
-from verixrl.checks.operators import Checker, Subject
+from verixrl.checks.operators import Checker
 from verixrl.core.errors import InputError
 from verixrl.core.policy import Policy
 from verixrl.formats.prism import program_of
-from verixrl.formats.prism.queries import parse_property
+from verixrl.logic.parsing import parse_property
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import exact_values
 
@@ -34,7 +34,7 @@ def labelled(seed, states=6, **options):
 
 
 def answers(mdp, query, exact=True, policy=None):
-    checker = Checker(Subject(mdp), policy, exact)
+    checker = Checker(mdp, policy, exact)
     return checker.answers(parse_property(query), checker.initial)
 
 

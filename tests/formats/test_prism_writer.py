@@ -15,10 +15,10 @@ from verixrl import export, load
 from verixrl.api.checking import check
 from verixrl.core.mdp import Variable
 from verixrl.formats.prism import discounted, program_of, value_query
-from verixrl.formats.prism.queries import parse_property
 from verixrl.formats.prism.sets import SetWriter
 from verixrl.formats.prism.syntax import RESERVED, number
-from verixrl.formats.prism.terms import value_of
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.parsing import parse_property
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import converted, exact_values, to_fraction
 
@@ -123,7 +123,9 @@ def test_a_set_is_true_on_its_members_alone():
         ):
             assert_prism_can_read(text)
             term = parse_property(text)
-            found = np.array([value_of(term, state) for state in states], bool)
+            found = Scope(
+                len(states), {name: np.array([x[name] for x in states]) for name in states[0]}
+            ).where(term)
             assert np.array_equal(found[among], members[among])
 
 

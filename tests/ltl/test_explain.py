@@ -13,8 +13,10 @@ from tests.ltl.worlds import ROOM, learned, world
 from verixrl.agents.behaviours import noisy
 from verixrl.core.rationals import Rationals
 from verixrl.formats.policy_tables import policy_csv
-from verixrl.ltl.predicates import read_predicates, truth_of
-from verixrl.ltl.reading import read_formula
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.formulas import invariant_of, task_of
+from verixrl.logic.predicates import read_predicates, truth_of
 from verixrl.solvers import Problem, Values, solve
 
 TRUTH = "F(goal) & G(!hazard & !vase)"
@@ -73,7 +75,10 @@ def test_rivals_are_the_ties_that_other_runs_fulfil():
         """Every walk of up to nine states that completes the formula on its last."""
         given = read_predicates(mdp, "goal,vase,far=row=2&col=3")
         formula, truth = read_formula(mdp, text, given)[0], truth_of(given)
-        wanted, safe = (x.holds(truth, 12) for x in (formula.task.operands[0], formula.invariant))
+        wanted, safe = (
+            Scope(12, labels=truth).where(x)
+            for x in (task_of(formula).operands[0], invariant_of(formula))
+        )
         walks, found = {(0,)}, set()
         for _ in range(9):
             found |= {walk for walk in walks if wanted[walk[-1]] and safe[walk[-1]]}

@@ -5,7 +5,7 @@ import pytest
 
 from tests import reference
 from tests.generate import mdp_of, random_model
-from verixrl.ltl.automata import LOST, WON
+from verixrl.logic.automata import LOST, WON
 from verixrl.ltl.planning import Arena
 from verixrl.ltl.space import Space
 

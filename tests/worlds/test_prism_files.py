@@ -168,8 +168,7 @@ def test_delicate_arithmetic_that_is_right_is_accepted(write):
     """
     path = write("m.prism", program(commands, "const double rare = 1/pow(10.0,20);"))
     assert check(path, "Pmax=? [F x=2]").value.lower == Fraction(1, 10**20)
-    with pytest.raises(InputError, match="Storm's arithmetic"):
-        check(path, "Pmax=? [F x*0.1 <= 0.3 & x>2]")
+    assert check(path, "Pmax=? [F x*0.1 <= 0.3 & x>2]").value == check(path, "Pmax=? [F x=3]").value
 
 
 @pytest.mark.parametrize(

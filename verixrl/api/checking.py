@@ -2,32 +2,32 @@
 
 import math
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from rich.console import RenderableType
 
+from verixrl.agents.loading import open_policy
 from verixrl.api.results import Result, recorded
 from verixrl.checks.findings import CheckFindings, Outcome
+from verixrl.checks.verdicts import outcome_of
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
+from verixrl.core.terms import Measure, Term
 from verixrl.formats.files import output_path, write_files
-from verixrl.formats.prism.queries import parse_property
-from verixrl.formats.prism.syntax import MODEL_SUFFIXES
-from verixrl.formats.prism.terms import Measure, Term
+from verixrl.logic.parsing import parse_property, within
 from verixrl.storm.isolation import isolated, time_limit
 from verixrl.views.check_json import check_json
 from verixrl.views.check_text import check_headline, check_view
-from verixrl.worlds.flags import ModelFlags, adjusted
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import open_model
 
 if TYPE_CHECKING:  # These import Numba, which a file that Storm answers does without.
     from verixrl.agents.loading import PolicySource
-    from verixrl.checks.operators import Subject
     from verixrl.worlds.fresh_runs import Caveat
     from verixrl.worlds.loading import ModelSource
 
@@ -40,24 +40,17 @@ class CheckResult(CheckFindings, Result):
     """`value` is an `Enclosure`, a Boolean, or an infinite float."""
 
     forced_exact: bool
-    _again: Callable[[], CheckFindings] = field(compare=False)
-
-    @cached_property
-    def detailed(self) -> CheckFindings:
-        """The findings with the model and its states' values, even if Storm answered without."""
-        return self._again() if self.mdp is None else self
 
     @property
     def optimal_policy(self) -> Policy:
         """A policy that attains the maximum or the minimum that the property asks for."""
         _require_direction(parse_property(self.query))
-        found = self.detailed
-        if found.mdp is None or found.optimal_choices is None:
+        if self.optimal_choices is None:
             raise InputError(
                 "a table cannot hold this property's optimal policy. It can for an unbounded F, "
                 "G, U, W or R, and for a reward over F, C or Cdiscount."
             )
-        return Policy.taking(found.mdp, found.optimal_choices)
+        return Policy.taking(self.mdp, self.optimal_choices)
 
     def to_json(self) -> str:
         return check_json(self, self.forced_exact)
@@ -91,9 +84,26 @@ def check(
     if save_policy is not None:
         _require_direction(term)
         output_path(save_policy, (".csv",))
-    find = partial(_findings, model, term, property, policy, exact, timeout, flags)
-    found = find(quick=policy is None and save_policy is None)
-    result = CheckResult(**vars(found), forced_exact=exact, _again=partial(find, quick=False))
+    with time_limit(timeout), within("property", property):
+        mdp = open_model(model, flags)
+        agent = None if policy is None else open_policy(mdp, policy)
+        work = partial(outcome_of, term, mdp, agent, exact)
+        with stage(f"Checking {mdp.n_states:,} states"):
+            apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
+            outcome = isolated(work) if apart else work()
+    result = CheckResult(
+        **vars(outcome),
+        name=mdp.name,
+        n_states=mdp.n_states,
+        n_initial=len(mdp.initial),
+        deadlocks=int(mdp.labelled("deadlock").sum()),
+        has_choices=mdp.n_choices > mdp.n_states,
+        query=property,
+        mdp=mdp,
+        policy=agent,
+        caveat=_caveat(mdp, agent, outcome),
+        forced_exact=exact,
+    )
     if save_policy is not None:
         from verixrl.agents.loading import policy_path
         from verixrl.formats.policy_tables import policy_csv
@@ -110,47 +120,6 @@ def _require_direction(term: Term) -> None:
             "an optimal policy needs one operator that says max or min, such as "
             """'Pmax=? [F "goal"]'."""
         )
-
-
-def _findings(
-    model: "ModelSource",
-    term: Term,
-    text: str,
-    source: "PolicySource | None",
-    exact: bool,
-    timeout: float | None,
-    flags: ModelFlags,
-    *,
-    quick: bool,
-) -> CheckFindings:
-    with time_limit(timeout):
-        opened = _open(model, term, text, flags, quick)
-        if isinstance(opened, CheckFindings):
-            return opened
-        from verixrl.checks.verdicts import outcome_of
-
-        subject, reward = opened
-        mdp, policy = subject.mdp, None
-        if source is not None:
-            from verixrl.agents.loading import open_policy
-
-            policy = open_policy(mdp, source)
-        work = partial(outcome_of, term, subject, policy, exact)
-        with stage(f"Checking {mdp.n_states:,} states"):
-            apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
-            outcome = isolated(work) if apart else work()
-    return CheckFindings(
-        **vars(replace(outcome, reward=reward)),
-        name=mdp.name,
-        n_states=mdp.n_states,
-        n_initial=len(mdp.initial),
-        deadlocks=int(mdp.labelled("deadlock").sum()),
-        has_choices=mdp.n_choices > mdp.n_states,
-        query=text,
-        mdp=mdp,
-        policy=policy,
-        caveat=_caveat(mdp, policy, outcome),
-    )
 
 
 def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None":
@@ -177,38 +146,3 @@ def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None
             )
         ],
     )
-
-
-def _open(
-    model: "ModelSource", term: Term, text: str, flags: ModelFlags, quick: bool
-) -> "CheckFindings | tuple[Subject, str | None]":
-    """The answer already, or the model with the name of the reward that the property asks about."""
-    given = {name for name, value in flags.items() if value is not None}
-    path = Path(model) if isinstance(model, str | os.PathLike) else Path()
-    is_file = path.suffix.lower() in MODEL_SUFFIXES and os.path.isfile(path)  # noqa: PTH113
-    if not is_file or "slip" in given or flags.keys() - ModelFlags.__annotations__.keys():
-        from verixrl.checks.operators import Subject
-        from verixrl.worlds.loading import open_model
-
-        return Subject(open_model(model, flags)), None  # It also words the refusals.
-    from verixrl.checks.files import answer_or_read
-    from verixrl.worlds.prism_files import model_of
-
-    quick = quick and given <= {"const", "reward"}
-    read = answer_or_read(path, flags.get("const"), flags.get("reward"), term, text, quick=quick)
-    if isinstance(read, CheckFindings):
-        return read
-    from verixrl.checks.operators import Subject
-
-    contents = read.contents
-    rewards = {asked: contents.rewards[name] for asked, name in read.rewards.items()}
-    subject = Subject(
-        adjusted(model_of(path, contents), flags),
-        dict(zip(read.conditions, contents.conditions, strict=True)),
-        contents.constants,
-        {asked: each.of_choices for asked, each in rewards.items()},
-        {asked: each.of_states for asked, each in rewards.items()},
-    )
-    if isinstance(term, Measure) and term.symbol == "reward":
-        return subject, read.rewards.get(term.reward)
-    return subject, None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
 
@@ -12,13 +12,13 @@ from rich.console import RenderableType
 from verixrl.agents.loading import PolicySource, open_policy
 from verixrl.api.results import Result, recorded
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import evaluate
 from verixrl.core.parallel import Workers
-from verixrl.ltl import spot
+from verixrl.logic import spot
+from verixrl.logic.evaluation import states_where
+from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.predicates import PredicateSource, read_predicates, scope_of, truth_of
 from verixrl.ltl.findings import Findings, Method, Score, Search, SpaceName
 from verixrl.ltl.investigation import investigate
-from verixrl.ltl.predicates import PredicateSource, read_predicates, truth_of
-from verixrl.ltl.reading import read_formula
 from verixrl.views.explanation_json import explanation_json
 from verixrl.views.explanation_text import explanation_headline, explanation_view
 from verixrl.worlds.fresh_runs import Caveat, Trial, caveat
@@ -98,7 +98,7 @@ def explain(
         known |= used
     over = np.zeros(mdp.n_states, bool)
     if ends is not None:
-        over = evaluate(ends, mdp.variables, mdp.valuations, {**mdp.labels, **truth_of(known)})
+        over = states_where(replace(mdp, labels={**mdp.labels, **truth_of(known)}), ends)
         if over[mdp.is_initial].all():
             raise InputError(f"--ends {ends!r} is true at the start. Name where episodes end.")
     found = investigate(open_policy(mdp, policy), known, trees, over, method, workers)
@@ -107,6 +107,6 @@ def explain(
 
 def _trials(found: Findings) -> Iterator[Trial]:
     for best in found.ranked[:1]:
-        steps = best.automaton.steps(truth_of(found.predicates), found.mdp.n_states)
+        steps = best.automaton.steps(scope_of(found.predicates, found.mdp.n_states))
         succeeds = partial(best.automaton.accepts, steps)
         yield Trial(f"the agent fulfils {best.formula}", best.satisfaction, found.policy, succeeds)

@@ -28,7 +28,7 @@ from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
-    from verixrl.ltl.predicates import PredicateSource
+    from verixrl.logic.predicates import PredicateSource
 
 
 @dataclass(frozen=True)

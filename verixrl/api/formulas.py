@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism.syntax import identifier
-from verixrl.ltl.automata import Automaton
-from verixrl.ltl.predicates import PredicateSource, read_predicates, truth_of
-from verixrl.ltl.product import Product, product
-from verixrl.ltl.reading import read_formula
+from verixrl.logic.automata import Automaton
+from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.predicates import PredicateSource, read_predicates, scope_of
+from verixrl.logic.product import FormulaProduct, product
 from verixrl.ltl.satisfaction import chance
 
 
@@ -23,9 +23,9 @@ class FormulaFiles:
     value: Enclosure
 
 
-def formula_product(mdp: Mdp, formula: str, predicates: PredicateSource = None) -> Product:
+def formula_product(mdp: Mdp, formula: str, predicates: PredicateSource = None) -> FormulaProduct:
     parsed, used = read_formula(mdp, formula, read_predicates(mdp, predicates or ()))
-    return product(mdp, Automaton.of(parsed), truth_of(used))
+    return product(mdp, Automaton.of(parsed), scope_of(used, mdp.n_states))
 
 
 def formula_files(

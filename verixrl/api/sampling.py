@@ -15,6 +15,7 @@ from verixrl.agents.actors import open_actor
 from verixrl.agents.loading import PolicySource, policy_path
 from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
+from verixrl.core.lists import names_in
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion, written
 from verixrl.formats.files import not_ours, output_path, read_text, write_files
@@ -23,7 +24,6 @@ from verixrl.views.sampling import sampling_headline, sampling_json, sampling_vi
 from verixrl.worlds.abstractions import Abstraction, Actions, Bins, actions_of, bins_of
 from verixrl.worlds.estimation import described, estimated_model
 from verixrl.worlds.exploring import Sampler, gather
-from verixrl.worlds.flags import names_in
 from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.gym_making import environment, name_of, settings_of
 from verixrl.worlds.labelling import Labels, sorted_labels, unsafe_labels

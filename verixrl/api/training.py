@@ -31,8 +31,8 @@ from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
-    from verixrl.ltl.predicates import PredicateSource
-    from verixrl.ltl.product import Product
+    from verixrl.logic.predicates import PredicateSource
+    from verixrl.logic.product import FormulaProduct
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -135,7 +135,7 @@ def _npy(mdp: Mdp, q_values: Floats) -> bytes:
     return file.getvalue()
 
 
-def _satisfaction(followed: "Product") -> Enclosure:
+def _satisfaction(followed: "FormulaProduct") -> Enclosure:
     from verixrl.ltl.satisfaction import chance
 
     return chance(followed, False).value

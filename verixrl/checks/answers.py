@@ -13,20 +13,8 @@ from verixrl.checks.findings import Quantity
 from verixrl.checks.paths import Event
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import InputError
-from verixrl.formats.prism.terms import OPERATIONS
+from verixrl.logic.arithmetic import COMPARISONS, compare
 from verixrl.solvers import Values
-
-
-class UndecidedError(InputError):
-    """A bound lies within the enclosure of the value that it is compared with."""
-
-    def __init__(self, message: str = "") -> None:
-        super().__init__(
-            message
-            or "the value is too close to the bound for floating point to tell. "
-            "Ask for it with =?, move the bound, or pass --exact."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,29 +43,40 @@ class Answers:
 
     def meeting(self, comparison: str, threshold: Fraction, needed: Mask) -> Mask:
         """The states that meet a bound. It must be decided in the needed ones."""
-        compare, values = OPERATIONS[comparison], self.values
+        test, values = COMPARISONS[comparison], self.values
         if values.numerators is not None:
             scaled = values.numerators * threshold.denominator
-            met = compare(scaled, threshold.numerator * values.denominator).astype(bool)
+            met = test(scaled, threshold.numerator * values.denominator).astype(bool)
         else:
             lower, upper = values.ends()
             if self.infinite is None and threshold in (0, 1):
-                return np.asarray(compare(np.where(lower == upper, lower, 0.5), int(threshold)))
+                return np.asarray(test(np.where(lower == upper, lower, 0.5), int(threshold)))
             bound = float(Enclosure.of(threshold))
-            met = compare(lower, bound)
+            met = test(lower, bound)
             close = (lower <= np.nextafter(bound, np.inf)) & (upper >= np.nextafter(bound, -np.inf))
             for state in np.flatnonzero(
                 close & needed & ((upper != lower) | bool(threshold))
             ).tolist():
-                met[state] = decided(comparison, values[state], Enclosure.of(threshold))
+                met[state] = compare(comparison, values[state], threshold)
         if self.infinite is not None:
-            met = np.where(self.infinite, compare(self.infinite, 0), met)
+            met = np.where(self.infinite, test(self.infinite, 0), met)
         return np.asarray(met)
 
+    def extreme_state(self, among: Mask, greatest: bool) -> int:
+        """The state with the greatest or least value; for enclosures, with such a midpoint."""
+        states, numerators = np.flatnonzero(among), self.values.numerators
+        keys = self.estimates()[states]
+        if numerators is not None:
+            keys = np.where(self._is_infinite[states], keys, numerators[states])
+        return int(states[np.argmax(keys) if greatest else np.argmin(keys)])
 
-def decided(comparison: str, left: Enclosure, right: Enclosure) -> bool:
-    gap, compare = left - right, OPERATIONS[comparison]
-    straddles = comparison in ("=", "!=") and not gap.is_exact and 0 in gap
-    if straddles or compare(gap.lower, 0) != compare(gap.upper, 0):
-        raise UndecidedError
-    return bool(compare(gap.lower, 0))
+    def extreme(self, among: Mask, greatest: bool) -> Quantity:
+        if not isinstance(found := self[self.extreme_state(among, greatest)], Enclosure):
+            return found
+        values = self.values.take(among & ~self._is_infinite)
+        found = values.maximum() if greatest else -(-values).maximum()
+        return found.clamped(0, 1) if self.infinite is None else found
+
+    @property
+    def _is_infinite(self) -> Mask:
+        return np.zeros(len(self.values), bool) if self.infinite is None else self.infinite != 0

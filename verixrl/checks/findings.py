@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp, State
 from verixrl.core.policy import Policy
 
@@ -67,8 +68,7 @@ class CheckFindings(Outcome):
     has_choices: bool
     query: str
     """The property, as it was given."""
-    mdp: Mdp | None
-    """None if Storm answered from the file alone."""
+    mdp: Mdp
     policy: Policy | None
     caveat: "Caveat | None" = None
     """For a model that was estimated from a simulator: how fresh runs compare."""
@@ -87,5 +87,6 @@ def weighted_sum(terms: Iterable[tuple[Quantity, Fraction]]) -> Quantity:
             total += quantity * weight
         else:
             infinities.add(quantity)
-    assert len(infinities) <= 1, "one operator's infinities have one sign"
+    if len(infinities) > 1:
+        raise InputError("the property is infinite in one start, and minus infinity in another.")
     return infinities.pop() if infinities else total

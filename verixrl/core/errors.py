@@ -25,6 +25,17 @@ class InputError(VerixrlError, ValueError):
         return cls(f"in the {kind} {shown!r}: {cause}.")
 
 
+class UndecidedError(InputError):
+    """Enclosures are too wide to settle a comparison."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message
+            or "two numbers are too close for their enclosures to tell which is larger. "
+            "Ask for the value with =?, move the bound, or pass --exact."
+        )
+
+
 class StormError(VerixrlError):
     """Storm refused a job, crashed, or ran out of time."""
 

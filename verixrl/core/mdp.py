@@ -22,6 +22,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate
 from verixrl.core.grid import Grid
 from verixrl.core.rationals import Rationals, proportion, written
+from verixrl.core.terms import Term
 
 MAX_STATES = 5_000_000
 DEFAULT_GAMMA = Fraction(19, 20)
@@ -38,6 +39,16 @@ class Variable:
     low: int
     high: int
     boolean: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class RewardStructure:
+    """One of a file's rewards."""
+
+    name: str
+    of_states: Rationals
+    of_choices: Rationals
+    """What a step pays in all: its state's reward and its action's."""
 
 
 class _Builder:
@@ -67,6 +78,12 @@ class Mdp:
     valuations: Ints
     """One row for each state, one column for each variable."""
     labels: Mapping[str, Mask] = field(default_factory=dict)
+    wordings: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For some labels, clauses that say that it is true and that it is false."""
+    definitions: Mapping[str, Term] = field(default_factory=dict)
+    """A file's constants and formulas, which conditions and properties may use."""
+    reward_structures: tuple[RewardStructure, ...] = ()
+    """A file's, in its order."""
     initial: Mapping[int, Fraction]
     gamma: Fraction = DEFAULT_GAMMA
     coordinates: tuple[str, ...] = ()

@@ -114,6 +114,7 @@ class Policy:
             ),
             actions=("act",),
             choice_actions=np.zeros(mdp.n_states, np.int32),
+            reward_structures=(),
             grid=None,
         )
 

@@ -17,8 +17,8 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, distinct, locate, ranges
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import states_where
 from verixrl.core.mdp import Mdp
+from verixrl.logic.evaluation import states_where
 from verixrl.solvers.graph import steps_to
 
 Cell = tuple[int, ...]

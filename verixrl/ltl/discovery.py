@@ -15,10 +15,12 @@ from verixrl.core.arrays import Floats, Ints, Mask, first_largest
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
+from verixrl.core.terms import predicate
 from verixrl.formats.prism.syntax import identifier
-from verixrl.ltl.automata import Automaton
-from verixrl.ltl.formulas import atom, eventually, keeping
-from verixrl.ltl.predicates import Predicate, Predicates, truth_of
+from verixrl.logic.automata import Automaton
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of
+from verixrl.logic.predicates import Predicate, Predicates, scope_of
 from verixrl.ltl.ranking import Group, clearly_below, priced, within_chance
 from verixrl.ltl.regions import Ball, Box, Region
 from verixrl.ltl.scoring import Scorer, Subject, fit_roughly
@@ -26,7 +28,7 @@ from verixrl.ltl.scoring import Scorer, Subject, fit_roughly
 MAX_AVOIDED = 3
 _SEEDS = 8
 _CLIMBS = 6
-_SHAPE = keeping(eventually(atom("target")), atom("safe"))
+_SHAPE = keeping(eventually(predicate("target")), predicate("safe"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +51,10 @@ def discover(
     blank = _Sketch(~everywhere, everywhere)
     with stage("Proposing predicates"):
         sketches = [prospector.with_target(blank)]
-        task = leader.leader.task if leader else None
-        if leader and task and task.operator == "F" and task.operands[0].is_condition:
-            conditions = task.operands[0], leader.leader.invariant
-            wanted, safe = (each.holds(truth_of(given), mdp.n_states) for each in conditions)
+        task = task_of(leader.leader) if leader else None
+        if leader and task and task.symbol == "F" and not task.operands[0].is_temporal:
+            conditions = task.operands[0], invariant_of(leader.leader)
+            wanted, safe = (scope_of(given, mdp.n_states).where(each) for each in conditions)
             sketches.append(_Sketch(wanted, safe, cost=leader.fit.divergence))
             if not safe.all():
                 sketches.append(prospector.with_target(replace(blank, invariant=safe)))
@@ -231,4 +233,6 @@ class _Prospector:
         for region in sketch.avoided:
             safe &= ~region.states(self.mdp)
         target = sketch.target.states(self.mdp) if sketch.target else sketch.task
-        return Subject.of(Automaton.of(_SHAPE), {"target": target, "safe": safe}, len(safe))
+        return Subject.of(
+            Automaton.of(_SHAPE), Scope(len(safe), labels={"target": target, "safe": safe})
+        )

@@ -8,14 +8,15 @@ from verixrl.core.arrays import Floats, Ints, first_largest
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp, State
 from verixrl.core.policy import Policy
-from verixrl.ltl.automata import Automaton
+from verixrl.core.terms import Term, negated, predicate
+from verixrl.logic.automata import Automaton
+from verixrl.logic.formulas import keeping, meaning_of
+from verixrl.logic.predicates import Predicates, prism_atoms, scope_of
+from verixrl.logic.product import product
 from verixrl.ltl.english import english
 from verixrl.ltl.evidence import UNTRIED
-from verixrl.ltl.formulas import Formula, atom, keeping, negated
 from verixrl.ltl.ledger import Ledger
 from verixrl.ltl.planning import Arena
-from verixrl.ltl.predicates import Predicates, prism_atoms, truth_of
-from verixrl.ltl.product import product
 from verixrl.ltl.ranking import Group, Tie
 from verixrl.ltl.satisfaction import chance
 from verixrl.ltl.scoring import Fit, Subject
@@ -64,7 +65,7 @@ class Explanation:
     departures: tuple[Departure, ...] = field(repr=False)
     gamma: float = field(repr=False)
     temperature: float = field(repr=False)
-    tree: Formula = field(repr=False)
+    tree: Term = field(repr=False)
     """What the probabilities are of. On an estimated model, it also avoids `unvisited`."""
     automaton: Automaton = field(repr=False)
     state_divergences: Floats = field(repr=False)
@@ -89,7 +90,7 @@ class Assessor:
         formula, fit, scorer = group.leader, group.fit, self.ledger.scorer
         checked = formula
         if self.policy.mdp.estimate:
-            checked = keeping(formula, negated(atom(UNTRIED)))
+            checked = keeping(formula, negated(predicate(UNTRIED)))
         automaton, subject = Automaton.of(checked), self.ledger.subject(formula)
         satisfaction = self._chance(self.chain, automaton, "the agent's chance")
         divergences, ratings = scorer.detail(subject, fit)
@@ -97,7 +98,7 @@ class Assessor:
         return Explanation(
             formula=str(formula),
             english=english(formula, self.predicates),
-            property=f"P=? [{checked.meaning().prism(self._atoms)}]",
+            property=f"P=? [{meaning_of(checked).prism(self._atoms)}]",
             divergence=fit.divergence,
             margin=fit.divergence - leading,
             explained=fit.explained,
@@ -136,7 +137,7 @@ class Assessor:
         return ""
 
     def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
-        found = chance(product(mdp, automaton, truth_of(self.predicates)), self.exact)
+        found = chance(product(mdp, automaton, scope_of(self.predicates, mdp.n_states)), self.exact)
         if not found.is_narrow:
             self.unsettled = True
         elif len(found.solution.states):

@@ -7,8 +7,8 @@ from verixrl.core.arrays import Floats, Ints
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.logic.predicates import Predicates
 from verixrl.ltl.explanations import Explanation
-from verixrl.ltl.predicates import Predicates
 from verixrl.storm.opinion import Agreement
 
 Score = Literal["default", "poster"]

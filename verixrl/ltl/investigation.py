@@ -13,13 +13,13 @@ from verixrl.core.errors import InputError
 from verixrl.core.parallel import Workers
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
+from verixrl.core.terms import Term
+from verixrl.logic.predicates import Predicates, named
 from verixrl.ltl.discovery import discover
 from verixrl.ltl.evidence import UNTRIED, gather
 from verixrl.ltl.explanations import LEAST_EXPLAINED, Assessor
 from verixrl.ltl.findings import Findings, Method, Start
-from verixrl.ltl.formulas import Formula
 from verixrl.ltl.ledger import Ledger
-from verixrl.ltl.predicates import Predicates, named
 from verixrl.ltl.ranking import Group, Tie, groups, tied
 from verixrl.ltl.richer import richer
 from verixrl.ltl.scoring import Scorer
@@ -56,7 +56,7 @@ class _Ranking:
 def investigate(
     policy: Policy,
     predicates: Predicates,
-    formulas: Sequence[Formula],
+    formulas: Sequence[Term],
     ends: Mask,
     method: Method,
     workers: Workers,
@@ -128,7 +128,7 @@ def _explains(ranking: _Ranking) -> bool:
     return bool(ranking.groups) and ranking.groups[0].fit.explained >= LEAST_EXPLAINED
 
 
-def _by_habit(ledger: Ledger, formulas: Sequence[Formula], method: Method) -> _Ranking | None:
+def _by_habit(ledger: Ledger, formulas: Sequence[Term], method: Method) -> _Ranking | None:
     """A network often takes a detour that no optimal agent would, yet keeps making progress."""
     evidence = ledger.scorer.evidence
     most = evidence.decisiveness * evidence.effective_states
@@ -141,7 +141,7 @@ def _by_habit(ledger: Ledger, formulas: Sequence[Formula], method: Method) -> _R
     return ranking if fit.eligible and fit.explained * most >= _HABITUAL_NATS else None
 
 
-def _given(ledger: Ledger, formulas: Sequence[Formula]) -> _Ranking:
+def _given(ledger: Ledger, formulas: Sequence[Term]) -> _Ranking:
     """Each formula keeps its own entry, so that each gets its probabilities."""
     fits = dict(zip(formulas, ledger.fit(formulas), strict=True))
     order = sorted(fits, key=lambda each: (round(fits[each].divergence, 6), len(str(each))))

@@ -11,9 +11,10 @@ import numpy as np
 from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
-from verixrl.ltl.automata import Automaton
-from verixrl.ltl.formulas import Formula
-from verixrl.ltl.predicates import Predicates
+from verixrl.core.terms import Term
+from verixrl.logic.automata import Automaton
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.predicates import Predicates
 from verixrl.ltl.scoring import Fit, Scorer, Subject, fit_roughly
 from verixrl.ltl.space import Candidate, Side
 from verixrl.solvers import graph
@@ -55,8 +56,8 @@ class Ledger:
     def candidates(self) -> int:
         return sum(map(len, self.classes.values()))
 
-    def subject(self, formula: Formula) -> Subject:
-        return Subject.of(Automaton.of(formula), self.truth, self._letters)
+    def subject(self, formula: Term) -> Subject:
+        return Subject.of(Automaton.of(formula), Scope(self._letters, labels=self.truth))
 
     def outcomes(self, candidate: Candidate) -> Outcomes:
         task, invariant = map(self._where, candidate)
@@ -83,7 +84,7 @@ class Ledger:
         self.fits |= zip(new, self.fit(list(map(self._any, new))), strict=True)
         self.refined.update(new)
 
-    def fit(self, formulas: Sequence[Formula], *, rough: bool = False) -> list[Fit]:
+    def fit(self, formulas: Sequence[Term], *, rough: bool = False) -> list[Fit]:
         subjects = [self.subject(formula) for formula in formulas]
         function = fit_roughly if rough else Scorer.fit
         return self._workers.map(function, self.scorer, subjects, "Scoring formulas")
@@ -102,7 +103,7 @@ class Ledger:
         met = graph.reachable(self._mdp, through=hopeful)
         return np.packbits([met & hopeful, met & won]).tobytes()
 
-    def _any(self, key: Outcomes) -> Formula:
+    def _any(self, key: Outcomes) -> Term:
         return next(iter(self.classes[key])).formula(self.names)
 
     def _where(self, side: Side) -> int:

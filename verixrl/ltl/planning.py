@@ -11,7 +11,7 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask, distinct, kernel, offsets, owners
 from verixrl.core.mdp import Mdp
-from verixrl.ltl.automata import LOST, WON
+from verixrl.logic.automata import LOST, WON
 
 LANES = 4
 _NEGLIGIBLE = 1e-280

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verixrl.ltl.formulas import Formula
+from verixrl.core.terms import Term
 from verixrl.ltl.ledger import Ledger, Outcomes
 from verixrl.ltl.scoring import Fit, Scorer
 from verixrl.ltl.space import Candidate
@@ -38,7 +38,7 @@ class Tie:
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    leader: Formula
+    leader: Term
     fit: Fit
     classes: tuple[Outcomes, ...] = ()
     ties: tuple[Tie, ...] = ()

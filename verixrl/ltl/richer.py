@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from verixrl.ltl.formulas import TRUE, Formula, atom, eventually, joined, keeping, negated, until
+from verixrl.core.terms import TRUE, Term, joined, negated, predicate
+from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of, until
 from verixrl.ltl.ledger import Ledger
 from verixrl.ltl.ranking import Group, Tie, clearly_below, priced, tied
 
@@ -17,14 +18,16 @@ def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
     bar = clearly_below(ledger.scorer, plain.fit.divergence)
     if bar <= 0:
         return None, 0
-    scores: dict[Formula, float] = {}
+    scores: dict[Term, float] = {}
 
-    def score(formulas: list[Formula]) -> None:
+    def score(formulas: list[Term]) -> None:
         new = [formula for formula in dict.fromkeys(formulas) if formula not in scores]
         for formula, fit in zip(new, ledger.fit(new, rough=True), strict=True):
             scores[formula] = fit.divergence if fit.eligible else float("inf")
 
-    score([each for task in _tasks(ledger.names) for each in _kept(task, plain.leader.invariant)])
+    score(
+        [each for task in _tasks(ledger.names) for each in _kept(task, invariant_of(plain.leader))]
+    )
     while True:
         before = len(scores)
         best = sorted(scores, key=lambda x: priced(ledger.scorer, scores[x], len(x.names)))[
@@ -47,14 +50,14 @@ def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
     return Group(leader, fits[leader], ties=ties), len(scores)
 
 
-def _tasks(names: tuple[str, ...]) -> Iterator[Formula]:
-    for first, second in itertools.permutations(map(atom, names), 2):
+def _tasks(names: tuple[str, ...]) -> Iterator[Term]:
+    for first, second in itertools.permutations(map(predicate, names), 2):
         yield eventually(joined("&", (first, eventually(second))))
         yield joined("&", (until(negated(second), first), eventually(second)))
         yield until(second, first)
 
 
-def _kept(task: Formula, invariant: Formula) -> Iterator[Formula]:
+def _kept(task: Term, invariant: Term) -> Iterator[Term]:
     """The task alone, and with the parts of an invariant that do not speak of its predicates."""
     parts = [part for part in invariant.conjuncts if not set(part.names) & set(task.names)]
     yield task
@@ -62,21 +65,21 @@ def _kept(task: Formula, invariant: Formula) -> Iterator[Formula]:
         yield keeping(task, joined("&", parts))
 
 
-def _longer(formula: Formula, names: tuple[str, ...]) -> Iterator[Formula]:
+def _longer(formula: Term, names: tuple[str, ...]) -> Iterator[Term]:
     """With one more thing to avoid, or one more goal in a sequence of up to four."""
-    task, invariant = formula.task, formula.invariant
+    task, invariant = task_of(formula), invariant_of(formula)
     assert task is not None
-    for extra in (atom(name) for name in names if name not in formula.names):
+    for extra in (predicate(name) for name in names if name not in formula.names):
         yield keeping(task, joined("&", (invariant, negated(extra))))
-        if task.operator == "F" and len(task.names) < 4:
-            goals = list(map(atom, task.names))
+        if task.symbol == "F" and len(task.names) < 4:
+            goals = list(map(predicate, task.names))
             for place in range(len(goals) + 1):
                 yield keeping(_sequence([*goals[:place], extra, *goals[place:]]), invariant)
 
 
-def _sequence(goals: list[Formula]) -> Formula:
+def _sequence(goals: list[Term]) -> Term:
     return eventually(joined("&", (goals[0], _sequence(goals[1:]))) if goals[1:] else goals[0])
 
 
-def _length(formula: Formula) -> int:
-    return sum(not part.operator for part in formula.parts())
+def _length(formula: Term) -> int:
+    return sum(part.symbol == "predicate" for part in formula.walk())

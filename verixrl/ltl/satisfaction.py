@@ -9,7 +9,7 @@ from verixrl.core.arrays import Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.rationals import Rationals
 from verixrl.formats.prism import program_of
-from verixrl.ltl.product import Product
+from verixrl.logic.product import FormulaProduct
 from verixrl.solvers import Solution, Values, graph, reach_probability
 from verixrl.storm.opinion import Claim
 
@@ -18,7 +18,7 @@ from verixrl.storm.opinion import Claim
 class Chance:
     """The best probability of fulfilling a formula. On a policy's chain it is the policy's."""
 
-    product: Product
+    product: FormulaProduct
     certain: Mask
     """The states that count as success: fulfilled or, with no task, able to stay safe for ever."""
     solution: Solution
@@ -45,7 +45,7 @@ class Chance:
         )
 
 
-def chance(product: Product, exact: bool | None = None) -> Chance:
+def chance(product: FormulaProduct, exact: bool | None = None) -> Chance:
     mdp = product.mdp
     certain = product.won if product.automaton.has_task else graph.can_avoid(mdp, product.lost)
     live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)

@@ -6,14 +6,14 @@ and so is whether it weighs differences absolutely or relative to the state's va
 The poster's score is KL(formula's agent || agent), at the model's discount and one temperature.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask, members
-from verixrl.ltl.automata import LOST, WON, Automaton
+from verixrl.logic.automata import LOST, WON, Automaton
+from verixrl.logic.evaluation import Scope
 from verixrl.ltl.divergences import Rows, divergences_of, tune
 from verixrl.ltl.evidence import Evidence, Sample
 from verixrl.ltl.planning import LANES, Arena, action_values
@@ -34,8 +34,8 @@ class Subject(NamedTuple):
     has_task: bool
 
     @classmethod
-    def of(cls, automaton: Automaton, truth: Mapping[str, Mask], letters: int) -> "Subject":
-        return cls(automaton.steps(truth, letters), automaton.has_task)
+    def of(cls, automaton: Automaton, letters: Scope) -> "Subject":
+        return cls(automaton.steps(letters), automaton.has_task)
 
 
 @dataclass(frozen=True, eq=False)

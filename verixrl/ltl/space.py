@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from verixrl.ltl.formulas import Formula, atom, eventually, joined, keeping, negated
+from verixrl.core.terms import Term, joined, negated, predicate
+from verixrl.logic.formulas import eventually, keeping
 
 _OTHER = {"&": "|", "|": "&"}
 
@@ -42,9 +43,9 @@ class Side(NamedTuple):
     def is_nested(self) -> bool:
         return any(len(clause) > 1 for clause in self.clauses)
 
-    def formula(self, names: Sequence[str]) -> Formula:
-        def literal(code: int) -> Formula:
-            return negated(atom(names[code // 2])) if code % 2 else atom(names[code // 2])
+    def formula(self, names: Sequence[str]) -> Term:
+        def literal(code: int) -> Term:
+            return negated(predicate(names[code // 2])) if code % 2 else predicate(names[code // 2])
 
         inner = _OTHER[self.operator]
         return joined(self.operator, (joined(inner, map(literal, each)) for each in self.clauses))
@@ -94,7 +95,7 @@ class Candidate(NamedTuple):
         unusual += sum(side.operator == "|" for side in self)
         return self.size, sum(side.is_nested for side in self), unusual
 
-    def formula(self, names: Sequence[str]) -> Formula:
+    def formula(self, names: Sequence[str]) -> Term:
         return keeping(eventually(self.task.formula(names)), self.invariant.formula(names))
 
 

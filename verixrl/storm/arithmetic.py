@@ -15,7 +15,7 @@ from typing import Any
 
 from verixrl.core.errors import InputError
 from verixrl.core.rationals import written
-from verixrl.formats.prism.terms import OPERATIONS, Constant, Term, constant, value_of
+from verixrl.storm.terms import OPERATIONS, Constant, Term, constant, value_of
 from verixrl.storm.text import to_fraction
 
 _SYMBOLS = {

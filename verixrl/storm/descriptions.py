@@ -10,8 +10,8 @@ import stormpy
 
 from verixrl.core.errors import InputError
 from verixrl.core.rationals import fraction_text, rational
-from verixrl.formats.prism.terms import Constant
 from verixrl.storm.arithmetic import Arithmetic
+from verixrl.storm.terms import Constant
 
 Constants = str | Mapping[str, Any] | None
 Payments = Callable[[], Iterable[tuple[Any, Any]]]

@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"//[^\r\n]*")
 _MODEL_TYPE = re.compile(
     r"\b(mdp|dtmc|nondeterministic|probabilistic|ctmc|stochastic|ctmdp|ma|pomdp|pta|popta|smg|csg)\b"
 )
-_FORMULA = re.compile(r"\bformula\s+(\w+)\s*=([^;]*);")
+FORMULA = re.compile(r"\bformula\s+(\w+)\s*=([^;]*);")
 _REWARDS = re.compile(r'\brewards\b\s*(?:"(\w*)")?(.*?)\bendrewards\b', re.DOTALL)
 _REWARD = re.compile(r"\s*(\[[^\]]*\])?([^;]*);")
 
@@ -50,7 +50,7 @@ def parse_prism(text: str, path: Path, given: dict[str, Any], arithmetic: Arithm
         if each.defined:
             arithmetic.define_constant(each.name, each.definition)
     expression_of = _expression_parser(program.expression_manager)
-    arithmetic.define_formulas(dict(_FORMULA.findall(text)), expression_of)
+    arithmetic.define_formulas(dict(FORMULA.findall(text)), expression_of)
     arithmetic.watch(_prism_uses(program))
 
     def parsed(item: str) -> tuple[Any, Any]:

@@ -9,26 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import stormpy
 
 from verixrl.core.arrays import Ints, Mask, offsets, owners
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Variable
+from verixrl.core.mdp import RewardStructure, Variable
 from verixrl.core.rationals import Rationals
 from verixrl.formats.prism.syntax import identifier
-from verixrl.formats.prism.terms import Constant, value_of
 from verixrl.storm.building import declared_ranges, jani_variables
 from verixrl.storm.sources import Source
+from verixrl.storm.terms import Constant, value_of
 from verixrl.storm.text import to_fraction
-
-
-@dataclass(frozen=True, eq=False)
-class Rewards:
-    """One reward structure."""
-
-    of_states: Rationals
-    of_choices: Rationals
-    """What a step pays in all: its state's reward and its action's."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,14 +26,8 @@ class Contents:
     """A file's model: the fields of an `Mdp`, and what else a property may ask about."""
 
     fields: dict[str, Any]
-    rewards: Mapping[str, Rewards]
-    conditions: Sequence[Mask]
+    rewards: Mapping[str, RewardStructure]
     constants: Mapping[str, Constant]
-
-
-def truth_of(model: Any, condition: Any) -> Any:
-    """Storm's set of the states that meet a condition."""
-    return stormpy.model_checking(model, condition).get_truth_values_vector()
 
 
 def reward_named(names: Sequence[str], wanted: str | int | None, where: Path | str) -> str:
@@ -93,7 +77,6 @@ def contents_of(source: Source, model: Any, rewards: Iterable[str]) -> Contents:
     return Contents(
         fields=fields,
         rewards={name: _rewards(source, model, name, fields) for name in rewards},
-        conditions=[_mask(truth_of(model, each)) for each in source.conditions],
         constants=source.arithmetic.constants,
     )
 
@@ -117,7 +100,7 @@ def _rationals(values: Iterable[Any]) -> Rationals:
     return Rationals(tuple(map(to_fraction, places)), index)
 
 
-def _rewards(source: Source, model: Any, name: str, fields: Mapping[str, Any]) -> Rewards:
+def _rewards(source: Source, model: Any, name: str, fields: Mapping[str, Any]) -> RewardStructure:
     rewards, choice_start = model.get_reward_model(name), fields["choice_start"]
     of_states = Rationals.constant(0, model.nr_states)
     if rewards.has_state_rewards:
@@ -136,7 +119,7 @@ def _rewards(source: Source, model: Any, name: str, fields: Mapping[str, Any]) -
     paid = of_states.take(owners(choice_start))
     if rewards.has_state_action_rewards:
         paid += _rationals(rewards.state_action_rewards)
-    return Rewards(of_states, paid)
+    return RewardStructure(name, of_states, paid)
 
 
 def _variables(source: Source, model: Any) -> tuple[tuple[Variable, ...], Ints]:

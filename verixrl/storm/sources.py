@@ -12,7 +12,6 @@ import stormpy
 
 from verixrl.core.errors import InputError
 from verixrl.formats.files import read_text
-from verixrl.formats.prism.terms import Term
 from verixrl.storm.arithmetic import Arithmetic, Use
 from verixrl.storm.descriptions import (
     Constants,
@@ -21,6 +20,7 @@ from verixrl.storm.descriptions import (
 )
 from verixrl.storm.jani_sources import jani_names, parse_jani
 from verixrl.storm.prism_sources import parse_prism, prism_names
+from verixrl.storm.terms import Term
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import numpy as np
 
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import states_where
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.formats.files import read_bytes
+from verixrl.logic.evaluation import states_where
 from verixrl.theorems import auditor
 from verixrl.theorems.certificates import agent_entry, model_entry
 

@@ -14,8 +14,8 @@ import numpy as np
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import VerixrlError
 from verixrl.core.policy import Policy
-from verixrl.ltl.formulas import Formula
-from verixrl.ltl.predicates import Predicates
+from verixrl.core.terms import Term
+from verixrl.logic.predicates import Predicates
 from verixrl.solvers import EXACT_LIMIT, reach_probability
 from verixrl.theorems import auditor
 from verixrl.theorems.certificates import Entry, agent_entry, certificate, model_entry, solved
@@ -25,7 +25,7 @@ from verixrl.theorems.tables import mdp_of
 def formula_certificate(
     policy: Policy,
     predicates: Predicates,
-    formulas: Iterable[tuple[Formula, Enclosure, Enclosure]],
+    formulas: Iterable[tuple[Term, Enclosure, Enclosure]],
 ) -> str:
     """Each formula comes with the agent's chance of fulfilling it, and the best possible."""
     model, agent = auditor.Model(model_entry(policy.mdp)), agent_entry(policy)
@@ -57,8 +57,9 @@ def formula_certificate(
     return certificate(policy.mdp, claims, {"agent": agent, "formulas": entries})
 
 
-def _tree(formula: Formula) -> Any:
-    return (formula.operator, *map(_tree, formula.operands)) if formula.operator else formula.name
+def _tree(formula: Term) -> Any:
+    symbol = {"true": "&", "false": "|"}.get(formula.symbol, formula.symbol)
+    return formula.name or (symbol, *map(_tree, formula.operands))
 
 
 def _solved_product(

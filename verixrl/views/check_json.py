@@ -29,9 +29,9 @@ def check_json(found: CheckFindings, in_full: bool) -> str:
         "violation": None,
         "notes": found.notes,
     }
-    if found.mdp is not None and found.start is not None:
+    if found.start is not None:
         content["start"] = found.mdp.state(found.start)
-    if found.mdp is not None and found.violation is not None:
+    if found.violation is not None:
         content["violation"] = {
             "probability": written(Enclosure.of(found.violation.probability)),
             "variables": [variable.name for variable in found.mdp.variables],

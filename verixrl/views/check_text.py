@@ -11,8 +11,8 @@ from verixrl.checks.findings import CheckFindings, Quantity, Violation
 from verixrl.core.enclosure import Enclosure, rounded
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import fraction_text, written
-from verixrl.formats.prism.queries import parse_property
-from verixrl.formats.prism.terms import Measure
+from verixrl.core.terms import Measure
+from verixrl.logic.parsing import parse_property
 from verixrl.views.numbers import counted
 from verixrl.views.tables import paragraphs, table
 
@@ -70,7 +70,7 @@ def check_view(found: CheckFindings) -> RenderableType:
     if measure and found.quantity is not None and found.minimum is not None:
         assert found.maximum is not None
         parts.append(_comparison(measure, found.quantity, found.minimum, found.maximum))
-    if found.violation and found.mdp and measure:
+    if found.violation and measure:
         parts += _path(found, found.mdp, found.violation)
     if found.caveat:
         parts.append(Text(str(found.caveat)))
@@ -90,7 +90,7 @@ def evidence(found: CheckFindings) -> list[str]:
         if _free(found):
             whose = "The greatest" if measure.direction else "The least"
         place = ""
-        if found.mdp and found.start is not None:
+        if found.start is not None:
             place = f" at its worst start, {found.mdp.describe(found.start)},"
         lines.append(f"{whose} {_NOUNS[measure.symbol]}{place} is {quantity_text(found.quantity)}.")
     facts = [counted(found.n_states, "state")]

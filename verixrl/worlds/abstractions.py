@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import top_level_parts
+from verixrl.core.lists import top_level_parts
 from verixrl.core.rationals import rational
 from verixrl.worlds.gym_making import settings_of
 from verixrl.worlds.schemas import Name, Schema

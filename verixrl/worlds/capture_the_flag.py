@@ -14,7 +14,6 @@ from verixrl.core.arrays import Ints, Mask, offsets
 from verixrl.core.mdp import DEFAULT_GAMMA, Mdp, Variable
 from verixrl.core.rationals import Rationals
 
-CAPTURE_THE_FLAG = "capture-the-flag"
 WORDINGS = {
     "ba_rf": ("blue is at the red flag", "blue is not at the red flag"),
     "ra_bf": ("red is at the blue flag", "red is not at the blue flag"),
@@ -62,7 +61,8 @@ def capture_the_flag() -> Mdp:
     starts = playing & labels["ba_bt"] & (tiles[red_tile, 1] <= _BORDER)
     places = [f"{agent}_{axis}" for agent in ("blue", "red") for axis in ("row", "col")]
     return Mdp(
-        name=CAPTURE_THE_FLAG,
+        name="capture-the-flag",
+        wordings=WORDINGS,
         choice_start=np.arange(len(blue) + 1) * len(_MOVES),
         transition_start=transition_start,
         successors=successors,

@@ -21,10 +21,10 @@ from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate, Run
-from verixrl.core.expressions import evaluate
 from verixrl.core.mdp import Mdp, Variable
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
+from verixrl.logic.evaluation import Scope
 from verixrl.worlds.gym_making import environment, is_registered
 from verixrl.worlds.recordings import Reading, Recording, Setup, Tally, read_recording
 from verixrl.worlds.simulators import Purpose, Simulator
@@ -154,7 +154,7 @@ def described(
     )
     labels = dict(zip(names[count:], valuations.T[count:].astype(bool), strict=True))
     for name, expression in reading.defined.items():
-        labels[name] = evaluate(expression, variables, valuations, labels)
+        labels[name] = Scope.over(variables, valuations, labels).where_text(expression)
         labels[name][-1] = name in reading.unsafe
     return variables, valuations, labels
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import states_where
+from verixrl.core.lists import names_in
 from verixrl.core.mdp import DEFAULT_GAMMA, Mdp
 from verixrl.core.rationals import Number, Rationals, proportion
+from verixrl.logic.evaluation import states_where
 
 Place = str | tuple[int, ...]
 """`ROW,COL`, the same as a tuple, or an EXPR."""
@@ -43,13 +44,6 @@ def refuse(flags: ModelFlags, names: str, kind: str, remedy: str = "Leave it out
 def gamma_of(flags: ModelFlags, default: Fraction = DEFAULT_GAMMA) -> Fraction:
     gamma = flags.get("gamma")
     return default if gamma is None else proportion(gamma, "gamma", below_one=True)
-
-
-def names_in(names: str | Sequence[str], user: str) -> list[str]:
-    listed = re.findall(r"[^\s,]+", names) if isinstance(names, str) else list(names)
-    if not 0 < len(set(listed)) == len(listed) or not all(str(x).isidentifier() for x in listed):
-        raise InputError(f"{user} needs distinct names, such as x,y, not {str(names)[:60]!r}.")
-    return listed
 
 
 def position_of(place: Place) -> tuple[int, ...] | None:

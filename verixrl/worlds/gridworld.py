@@ -9,10 +9,10 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, kernel
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import evaluate
 from verixrl.core.grid import Grid, Move
 from verixrl.core.mdp import MAX_STATES, Mdp, Variable
 from verixrl.core.rationals import Rationals
+from verixrl.logic.evaluation import Scope
 from verixrl.worlds.flags import Place, position_of
 
 DEFAULT_SLIP = Fraction(1, 10)
@@ -126,7 +126,7 @@ def _with_predicates(
 ) -> dict[str, Mask]:
     for name, expression in tiles.predicates.items():
         try:
-            labels[name] = evaluate(expression, variables, valuations, labels)
+            labels[name] = Scope.over(variables, valuations, labels).where_text(expression)
         except InputError as error:
             where = tiles.source or tiles.name
             raise InputError.at(where, None, f"predicates.{name}: {error}") from None
@@ -141,7 +141,7 @@ def _tiles_at(
     if position is None:
         labels = {name: mask[~tiles.walls] for name, mask in tiles.labels.items()}
         labels = _with_predicates(labels, tiles, variables, valuations)
-        found = evaluate(str(place), variables, valuations, labels)
+        found = Scope.over(variables, valuations, labels).where_text(str(place))
         if not found.any():
             raise InputError.at(where, None, f"{flag} {place!r} is true on no free tile.")
         return found

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import top_level_parts
+from verixrl.core.lists import top_level_parts
 
 MAX_SETTINGS_LENGTH = 1_000_000
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import top_level_parts
-from verixrl.worlds.flags import names_in
+from verixrl.core.lists import names_in, top_level_parts
 from verixrl.worlds.simulators import Detector
 
 Labels = str | Mapping[str, str | Detector]

@@ -1,7 +1,8 @@
 """PRISM and JANI files, read exactly through Storm."""
 
+import operator
+import re
 from collections.abc import Callable
-from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,10 +10,13 @@ from verixrl.core.errors import InputError, StormError
 from verixrl.core.mdp import MAX_STATES, Mdp
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
+from verixrl.core.terms import constant
 from verixrl.formats.prism.program import COSTS, GAINS
+from verixrl.logic.parsing import MAX_LENGTH, parse_condition
 from verixrl.storm.building import build
 from verixrl.storm.descriptions import Constants
 from verixrl.storm.isolation import ArithmeticFaultError, CalledOffError, isolated
+from verixrl.storm.prism_sources import FORMULA
 from verixrl.storm.reading import Contents, contents_of, reward_named
 from verixrl.storm.sources import open_source
 
@@ -22,17 +26,28 @@ Found = TypeVar("Found")
 def prism_model(path: Path, constants: Constants, reward: str | None) -> Mdp:
     """Several initial states are equally likely. The reward is the first, unless one is named."""
 
-    def read() -> Contents:
+    def read() -> tuple[Contents, str | None, list[tuple[str, str]]]:
         source = open_source(path, constants)
-        wanted = [reward_named(source.rewards, reward, path)] if source.rewards or reward else []
-        if reward is None and source.rewards == [
-            GAINS,
-            COSTS,
-        ]:  # As `export` splits a reward.
-            wanted = source.rewards
-        return contents_of(source, build(source), wanted)
+        wanted = reward_named(source.rewards, reward, path) if source.rewards or reward else None
+        formulas = FORMULA.findall(re.sub("//.*", "", source.text))
+        return contents_of(source, build(source), source.rewards), wanted, formulas
 
-    return model_of(path, reading(path, constants, read))
+    contents, wanted, formulas = reading(path, constants, read)
+    paid = Rationals.constant(0, len(contents.fields["choice_actions"]))
+    if reward is None and list(contents.rewards) == [GAINS, COSTS]:  # As `export` splits a reward.
+        gains, costs = (each.of_choices for each in contents.rewards.values())
+        paid = gains.combined(costs, operator.sub)
+    elif wanted is not None:
+        paid = contents.rewards[wanted].of_choices
+    return Mdp(
+        name=path.stem,
+        source=path,
+        rewards=paid,
+        reward_structures=tuple(contents.rewards.values()),
+        definitions={name: constant(value) for name, value in contents.constants.items()}
+        | {name: parse_condition(text) for name, text in formulas if len(text) < MAX_LENGTH},
+        **contents.fields,
+    )
 
 
 def reading(path: Path, constants: Constants, work: Callable[[], Found]) -> Found:
@@ -50,15 +65,6 @@ def reading(path: Path, constants: Constants, work: Callable[[], Found]) -> Foun
     raise InputError.at(
         path, None, f"a division by zero{where}. Guard it, or change the constants."
     )
-
-
-def model_of(path: Path, contents: Contents) -> Mdp:
-    """The model, paying the first reward among the contents."""
-    paid = [each.of_choices for each in contents.rewards.values()]
-    if list(contents.rewards) == [GAINS, COSTS]:
-        paid = [paid[0].combined(paid[1], Fraction.__sub__)]
-    unpaid = Rationals.constant(0, len(contents.fields["choice_actions"]))
-    return Mdp(name=path.stem, source=path, rewards=paid[0] if paid else unpaid, **contents.fields)
 
 
 def _divisions(path: Path, constants: Constants) -> list[str]:

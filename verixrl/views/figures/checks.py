@@ -12,14 +12,13 @@ from verixrl.views.check_text import check_headline, quantity_text
 from verixrl.views.figures.maps import add_map
 from verixrl.views.figures.sheet import GREY, add_headline, sheet
 from verixrl.views.map_picture import colour
-from verixrl.views.scenes.checks import check_scene, valued_states, with_states
+from verixrl.views.scenes.checks import check_scene, valued_states
 
 
 def figure(found: CheckFindings) -> Figure:
-    detailed = with_states(found)
-    scene, values = check_scene(detailed), np.zeros(0)
-    if detailed.estimates is not None:
-        values = detailed.estimates[valued_states(detailed)]
+    scene, values = check_scene(found), np.zeros(0)
+    if found.estimates is not None:
+        values = found.estimates[valued_states(found)]
     charted = found.minimum is not None or bool(np.isfinite(values).any())
     columns = bool(scene) + charted
     with sheet(3.8 if scene else 2.4 if charted else 0.4) as drawing:

@@ -10,8 +10,8 @@ import textwrap
 from dataclasses import dataclass
 from itertools import combinations
 
-from verixrl.ltl.automata import Automaton
-from verixrl.ltl.spot import Edge
+from verixrl.logic.automata import Automaton
+from verixrl.logic.spot import Edge
 
 RADIUS = 33
 _LINE_LENGTH, _MAX_LINES = 20, 3

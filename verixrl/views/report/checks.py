@@ -15,20 +15,19 @@ from verixrl.storm.exports import chain_program
 from verixrl.views import check_text
 from verixrl.views.report.page import Page
 from verixrl.views.report.state_table import MAX_ROWS, StateTable
-from verixrl.views.scenes.checks import check_scene, choices_of, valued_states, with_states
+from verixrl.views.scenes.checks import check_scene, choices_of, valued_states
 from verixrl.views.scenes.scene import action_names, figures
 
 _MAX_STEPS = 1000
 
 
 def page(found: CheckFindings) -> Page:
-    detailed = with_states(found)
     return Page(
         template="check.html",
         name=found.name,
-        model=detailed.mdp,
-        scene=check_scene(detailed),
-        files=partial(_files, found, detailed.mdp) if detailed.mdp else None,
+        model=found.mdp,
+        scene=check_scene(found),
+        files=partial(_files, found, found.mdp),
         content={
             "command": "check",
             "found": found,
@@ -36,13 +35,13 @@ def page(found: CheckFindings) -> Page:
             "quantity_text": check_text.quantity_text,
             "path": _path(found),
             "path_chance": found.violation and Enclosure.of(found.violation.probability),
-            "table": _states(detailed),
+            "table": _states(found),
         },
     )
 
 
 def _path(found: CheckFindings) -> StateTable | None:
-    if found.mdp is None or found.violation is None:
+    if found.violation is None:
         return None
     steps = found.violation.steps[:_MAX_STEPS]
     columns = {
@@ -55,7 +54,7 @@ def _path(found: CheckFindings) -> StateTable | None:
 
 def _states(found: CheckFindings) -> StateTable | None:
     mdp, valued = found.mdp, valued_states(found)
-    if mdp is None or found.estimates is None:
+    if found.estimates is None:
         return None
     states = valued[np.argsort(~mdp.is_initial[valued], kind="stable")[:MAX_ROWS]]
     columns = {"value from here": figures(found.estimates[states], 6)}

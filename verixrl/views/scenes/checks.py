@@ -1,12 +1,9 @@
 """The map of `check`: the property's value from each state, and the violating path."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from verixrl.checks.findings import CheckFindings
 from verixrl.core.arrays import Ints, first_largest
-from verixrl.core.errors import VerixrlError
 from verixrl.solvers.graph import reachable
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
@@ -21,20 +18,11 @@ from verixrl.views.scenes.scene import (
     heat_of,
 )
 
-_MAX_STATES_SOLVED_AGAIN = 100_000
 _PATH_COLOUR = "#d55e00"
 
 
-def with_states(found: CheckFindings) -> CheckFindings:
-    """Storm may have answered from the file alone. Solve again for the states, if that is quick."""
-    if found.n_states <= _MAX_STATES_SOLVED_AGAIN:
-        with suppress(VerixrlError):  # The answer stands without its picture.
-            return getattr(found, "detailed", found)
-    return found
-
-
 def valued_states(found: CheckFindings) -> Ints:
-    if found.mdp is None or found.estimates is None:
+    if found.estimates is None:
         return np.zeros(0, np.int64)
     # An agent's table need not say what it does where it never comes.
     followed = found.mdp if found.policy is None else found.policy.chain()
@@ -52,7 +40,7 @@ def choices_of(found: CheckFindings) -> tuple[str, Ints] | None:
 
 def check_scene(found: CheckFindings) -> Scene | None:
     mdp, states = found.mdp, valued_states(found)
-    if mdp is None or not mdp.coordinates:
+    if not mdp.coordinates:
         return None
     plane = Plane(mdp)
     if found.estimates is None or not len(states):

@@ -4,9 +4,9 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints
 from verixrl.core.mdp import Mdp
+from verixrl.logic.predicates import truth_of
 from verixrl.ltl.explanations import Explanation
 from verixrl.ltl.findings import Findings
-from verixrl.ltl.predicates import truth_of
 from verixrl.views.scenes.models import regions
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (

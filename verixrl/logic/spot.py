@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from verixrl.core.errors import InputError
-from verixrl.ltl.formulas import FALSE, TRUE, Formula, atom, joined, until
+from verixrl.core.terms import FALSE, TRUE, Term, joined, predicate
+from verixrl.logic.formulas import until
+from verixrl.logic.parsing import TermError
 
 _LOCK = threading.RLock()  # Spot's decision diagrams are global state.
 _MISSING = (
@@ -14,18 +16,15 @@ _MISSING = (
     "`pip install spottl`; elsewhere, `conda install -c conda-forge spot`. "
     "The PyPI package named `spot` is unrelated."
 )
+_SPOT_NAMES = {"!": "Not", "&": "And", "|": "Or", "=>": "Implies", "<=>": "Equiv"}
 _OPERATORS = {"Not": "!", "And": "&", "Or": "|", "F": "F", "G": "G", "X": "X", "U": "U"}
 
 
 @dataclass(frozen=True)
 class Edge:
     source: int
-    guard: Formula
+    guard: Term
     target: int
-
-
-class UnreadableError(Exception):
-    """Spot's reason for refusing a text, or the operator in it that verixrl does not have."""
 
 
 def require() -> Any:
@@ -38,43 +37,31 @@ def require() -> Any:
     return spot
 
 
-def parse(text: str) -> Formula:
-    """The formula, with negation only on predicates."""
+def negation_normal_form(formula: Term) -> Term:
+    """The same, with negation only on predicates."""
     spot = require()
     with _LOCK:
-        try:
-            parsed = spot.formula(text)
-        except Exception as error:  # SyntaxError in Spot 2.13, and its own class in 2.16.
-            lines = (line for line in str(error).splitlines() if line[:1].isalpha())
-            reasons = dict.fromkeys(x for x in lines if not x.startswith(("treating", "ignoring")))
-            raise UnreadableError("; ".join(reasons) or "syntax error") from None
-        return _ours(spot.negative_normal_form(parsed))
+        return _ours(spot.negative_normal_form(_spots(formula)))
 
 
-def translate(formula: Formula) -> tuple[int, list[bool], list[Edge]]:
-    """A complete deterministic Büchi automaton: its first state, which accept, and its edges."""
-    spot = require()
-    with _LOCK:
-        automaton = spot.translate(str(formula), "Buchi", "deterministic", "complete", "sbacc")
-        if not spot.is_deterministic(automaton):  # To Spot it is only a preference.
-            raise InputError(f"Spot finds no deterministic automaton for {formula}. Simplify it.")
-        accepting = [automaton.state_is_accepting(n) for n in range(automaton.num_states())]
-        return automaton.get_init_state_number(), accepting, _edges(automaton)
-
-
-def translate_to_parity(text: str) -> tuple[int, list[int], list[Edge], bool]:
+def translate(formula: Term) -> tuple[int, list[int], list[Edge], bool]:
     """A complete deterministic automaton that accepts by the greatest priority being odd.
 
     Its first state, each state's priority, its edges, and whether the formula is co-safe.
     """
     spot = require()
     with _LOCK:
-        formula = spot.formula(text)
+        parsed = _spots(formula)
         options = "parity max odd", "deterministic", "complete", "sbacc", "colored"
-        found = spot.translate(formula, *options)
+        found = spot.translate(parsed, *options)
+        if not spot.is_deterministic(found):  # To Spot it is only a preference.
+            raise InputError(f"Spot finds no deterministic automaton for {formula}. Simplify it.")
         priorities = [found.state_acc_sets(n).max_set() - 1 for n in range(found.num_states())]
-        is_cosafe = bool(spot.mp_class(formula) in "BG")
-        return found.get_init_state_number(), priorities, _edges(found), is_cosafe
+        edges = [
+            Edge(each.src, _ours(spot.bdd_to_formula(each.cond, found.get_dict())), each.dst)
+            for each in found.edges()
+        ]
+        return found.get_init_state_number(), priorities, edges, spot.mp_class(parsed) in "BG"
 
 
 def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iterable[Edge]) -> str:
@@ -96,35 +83,44 @@ def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iter
         return f"{automaton.to_str('hoa')}\n"
 
 
-def simplified(condition: Formula) -> Formula:
+def simplified(condition: Term) -> Term:
     """A short equivalent of a condition."""
     spot = require()
     with _LOCK:
         options = spot.tl_simplifier_options()
         options.boolean_to_isop = True
-        shortest = _ours(spot.tl_simplifier(options).simplify(spot.formula(str(condition))))
-        return min(shortest, parse(str(condition)), key=lambda each: len(str(each)))
+        shortest = _ours(spot.tl_simplifier(options).simplify(_spots(condition)))
+        return min(shortest, negation_normal_form(condition), key=lambda each: len(str(each)))
 
 
-def _edges(automaton: Any) -> list[Edge]:
-    guard_of, names = require().bdd_to_formula, automaton.get_dict()
-    return [
-        Edge(each.src, _ours(guard_of(each.cond, names)), each.dst) for each in automaton.edges()
-    ]
+def _spots(term: Term) -> Any:
+    make, operands = require().formula, list(map(_spots, term.operands))
+    if not operands:
+        return make.ap(term.name) if term.name else make.tt() if term == TRUE else make.ff()
+    first, last = (None if end is None else int(end.number) for end in term.steps)
+    if first is None:
+        operator = getattr(make, _SPOT_NAMES.get(term.symbol, term.symbol))
+        return operator(operands) if term.symbol in "&|" else operator(*operands)
+    hold, goal = operands
+    unrolled = make.U(hold, goal) if last is None else goal
+    for step in reversed(range(first if last is None else last)):
+        unrolled = make.And([hold, make.X(unrolled)])
+        unrolled = unrolled if step < first else make.Or([goal, unrolled])
+    return unrolled
 
 
-def _ours(formula: Any) -> Formula:
+def _ours(formula: Any) -> Term:
     kind = formula.kindstr()
     if kind == "ap":
-        return atom(formula.ap_name())
+        return predicate(formula.ap_name())
     if kind in ("tt", "ff"):
         return TRUE if kind == "tt" else FALSE
     operands = tuple(_ours(operand) for operand in formula)
     if kind == "M":
         return until(operands[1], joined("&", operands))
     if kind not in _OPERATORS:
-        raise UnreadableError(
+        raise TermError(
             f"it needs the operator {kind}, which no finite episode can complete; write a task "
             "with F, U and X, and invariants as G(condition)"
         )
-    return Formula(_OPERATORS[kind], operands)
+    return Term(_OPERATORS[kind], operands)

@@ -11,9 +11,9 @@ from tests.conftest import ROOT
 from tests.ltl.worlds import ROOM, world
 from verixrl.api.formulas import formula_product
 from verixrl.core.errors import InputError
+from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.predicates import read_predicates
 from verixrl.ltl.english import english
-from verixrl.ltl.predicates import read_predicates
-from verixrl.ltl.reading import read_formula
 from verixrl.worlds.capture_the_flag import capture_the_flag
 
 MDP = world(ROOM)
@@ -29,6 +29,7 @@ RENAMED = replace(MDP, labels=dict.fromkeys(AWKWARD, MDP.labels["goal"]) | MDP.l
         ("F(goal) && !F(hazard || vase)", "F(goal) & G(!hazard & !vase)"),
         ("F(vase) & G(rug -> hazard)", "F(vase) & G(!rug | hazard)"),
         ("F(Goal)", 'F("Goal")'),
+        ("F row >= 3 & G !hazard", 'F("row >= 3") & G(!hazard)'),
         ("F F & G !Xray", 'F("F") & G(!"Xray")'),
         ("U U GF", '"U" U "GF"'),
         ('F("a b" | größe)', 'F("a b" | "größe")'),
@@ -48,9 +49,8 @@ def test_formulas_are_read_as_meant(typed, read):
         ("", "empty"),
         ("F(Goal)", "Goal is not a predicate; there are goal"),
         ("Fgoal", "Fgoal is not a predicate"),
-        ("F(goal", "parenthesis"),
-        ("F(goal) &", "operand"),
-        ("F(row >= 3)", "put a comparison in quotes"),
+        ("F(goal", r"expected '\)'"),
+        ("F(goal) &", "ends too early"),
         ('F("height > 3")', "height is not a variable"),
         ("G(F(goal))", r"G\(F\(goal\)\) is not an invariant"),
         ("F(G(goal))", r"F\(G\(goal\)\) is not a task"),
@@ -58,7 +58,7 @@ def test_formulas_are_read_as_meant(typed, read):
         ("rug W goal", "operator W"),
         ("!(rug U goal)", "operator R"),
         ("X " * 11 + "goal", "10 temporal operators"),
-        ("(" * 500 + "goal" + ")" * 500, "limits"),
+        ("F(" + " | ".join(["goal"] * 500) + ")", "limits"),
         ("F(" + " <-> ".join(["goal", "rug", "vase"] * 10) + ")", "equivalences"),
     ],
 )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
-from verixrl.core.expressions import states_where, top_level_parts
+from verixrl.core.lists import top_level_parts
 from verixrl.core.mdp import Mdp
 from verixrl.formats.prism.sets import SetWriter
 from verixrl.formats.prism.syntax import identifier
-from verixrl.worlds.capture_the_flag import CAPTURE_THE_FLAG, WORDINGS
+from verixrl.logic.evaluation import Scope, states_where
 
 PredicateSource = str | Iterable[str] | Mapping[str, str] | None
 """`goal,near=row<3`, a list of such entries, or a mapping from name to expression."""
@@ -46,14 +46,17 @@ def named(mdp: Mdp, text: str) -> Predicate:
     """A label, or an expression that serves as its own name."""
     if (label := text.strip('"')) in mdp.labels:
         expression = label if label.isidentifier() else f'"{label}"'
-        wording = WORDINGS.get(label) if mdp.name.startswith(CAPTURE_THE_FLAG) else None
-        return Predicate(_writable(label), expression, mdp.labels[label], wording)
+        return Predicate(_writable(label), expression, mdp.labels[label], mdp.wordings.get(label))
     states = states_where(mdp, text)
     return Predicate(_writable(" ".join(text.replace('"', "").split())), text, states)
 
 
 def truth_of(predicates: Predicates) -> dict[str, Mask]:
     return {name: predicate.states for name, predicate in predicates.items()}
+
+
+def scope_of(predicates: Predicates, states: int) -> Scope:
+    return Scope(states, labels=truth_of(predicates))
 
 
 def prism_atoms(mdp: Mdp, predicates: Iterable[Predicate]) -> dict[str, str]:

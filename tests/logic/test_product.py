@@ -11,9 +11,11 @@ from tests.ltl.worlds import ROOM, labelled_model, random_formula, world
 from verixrl.api.formulas import formula_files, formula_product
 from verixrl.core.errors import DisagreementError
 from verixrl.formats.prism import program_of
-from verixrl.ltl.automata import Automaton
-from verixrl.ltl.predicates import prism_atoms, read_predicates
-from verixrl.ltl.reading import read_formula
+from verixrl.logic.automata import Automaton
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.formulas import invariant_of, meaning_of, task_of
+from verixrl.logic.predicates import prism_atoms, read_predicates
 from verixrl.ltl.satisfaction import chance
 from verixrl.storm.isolation import isolated
 from verixrl.storm.opinion import Agreement, confirming
@@ -26,7 +28,7 @@ def test_the_products_probability_is_storms_own_ltl_answer():
         mdp = labelled_model(rng, rng.randint(3, 9))
         product = formula_product(mdp, random_formula(rng))
         atoms = prism_atoms(mdp, read_predicates(mdp, None).values())
-        path = product.automaton.formula.meaning().prism(atoms)
+        path = meaning_of(product.automaton.formula).prism(atoms)
         questions.append((program_of(mdp).text(), f"Pmax=? [{path}]", ["s"]))
         ours.append(chance(product).value)
     storms = isolated(lambda: [dict(exact_values(*question))[0,] for question in questions])
@@ -39,16 +41,18 @@ def completes(formula, word):
     if not word:
         return False
     operands = formula.operands
-    match formula.operator:
-        case "":
+    match formula.symbol:
+        case "true":
+            return True
+        case "predicate":
             return formula.name in word[0]
         case "!":
             return not completes(operands[0], word)
         case "&" | "|":
-            return {"&": all, "|": any}[formula.operator](completes(x, word) for x in operands)
+            return {"&": all, "|": any}[formula.symbol](completes(x, word) for x in operands)
         case "X":
             return completes(operands[0], word[1:])
-    waits = formula.operator == "F" or completes(operands[0], word)
+    waits = formula.symbol == "F" or completes(operands[0], word)
     return completes(operands[-1], word) or (waits and completes(formula, word[1:]))
 
 
@@ -62,9 +66,12 @@ def test_a_run_succeeds_if_the_invariants_hold_until_the_task_is_done():
         automaton = Automaton.of(formula)
         for run in (rng.choices(range(8), k=rng.randint(1, 5)) for _ in range(15)):
             word = [letters[letter] for letter in run + run[-1:] * 4]
-            safe = list(itertools.takewhile(lambda x: completes(formula.invariant, [x]), word))  # noqa: B023
-            verdicts.append(completes(formula.task, safe) if formula.task else safe == word)
-            assert automaton.accepts(automaton.steps(truth, 8), np.array(run)) == verdicts[-1]
+            safe = list(itertools.takewhile(lambda x: completes(invariant_of(formula), [x]), word))  # noqa: B023
+            verdicts.append(completes(task_of(formula), safe) if task_of(formula) else safe == word)
+            assert (
+                automaton.accepts(automaton.steps(Scope(8, labels=truth)), np.array(run))
+                == verdicts[-1]
+            )
     assert 0.2 < np.mean(verdicts) < 0.8
 
 

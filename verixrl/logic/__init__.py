@@ -1,0 +1,1 @@
+"""One language for conditions, properties and formulas; their automata; and the product."""

@@ -1,0 +1,61 @@
+"""Reading a user's formula: a task and invariants, over predicates."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from verixrl.core.mdp import Mdp
+from verixrl.core.terms import CONNECTIVES, FALSE, TEMPORAL, TRUE, Term, predicate
+from verixrl.logic import spot
+from verixrl.logic.parsing import TermError, parse_formula, within
+from verixrl.logic.predicates import Predicate, Predicates, named
+
+MAX_SYMBOLS = 400
+MAX_EQUIVALENCES = 6
+"""Each doubles the formula when negations are moved inside."""
+
+
+def read_formula(mdp: Mdp, text: str, given: Predicates) -> tuple[Term, dict[str, Predicate]]:
+    """The formula, and the predicates in it: given ones, labels, or expressions."""
+    used: dict[str, Predicate] = {}
+    booleans = [variable.name for variable in mdp.variables if variable.boolean]
+    known = dict.fromkeys([*given, *mdp.labels, *booleans])
+
+    def over_predicates(term: Term) -> Term:
+        if term in (TRUE, FALSE) or term.symbol in CONNECTIVES | TEMPORAL:
+            return Term(term.symbol, tuple(map(over_predicates, term.operands)))
+        if term.symbol == "name" and term.name not in known:
+            raise TermError(f"{term} is not a predicate; there are {', '.join(known) or 'none'}")
+        found = given.get(term.name) or named(mdp, term.name or str(term))
+        used[found.name] = found
+        return predicate(found.name)
+
+    with within("formula", text):
+        if not text.strip():
+            raise TermError("it is empty; write one such as F(goal) & G(!hole)")
+        parsed = parse_formula(text)
+        symbols = [part.symbol for part in parsed.walk()]
+        if len(symbols) > MAX_SYMBOLS or symbols.count("<=>") > MAX_EQUIVALENCES:
+            raise TermError(
+                f"the limits are {MAX_SYMBOLS} symbols and {MAX_EQUIVALENCES} equivalences; "
+                "define predicates"
+            )
+        formula = spot.negation_normal_form(over_predicates(parsed))
+        for part in formula.conjuncts:
+            if part.symbol == "G" and part.operands[0].is_temporal:
+                raise TermError(
+                    f"{part} is not an invariant; G takes a condition without F, G, X or U"
+                )
+            if part.symbol != "G" and any(each.symbol == "G" for each in part.walk()):
+                raise TermError(
+                    f"{part} is not a task that can be completed; join G(condition) to it with &"
+                )
+    order = {name: place for place, name in enumerate(used)}
+    return _as_typed(formula, order), {name: used[name] for name in used if name in formula.names}
+
+
+def _as_typed(formula: Term, order: Mapping[str, int]) -> Term:
+    """Spot sorts operands by when it first met them. Put them back, with invariants last."""
+    operands = [_as_typed(operand, order) for operand in formula.operands]
+    if formula.symbol in ("&", "|"):
+        operands.sort(key=lambda x: (x.symbol == "G", [order[n] for n in x.names], str(x)))
+    return replace(formula, operands=tuple(operands))
