@@ -18,10 +18,11 @@ import verixrl
 from verixrl.api.explaining import explain
 from verixrl.api.formulas import formula_product
 from verixrl.api.training import train
+from verixrl.core.origins import Tiles
 from verixrl.core.rationals import Rationals
 from verixrl.ltl.space import Space
 from verixrl.solvers import graph, optimum
-from verixrl.worlds.gridworld import Tiles, gridworld
+from verixrl.worlds.gridworld import gridworld
 
 AGENTS = {"softmax": {"temperature": "0.02"}, "greedy": {}, "noisy": {"noise": "0.1"}}
 NAVIGATION_PREDICATES = "goal,hazard,vase,rug,coin"

@@ -30,7 +30,7 @@ from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Corridor
-from verixrl.corridors.claims import Claims
+from verixrl.corridors.cross_checks import option_checks, value_checks
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
@@ -39,7 +39,7 @@ from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.brackets import brackets
 from verixrl.solvers.components import Quotient
 from verixrl.storm.isolation import isolated
-from verixrl.storm.opinion import Agreement, compare_closely
+from verixrl.storm.outcomes import Agreement, MismatchError
 from verixrl.theorems import auditor
 from verixrl.theorems.certificates import corridor_certificate
 from verixrl.theorems.questions import Question
@@ -171,11 +171,13 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
             compare(name, found, replace(question, policy=policy).storms_answer(), tally)
         yield f"audit, exact={exact}"
         audit(json.loads(corridor_certificate(benchmark, (option,), 2)), best[0], tally)
-    for claim in (*Claims(benchmark).of_benchmark(), *Claims(benchmark).of_option(option.local)):
-        yield f"Storm's floating-point engine, {claim.what}"
-        if alarm := compare_closely(claim):
-            ours = claim.solution.values[claim.solution.at(alarm[0])].text(10)
-            raise FaultError(f"false alarm: Storm's floats give {alarm[1]} for {ours}")
+    close = Agreement.CLOSE
+    for check in (*value_checks(benchmark, close), *option_checks(option.local, close)):
+        yield f"Storm's floating-point engine, {check.what}"
+        try:
+            check.run(mdp)
+        except MismatchError as alarm:
+            raise FaultError(f"false alarm about {alarm}") from None
         tally["vectors that passed the check for large models"] += 1
 
 

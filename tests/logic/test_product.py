@@ -1,6 +1,5 @@
 import itertools
 import random
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ import spot
 from tests.generate import mdp_of
 from tests.ltl.worlds import ROOM, labelled_model, random_formula, world
 from verixrl.api.formulas import formula_files, formula_product
-from verixrl.core.errors import DisagreementError
 from verixrl.formats.prism import program_of
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
@@ -18,7 +16,6 @@ from verixrl.logic.formulas import invariant_of, meaning_of, task_of
 from verixrl.logic.predicates import prism_atoms, read_predicates
 from verixrl.ltl.satisfaction import chance
 from verixrl.storm.isolation import isolated
-from verixrl.storm.opinion import Agreement, confirming
 from verixrl.storm.text import exact_values
 
 
@@ -104,20 +101,3 @@ def test_the_hoa_text_accepts_the_formulas_language(formula, meaning):
     automaton = spot.automaton(formula_files(world(ROOM), formula).hoa)
     assert spot.is_deterministic(automaton)
     assert spot.are_equivalent(automaton, meaning)
-
-
-@pytest.mark.parametrize("agreement", Agreement)
-def test_storm_rejects_the_probability_of_another_model(agreement, tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-
-    def coin(heads):
-        model = {0: {"toss": (0, {1: heads, 2: 1 - heads})}}
-        model |= {state: {"toss": (0, {state: 1})} for state in (1, 2)}
-        return chance(formula_product(mdp_of(model, labels={"a": np.arange(3) == 1}), "F(a)"))
-
-    fair, bent = coin(Fraction(1, 2)), coin(Fraction(1, 3))
-    with confirming([fair.claim("it")], agreement):
-        pass
-    wrong = type(fair)(fair.product, fair.certain, bent.solution, bent.value)
-    with pytest.raises(DisagreementError), confirming([wrong.claim("it")], agreement):
-        pass

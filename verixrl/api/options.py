@@ -198,4 +198,4 @@ def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
     interior, terminal = split(mdp, corridor.states, np.isin(corridor.states, corridor.terminal))
     if mdp.is_initial[terminal].any():
         raise InputError(f"the start of {mdp.name} is a goal, so it has no route. Change --goal.")
-    return replace(corridor, interior=interior, terminal=terminal)
+    return replace(corridor, interior=interior, terminal=terminal, cell_size=None)

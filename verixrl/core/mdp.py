@@ -7,6 +7,7 @@ are positive and sum to exactly 1.
 """
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -21,6 +22,7 @@ from verixrl.core.arrays import Ints, Mask, owners
 from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate
 from verixrl.core.grid import Grid
+from verixrl.core.origins import Origin
 from verixrl.core.rationals import Rationals, proportion, written
 from verixrl.core.terms import Term
 
@@ -100,6 +102,8 @@ class Mdp:
     """Whether the model has no rewards of its own, so that a goal pays 1 - gamma a step."""
     estimate: Estimate | None = None
     """How the model was estimated, if its numbers are counts from a simulator."""
+    origin: Origin | None = field(default=None, init=False)
+    """What Storm rebuilds the model from. A copy made by `replace` may differ, so it has none."""
 
     def __post_init__(self) -> None:
         for name, kind in _ARRAYS.items():
@@ -113,6 +117,11 @@ class Mdp:
 
     from_arrays = _Builder()
     from_successors = _Builder()
+
+    def with_origin(self, origin: Origin | None) -> "Mdp":
+        marked = copy(self)
+        object.__setattr__(marked, "origin", origin)
+        return marked
 
     @property
     def n_states(self) -> int:

@@ -39,6 +39,8 @@ class Corridor:
     spine: tuple[Cell, ...] = ()
     added: tuple[Cell, ...] = ()
     """Cells beside the spine, where it alone would leak."""
+    cell_size: int | None = None
+    """None if the sets were given, not derived from cells of this model."""
 
     @property
     def states(self) -> Ints:
@@ -164,7 +166,7 @@ class Lattice:
         states = self.states_in([*spine, *extra])
         edge = states[:0] if route[-1] == GOALS_ONLY else self.edge(spine[-1], route[-1])
         parts = split(self.mdp, states, locate(edge, states) >= 0)
-        return Corridor(*parts, route, tuple(spine), extra)
+        return Corridor(*parts, route, tuple(spine), extra, self.size)
 
     def parse(self, specification: str, start: int) -> Corridor:
         """The corridor that a user's route describes."""

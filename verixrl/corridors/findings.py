@@ -14,7 +14,7 @@ from verixrl.core.progress import stage
 from verixrl.corridors import search
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Corridor, Lattice, steps_to_goal
-from verixrl.corridors.claims import Claims
+from verixrl.corridors.cross_checks import arrival_checks, option_checks, value_checks
 from verixrl.corridors.distinctness import are_distinct
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import (
@@ -28,7 +28,9 @@ from verixrl.corridors.options import (
 )
 from verixrl.corridors.solving import solve_all
 from verixrl.corridors.substitutes import Chooser
-from verixrl.storm.opinion import Agreement, confirming
+from verixrl.storm.cross_check import CrossCheck
+from verixrl.storm.outcomes import Agreement, Coverage, UnsettledError
+from verixrl.storm.values import attainable
 from verixrl.worlds.fresh_runs import Caveat, Trial, caveat, until
 
 DEFAULT_CELLS = 5
@@ -61,6 +63,8 @@ class Findings:
     cell_size: int
     benchmark: Benchmark = field(repr=False, compare=False)
     storm: Agreement
+    storm_coverage: Coverage
+    """Whether Storm started from the map or file, or checked only the solving."""
     caveat: Caveat | None
     """If the model was estimated from a simulator: how the options fare in the simulator."""
 
@@ -185,23 +189,28 @@ class _Confirmation(ExitStack):
 
     def __init__(self, benchmark: Benchmark, workers: Workers) -> None:
         super().__init__()
-        self.benchmark, self.workers, self.claims = benchmark, workers, Claims(benchmark)
-        self.agreement = Agreement.attainable(benchmark.mdp, benchmark.values)
+        self.benchmark, self.workers = benchmark, workers
+        self.agreement = attainable(benchmark.mdp, benchmark.values)
         self.enter_context(stage("Checking with Storm"))
-        self.enter_context(confirming(self.claims.of_benchmark(), self.agreement))
+        self.storm = self.enter_context(CrossCheck(benchmark.mdp))
+        self.storm.submit(value_checks(benchmark, self.agreement))
 
     def options(
         self, corridors: list[Local], epsilon: Fraction | None, chooser: Chooser | None
     ) -> tuple[Option, ...]:
+        if corridors:
+            self.storm.submit(arrival_checks(self.benchmark, self.agreement))
         corridors = solve_all(self.benchmark, corridors, chooser, self.workers)
-        claims = [claim for local in corridors for claim in self.claims.of_option(local)]
-        self.enter_context(confirming(claims, self.agreement, self.workers.cores))
+        checks = [each for local in corridors for each in option_checks(local, self.agreement)]
+        self.storm.submit(checks, self.workers.cores)
         return tuple(
             option_of(name, local, epsilon, self.agreement)
             for name, local in zip(option_names(), corridors, strict=False)
         )
 
     def fields(self, options: tuple[Option, ...], cell_size: int) -> dict[str, Any]:
+        if self.storm.agreement is Agreement.UNSETTLED:
+            raise UnsettledError
         benchmark = self.benchmark
         return {
             "model": benchmark.mdp,
@@ -212,5 +221,6 @@ class _Confirmation(ExitStack):
             "options": options,
             "cell_size": cell_size,
             "storm": self.agreement,
+            "storm_coverage": self.storm.coverage,
             "caveat": caveat(benchmark.mdp, map(_trial, options[:_TRIED_IN_SIMULATOR])),
         }

@@ -15,7 +15,7 @@ from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import Local
 from verixrl.corridors.wording import describe_path
 from verixrl.solvers import optimal_choices
-from verixrl.storm.opinion import Agreement
+from verixrl.storm.outcomes import Agreement
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""A corridor's problems as PRISM programs: what `export` writes, and what Storm checks."""
+"""A corridor's problems as PRISM programs: what `export` and a report's download hold."""
 
 from collections.abc import Mapping
 from dataclasses import replace

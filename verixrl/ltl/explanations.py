@@ -1,6 +1,7 @@
 """One formula as an explanation of an agent, with the evidence for it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from verixrl.ltl.planning import Arena
 from verixrl.ltl.ranking import Group, Tie
 from verixrl.ltl.satisfaction import chance
 from verixrl.ltl.scoring import Fit, Subject
-from verixrl.storm.opinion import Claim
+from verixrl.storm.properties import PropertyCheck
 
 DEPARTURES = 5
 LEAST_EXPLAINED = 0.3
@@ -74,15 +75,12 @@ class Explanation:
 
 
 class Assessor:
-    """Turns ranked formulas into explanations, and collects what Storm should confirm."""
+    """Turns ranked formulas into explanations."""
 
     def __init__(self, policy: Policy, predicates: Predicates, ledger: Ledger, exact: bool) -> None:
         self.policy, self.predicates, self.ledger = policy, predicates, ledger
         self.exact = exact or None
         self.chain = policy.chain()
-        self.claims: list[Claim] = []
-        self.unsettled = False
-        """Whether some probability is beyond what Storm can confirm."""
         self._chain_arena = Arena.of(self.chain)
         self._atoms = prism_atoms(policy.mdp, predicates.values())
 
@@ -92,7 +90,7 @@ class Assessor:
         if self.policy.mdp.estimate:
             checked = keeping(formula, negated(predicate(UNTRIED)))
         automaton, subject = Automaton.of(checked), self.ledger.subject(formula)
-        satisfaction = self._chance(self.chain, automaton, "the agent's chance")
+        satisfaction = self._chance(self.chain, automaton)
         divergences, ratings = scorer.detail(subject, fit)
         choices = first_largest(ratings, self.policy.mdp.choice_start)
         return Explanation(
@@ -103,9 +101,7 @@ class Assessor:
             margin=fit.divergence - leading,
             explained=fit.explained,
             satisfaction=satisfaction,
-            best_possible=self._chance(self.policy.mdp, automaton, "the best chance").clamped(
-                satisfaction.lower, 1
-            ),
+            best_possible=self._chance(self.policy.mdp, automaton).clamped(satisfaction.lower, 1),
             objection=self._objection(fit, subject, satisfaction),
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
@@ -136,13 +132,25 @@ class Assessor:
             return "the agent fulfils it too seldom or too late to be trying"
         return ""
 
-    def _chance(self, mdp: Mdp, automaton: Automaton, what: str) -> Enclosure:
-        found = chance(product(mdp, automaton, scope_of(self.predicates, mdp.n_states)), self.exact)
-        if not found.is_narrow:
-            self.unsettled = True
-        elif len(found.solution.states):
-            self.claims.append(found.claim(f"{what} of fulfilling {automaton.formula}"))
-        return found.value
+    def _chance(self, mdp: Mdp, automaton: Automaton) -> Enclosure:
+        scope = scope_of(self.predicates, mdp.n_states)
+        return chance(product(mdp, automaton, scope), self.exact).value
+
+    def checks(self, found: Explanation) -> list[PropertyCheck]:
+        """For Storm: the agent's table and the formula's property, not our chain or automaton."""
+        labels = {name: f"p{place}" for place, name in enumerate(found.tree.names)}
+        check = partial(
+            PropertyCheck,
+            path=meaning_of(found.tree).prism(
+                {name: f'"{label}"' for name, label in labels.items()}
+            ),
+            labels={label: self.predicates[name].states for name, label in labels.items()},
+        )
+        what, table = f"chance of fulfilling {found.formula}", self.policy.probabilities
+        return [
+            check(what=f"the agent's {what}", value=found.satisfaction, table=table),
+            check(what=f"the best {what}", value=found.best_possible),
+        ]
 
     def _departures(
         self, divergences: Floats, ratings: Floats, choices: Ints

@@ -9,7 +9,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.logic.predicates import Predicates
 from verixrl.ltl.explanations import Explanation
-from verixrl.storm.opinion import Agreement
+from verixrl.storm.outcomes import Agreement, Coverage
 
 Score = Literal["default", "poster"]
 SpaceName = Literal["default", "poster", "poster-flat"]
@@ -78,7 +78,9 @@ class Findings:
     habitual: bool
     """Whether formulas were ranked by the agent's own paths and habits, as none fits otherwise."""
     agreement: Agreement | None
-    """None if the transition graph alone decides every probability."""
+    """What Storm says of the probabilities; None if no formula was ranked."""
+    storm_coverage: Coverage
+    """Whether Storm started from the map or file, or checked only the solving."""
     weights: Floats
     """How much each state counts."""
     agent_choices: Ints

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -25,8 +24,7 @@ from verixrl.ltl.richer import richer
 from verixrl.ltl.scoring import Scorer
 from verixrl.ltl.search import LocalSearch, Walk
 from verixrl.ltl.space import Space
-from verixrl.storm.arrays import UnsettledError
-from verixrl.storm.opinion import Agreement, confirming
+from verixrl.storm.cross_check import CrossCheck
 
 MAX_PREDICATES = 24
 MAX_EXHAUSTIVE = 1_000_000
@@ -35,8 +33,6 @@ _HABITUAL_NATS = 12
 """The evidence, over all states, below which a formula may fit an agent's habits by luck."""
 _THREADS_PAY_FROM = 5_000
 """Transitions. On smaller models, most of a formula's time is spent in Python."""
-_STORM_EXACT_BITS = 4000
-"""Longer fractions, which a softmax agent gives, take Storm's exact engine minutes."""
 _AUTO_FORMULAS = 40_000
 _AUTO_WORK = 2e9
 """Classes times transitions: about a minute on one core."""
@@ -101,8 +97,10 @@ def investigate(
 
     untried = {UNTRIED: named(mdp, UNTRIED)} if mdp.estimate else {}
     assessor = Assessor(policy, {**varying, **found, **untried}, ledger, method.exact)
-    with stage("Proving the probabilities"):
-        ranked = [assessor.assess(x, ranking.groups[0].fit.divergence) for x in ranking.groups]
+    with stage("Checking with Storm"), CrossCheck(mdp) as storm:
+        with stage("Proving the probabilities"):
+            ranked = [assessor.assess(x, ranking.groups[0].fit.divergence) for x in ranking.groups]
+        storm.submit([check for each in ranked for check in assessor.checks(each)], cores)
     return Findings(
         mdp=mdp,
         policy=policy,
@@ -118,7 +116,8 @@ def investigate(
         richer_candidates=ranking.richer_candidates,
         starts=ranking.starts,
         habitual=evidence.habitual,
-        agreement=_confirmed(assessor, cores),
+        agreement=storm.agreement if ranked else None,
+        storm_coverage=storm.coverage,
         weights=evidence.weights,
         agent_choices=first_largest(evidence.target, mdp.choice_start),
     )
@@ -205,26 +204,3 @@ def _start(ledger: Ledger, walk: Walk, space: Space, found: list[Group]) -> Star
         walk.searched / space.size,
         bool(found) and key in found[0].classes,
     )
-
-
-def _confirmed(assessor: Assessor, cores: int) -> Agreement | None:
-    """The weaker of the agreements that Storm gave."""
-    levels = [
-        Agreement.attainable(each.mdp, each.solution.values)
-        if each.solution.values.denominator.bit_length() <= _STORM_EXACT_BITS
-        else Agreement.CLOSE
-        for each in assessor.claims
-    ]
-    try:
-        with stage("Checking with Storm"), ExitStack() as checks:
-            for level in (Agreement.EXACT, Agreement.CLOSE):
-                pairs = zip(assessor.claims, levels, strict=True)
-                claims = [each for each, its in pairs if its is level]
-                checks.enter_context(confirming(claims, level, cores))
-    except UnsettledError:
-        return Agreement.UNSETTLED
-    if assessor.unsettled:
-        return Agreement.UNSETTLED
-    if not levels:
-        return None
-    return Agreement.CLOSE if Agreement.CLOSE in levels else Agreement.EXACT

@@ -1,17 +1,14 @@
-"""How often a formula is fulfilled: exact or enclosed, with a claim for Storm to confirm."""
+"""How often a formula is fulfilled: exact or enclosed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
 from verixrl.core.arrays import Mask
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.rationals import Rationals
-from verixrl.formats.prism import program_of
 from verixrl.logic.product import FormulaProduct
-from verixrl.solvers import Solution, Values, graph, reach_probability
-from verixrl.storm.opinion import Claim
+from verixrl.solvers import Solution, graph, reach_probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,25 +21,6 @@ class Chance:
     solution: Solution
     """The probability of reaching them, on the other states that can."""
     value: Enclosure
-
-    @property
-    def is_narrow(self) -> bool:
-        """If not, some runs last too long for floats, and Storm's would fare no better."""
-        return bool(self.solution.values.relative_widths().max(initial=0) < 1e-3)
-
-    def claim(self, what: str) -> Claim:
-        mdp = self.product.mdp
-        unpaid = Rationals.constant(0, mdp.n_choices)
-        return Claim(
-            what=what,
-            mdp=mdp,
-            solution=self.solution,
-            program=lambda: program_of(replace(mdp, rewards=unpaid, labels={"won": self.certain})),
-            query=lambda program: program.query("P", 'F "won"'),
-            payoffs=lambda states: Values.indicator(self.certain[states]),
-            optimal=True,
-            discounted=False,
-        )
 
 
 def chance(product: FormulaProduct, exact: bool | None = None) -> Chance:

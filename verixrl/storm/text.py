@@ -1,7 +1,7 @@
-"""Storm's exact engine on PRISM text: values to compare with ours, and other file formats."""
+"""Storm's exact engine on PRISM text: its values, and other file formats."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -52,31 +52,19 @@ def valuations_of(model: Any) -> dict[str, list[int]]:
     }
 
 
-def exact_values(
-    text: str, query: str, variables: Sequence[str], policy: Mapping[State, str] | None = None
-) -> list[tuple[State, Fraction]]:
+def exact_values(text: str, query: str, variables: Sequence[str]) -> list[tuple[State, Fraction]]:
     """The query's value in each reachable state, by the values of `variables`.
 
     Other variables are flags that a rewrite added; only states with all of them false are given.
-
-    Storm's exact optimisation is slow. Given an action for each state, it evaluates that policy
-    for a maximal reward instead, and each choice that would do better adds a second, larger value
-    for its state. So each state has one value exactly when the policy is optimal.
     """
     program = parse(text)
     model = build_exactly(program)
     columns = valuations_of(model)
     states = list(zip(*(columns.pop(name) for name in variables), strict=True))
-    checked = model
-    if policy is not None and model.is_nondeterministic_model:
-        checked = _chain(model, [policy.get(state) for state in states])
-    values = stormpy.model_checking(
-        checked, stormpy.parse_property(query, program)
-    ).get_value_vector()
-    found = [*enumerate(values), *(_improvements(model, values) if checked is not model else ())]
+    result = stormpy.model_checking(model, stormpy.parse_property(query, program))
     return [
         (states[number], to_fraction(value))
-        for number, value in found
+        for number, value in enumerate(result.get_value_vector())
         if not any(flags[number] for flags in columns.values())
     ]
 
@@ -92,44 +80,3 @@ def converted(text: str, suffix: str) -> str:
         opened, numbers = without_numbers(text)
         stormpy.io.export_jani_to_file(path, parse(opened).to_jani())
         return with_numbers(path.read_text(encoding="utf-8"), numbers)
-
-
-def _chain(model: Any, actions: list[str | None]) -> Any:
-    """The model with one choice in each state: the named one, or else the first."""
-    builder = stormpy.datastructures.SparseMatrixBuilder[stormpy.Rational](columns=model.nr_states)
-    matrix, starts = model.transition_matrix, model.nondeterministic_choice_indices
-    labelling, paid, rewards = model.choice_labeling, _rewards(model), []
-    for state, action in enumerate(actions):
-        rows = range(starts[state], starts[state + 1])
-        row = next((row for row in rows if action in labelling.get_labels_of_choice(row)), rows[0])
-        rewards.append(paid[row])
-        for entry in matrix.get_row(row):
-            builder.add_next_value(state, entry.column, entry.value)
-    named = {"reward": stormpy.models.SparseRewardModel[stormpy.Rational](rewards)}
-    parts = stormpy.models.SparseModelComponents[stormpy.Rational]
-    return stormpy.models.SparseDtmc[stormpy.Rational](
-        parts(builder.build(), model.labeling, named)
-    )
-
-
-def _improvements(model: Any, values: list[Any]) -> Iterator[tuple[int, Any]]:
-    matrix, starts = model.transition_matrix, model.nondeterministic_choice_indices
-    paid = _rewards(model)
-    for state, value in enumerate(values):
-        for row in range(starts[state], starts[state + 1]):
-            ahead = (entry.value * values[entry.column] for entry in matrix.get_row(row))
-            if (worth := sum(ahead, paid[row])) > value:
-                yield state, worth
-
-
-def _rewards(model: Any) -> list[Any]:
-    """What each choice pays."""
-    (rewards,), starts = model.reward_models.values(), model.nondeterministic_choice_indices
-    paid = [stormpy.Rational(0)] * model.nr_choices
-    if rewards.has_state_action_rewards:
-        paid = list(rewards.state_action_rewards)
-    if rewards.has_state_rewards:
-        for state, reward in enumerate(rewards.state_rewards):
-            for row in range(starts[state], starts[state + 1]):
-                paid[row] = paid[row] + reward
-    return paid

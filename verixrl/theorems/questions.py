@@ -10,7 +10,7 @@ from verixrl.core.arrays import Ints
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import Problem, Solution, Values, reach_probability, solve
-from verixrl.storm.judge import storm_values
+from verixrl.storm.exact import storm_values
 
 
 @dataclass(frozen=True, eq=False)

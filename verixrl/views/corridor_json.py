@@ -43,6 +43,7 @@ def _findings(findings: Findings, in_full: bool) -> dict[str, Any]:
         "model": model_summary(findings.model),
         "cell_size": findings.cell_size,
         "storm": findings.storm.value,
+        "storm_coverage": findings.storm_coverage.value,
         "estimated": findings.caveat and findings.caveat.content(),
         "optimal_value": number(findings.optimal_value, in_full),
         "benchmark_value": number(findings.benchmark_value, in_full),

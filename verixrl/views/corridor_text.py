@@ -10,7 +10,7 @@ from verixrl.core.enclosure import Enclosure, Verdict, rounded
 from verixrl.core.rationals import written
 from verixrl.corridors.findings import Findings, Inspection, Situation, Survey
 from verixrl.corridors.options import Option, Parting
-from verixrl.storm.opinion import Agreement
+from verixrl.storm.outcomes import Agreement
 from verixrl.views.map_picture import MapPicture, colour
 from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
@@ -213,7 +213,7 @@ def notes(findings: Findings) -> list[str]:
         if findings.storm is Agreement.EXACT
         else "floating-point engine agrees within 1e-6"
     )
-    lines = [f"Figures {source}; Storm's {storm}."]
+    lines = [f"Figures {source}; Storm's {storm}. {findings.storm_coverage.sentence}"]
     if benchmark.floor and benchmark.has_value:
         base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
         lines.append(

@@ -28,6 +28,7 @@ def explanation_json(found: Findings, caveat: Caveat | None) -> str:
         "closest": [] if found.explanations else ranked,
         "starts": [asdict(start) for start in found.starts],
         "storm": found.agreement and found.agreement.value,
+        "storm_coverage": found.storm_coverage.value,
     }
     return document("explain", content | ({"estimated": caveat.content()} if caveat else {}))
 

@@ -94,7 +94,7 @@ def notes(found: Findings) -> list[str]:
         whose = " by the poster's score" if found.method.score == "poster" else ""
         sentences.append(
             f"Divergences are estimates{whose}, in nats for each decision. "
-            f"Probabilities are {proof}{storm}."
+            f"Probabilities are {proof}{storm}. {found.storm_coverage.sentence}"
         )
     return sentences
 

@@ -1,9 +1,6 @@
 """From tiles to a model: the dynamics that `Grid` describes, with goals worth exactly 1."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 
@@ -11,40 +8,13 @@ from verixrl.core.arrays import Ints, Mask, kernel
 from verixrl.core.errors import InputError
 from verixrl.core.grid import Grid, Move
 from verixrl.core.mdp import MAX_STATES, Mdp, Variable
+from verixrl.core.origins import Tiles, Trait
 from verixrl.core.rationals import Rationals
 from verixrl.logic.evaluation import Scope
 from verixrl.worlds.flags import Place, position_of
 
 DEFAULT_SLIP = Fraction(1, 10)
 MOVES = (Move("north", 0, -1), Move("south", 0, 1), Move("east", 1, 1), Move("west", 1, -1))
-
-
-@dataclass(frozen=True, eq=False)
-class Trait:
-    """A number that some tiles have. Both arrays run over the whole map, in row-major order."""
-
-    values: Rationals
-    given: Mask
-
-
-@dataclass(frozen=True, eq=False)
-class Tiles:
-    """A map as read: where its walls are, and which tiles carry each label."""
-
-    name: str
-    source: Path | None
-    walls: Mask
-    labels: Mapping[str, Mask]
-    axes: tuple[str, ...] = ("row", "col")
-    absorbing: Mask | None = None
-    """The tiles that absorb, besides holes and goals."""
-    slip: Trait | None = None
-    reward: Trait | None = None
-    """What each step from a tile pays, unless it absorbs."""
-    value: Trait | None = None
-    """What an absorbing tile is worth. Otherwise a goal is worth 1, and any other 0."""
-    predicates: Mapping[str, str] = field(default_factory=dict)
-    """Further labels, each an EXPR over the labels before it."""
 
 
 def gridworld(

@@ -1,6 +1,7 @@
 """Opening a MODEL: a bundled name, a file or an environment, with the model flags applied."""
 
 import os
+from dataclasses import replace
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import Any, Protocol, cast, runtime_checkable
 
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
+from verixrl.core.origins import MapOrigin, Origin, Tiles
 from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
 from verixrl.formats.prism.syntax import MODEL_SUFFIXES
 from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
 from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse
-from verixrl.worlds.gridworld import DEFAULT_SLIP, Tiles, gridworld
+from verixrl.worlds.gridworld import DEFAULT_SLIP, gridworld
 from verixrl.worlds.maps import moving_ai_map, text_map
 
 __all__ = ["Environment", "ModelFlags", "ModelSource", "open_model"]
@@ -39,7 +41,7 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
     if isinstance(model, Mdp):
         fixed = "slip const reward" + (" gamma goal" if model.grid else "")
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
-        return adjusted(model, flags)
+        return _noting(model.origin, adjusted(model, flags), flags)
     if isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:")):
         from verixrl.worlds.gym_tables import table_model
 
@@ -96,10 +98,12 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
             refuse(flags, "slip const reward", "a sampled model")
             return adjusted(sampled_model(path, flags.get("simulator")), flags)
         case suffix if suffix in MODEL_SUFFIXES:
-            from verixrl.worlds.prism_files import prism_model
+            from verixrl.worlds.prism_files import file_origin, prism_model
 
             refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with --const.")
-            return adjusted(prism_model(path, flags.get("const"), flags.get("reward")), flags)
+            reading = path, flags.get("const"), flags.get("reward")
+            mdp = adjusted(prism_model(*reading), flags)
+            return _noting(file_origin(*reading), mdp, flags)
     raise InputError.at(
         path,
         None,
@@ -110,13 +114,16 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
 
 def _from_tiles(tiles: Tiles, flags: ModelFlags) -> Mdp:
     refuse(flags, "const reward", "a map")
-    slip = flags.get("slip")
-    mdp = gridworld(
-        tiles,
-        gamma=gamma_of(flags),
-        slip=DEFAULT_SLIP if slip is None else proportion(slip, "slip"),
-        start=flags.get("start"),
-        goal=flags.get("goal"),
-    )
-    names = flags.get("coordinates")
-    return mdp if names is None else adjusted(mdp, {"coordinates": names})
+    given, gamma = flags.get("slip"), gamma_of(flags)
+    slip = DEFAULT_SLIP if given is None else proportion(given, "slip")
+    mdp = gridworld(tiles, gamma=gamma, slip=slip, start=flags.get("start"), goal=flags.get("goal"))
+    if (names := flags.get("coordinates")) is not None:
+        mdp = adjusted(mdp, {"coordinates": names})
+    return _noting(MapOrigin(tiles, slip, gamma), mdp, flags)
+
+
+def _noting(origin: Origin | None, mdp: Mdp, flags: ModelFlags) -> Mdp:
+    if origin is None:
+        return mdp
+    given = {name for name in ("start", "goal") if flags.get(name) is not None}
+    return mdp.with_origin(replace(origin, overridden=origin.overridden | given))

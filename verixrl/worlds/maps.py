@@ -7,7 +7,7 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
-from verixrl.worlds.gridworld import Tiles
+from verixrl.core.origins import Tiles
 
 Lines = list[tuple[int, str]]
 """Non-blank lines, each with its line number."""

@@ -8,13 +8,15 @@ from typing import TypeVar
 
 from verixrl.core.errors import InputError, StormError
 from verixrl.core.mdp import MAX_STATES, Mdp
+from verixrl.core.origins import FileOrigin
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
 from verixrl.core.terms import constant
+from verixrl.formats.files import read_text
 from verixrl.formats.prism.program import COSTS, GAINS
 from verixrl.logic.parsing import MAX_LENGTH, parse_condition
 from verixrl.storm.building import build
-from verixrl.storm.descriptions import Constants
+from verixrl.storm.descriptions import Constants, assignments
 from verixrl.storm.isolation import ArithmeticFaultError, CalledOffError, isolated
 from verixrl.storm.prism_sources import FORMULA
 from verixrl.storm.reading import Contents, contents_of, reward_named
@@ -47,6 +49,12 @@ def prism_model(path: Path, constants: Constants, reward: str | None) -> Mdp:
         definitions={name: constant(value) for name, value in contents.constants.items()}
         | {name: parse_condition(text) for name, text in formulas if len(text) < MAX_LENGTH},
         **contents.fields,
+    )
+
+
+def file_origin(path: Path, constants: Constants, reward: str | None) -> FileOrigin:
+    return FileOrigin(
+        read_text(path), path.suffix.lower() == ".jani", assignments(constants), reward
     )
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
+from verixrl.core.origins import Tiles, Trait
 from verixrl.core.rationals import Rationals
-from verixrl.worlds.gridworld import Tiles, Trait
 from verixrl.worlds.maps import letter_grid, numbered_lines
 from verixrl.worlds.schemas import Chance, Exact, Name, Schema, validated
 

@@ -1,13 +1,16 @@
 """The report of `options` and `verify`."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from verixrl.corridors.claims import Claims
+from verixrl.corridors import programs
 from verixrl.corridors.findings import Findings, Inspection, Survey
 from verixrl.corridors.options import Option
+from verixrl.formats.prism import Program, discounted, following, program_of, value_query
 from verixrl.formats.prism.properties import Property, properties_text
+from verixrl.solvers import Solution
 from verixrl.views import corridor_text
 from verixrl.views.map_picture import colour
 from verixrl.views.report.chart import trade_off
@@ -78,18 +81,37 @@ def _most_visited(option: Option) -> StateTable:
 
 
 def _files(findings: Findings) -> dict[str, str]:
-    """The problems that Storm checked, each with its question and our answer."""
+    """The problems behind the figures, each with its question and our answer."""
     benchmark = findings.benchmark
-    claims = Claims(benchmark)
-    named = dict(zip(("model", "agent"), claims.of_benchmark(), strict=False))
+    model = program_of(benchmark.mdp)
+    problems: dict[str, tuple[str, Program, Callable[[Program], str], Solution]]
+    problems = {"model": ("The best value", discounted(model), value_query, benchmark.optimum)}
+    if benchmark.policy is not None:
+        chain = discounted(program_of(benchmark.policy.chain()))
+        problems["agent"] = "The agent's value", chain, value_query, benchmark.solution
     for option in findings.options[:MAX_DRAWN]:
-        stems = (f"{option.name}-{part}" for part in ("local-value", "true-value", "success"))
-        named.update(zip(stems, claims.of_option(option.local), strict=True))
+        local, name = option.local, option.name
+        offered = model if local.substitute is None else following(model, local.solution.choices)
+        confined = discounted(programs.local_problem(offered, local))
+        chain = programs.chain_until_exit(model, local)
+        problems |= {
+            f"{name}-local-value": ("The local value", confined, value_query, local.solution),
+            f"{name}-true-value": (
+                "The true value",
+                discounted(chain),
+                value_query,
+                local.alternative,
+            ),
+            f"{name}-success": (
+                "The success probability",
+                chain,
+                programs.success_query,
+                local.success,
+            ),
+        }
     files = {}
-    for stem, claim in named.items():
-        program = claim.program()
-        value = claim.solution.mean(benchmark.mdp.initial)
-        question = Property(claim.what[0].upper() + claim.what[1:], claim.query(program), value)
+    for stem, (meaning, program, query, solution) in problems.items():
+        question = Property(meaning, query(program), solution.mean(benchmark.mdp.initial))
         files[f"{stem}.prism"] = program.portable_text()
         files[f"{stem}.props"] = properties_text(program, f"{stem}.prism", [question])
     return files

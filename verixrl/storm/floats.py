@@ -1,4 +1,4 @@
-"""Storm's sound floating-point engine on a model's arrays, for models too large for text."""
+"""Storm's sound floating-point engine on a model's arrays, for those too large for fractions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,30 +11,19 @@ import stormpy
 from scipy.sparse import csr_array
 
 from verixrl.core.arrays import Floats, Ints, members, owners
-from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals, split
 from verixrl.solvers import Values
 from verixrl.storm.isolation import OverBudgetError, isolated
+from verixrl.storm.outcomes import TOLERANCE, UnsettledError
 
-TOLERANCE = 1e-6
-_PRECISION = Fraction(1, 10**11)
+PRECISION = Fraction(1, 10**11)
 _ITERATIONS = 5000
 _SECONDS = 5
 _ELIMINATION_LIMIT = 3000
 _SPARSE_ROW = 8
 _BAND_BITS = 400
 _CHUNK_STATES = 50_000
-
-
-class UnsettledError(StormError):
-    """Storm neither confirms nor refutes a value."""
-
-    def __str__(self) -> str:
-        return (
-            "Storm cannot settle a probability here: some runs last too long for its floats. "
-            "Round the smallest probabilities of the model or the agent to 0."
-        )
 
 
 def first_mismatch(
@@ -45,14 +34,12 @@ def first_mismatch(
     *,
     discounted: bool,
     optimal: bool,
-    brisk: bool,
 ) -> tuple[int, str] | None:
     """Let Storm evaluate a policy, and find a live state whose claimed value is off.
 
     `claimed` covers the whole model; outside the live states it gives the payoffs. On the live
     states it only sets their order and their unit of measurement. Without `discounted` there is
     no discount and no reward. If `optimal`, no other choice may gain on Storm's values either.
-    `brisk` says that runs end soon even without a discount.
     Returns the state, and Storm's value for it.
     """
     discount = mdp.gamma if discounted else Fraction(1)
@@ -78,16 +65,14 @@ def first_mismatch(
         query = 'P=? [F "paid"]' if plain else "R=? [C]"
     wrong = np.zeros(0, bool)
     if len(states):
-        for values in _solutions(
-            *steps.chain(states, choices[solved], found), query, discount, brisk
-        ):
+        for values in _solutions(*steps.chain(states, choices[solved], found), query, discount):
             found[states] = values
             wrong = ~(np.abs(values - expected[states]) <= (allowed + radius)[states])
             if not wrong.any():
                 break
     if not wrong.any():
         if discounted:  # Gains at each step add up over a run, so each must be far smaller.
-            allowed = allowed * float(1 - discount) + 100 * float(_PRECISION) * np.abs(found)
+            allowed = allowed * float(1 - discount) + 100 * float(PRECISION) * np.abs(found)
         backup = steps.best if optimal else steps.worth
         values = np.concatenate(
             [backup(part, found) for part in _chunks(live if optimal else choices)]
@@ -189,9 +174,22 @@ def _units(values: Values) -> Ints:
     return np.where(positive, units, units.min())
 
 
-def _solutions(
-    matrix: Any, gains: Floats, query: str, discount: Fraction, brisk: bool
-) -> Iterator[Floats]:
+def seconds_for(transitions: int) -> float:
+    """The processor time that one method gets for a problem without a discount."""
+    return _SECONDS + transitions * 1e-5
+
+
+def factorising() -> Any:
+    """The settings with which Storm solves equations by Eigen's sparse LU."""
+    environment = stormpy.environments.Environment()
+    environment.solver().set_linear_equation_solver_type(
+        stormpy.environments.EquationSolverType.EIGEN
+    )
+    environment.solver().force_exact = True
+    return environment
+
+
+def _solutions(matrix: Any, gains: Floats, query: str, discount: Fraction) -> Iterator[Floats]:
     """The sound method's values, and those of linear solvers for a chain that defeats it."""
     size = matrix.nr_columns
     labels = stormpy.models.StateLabeling(size)
@@ -202,31 +200,27 @@ def _solutions(
     parts = stormpy.models.SparseModelComponents[float](matrix, labels, {"gain": rewards})
     model, formula = stormpy.models.SparseDtmc[float](parts), stormpy.parse_property(query)
     sound = stormpy.environments.sound()
-    sound.solver().native().precision = stormpy.Rational(_PRECISION)
+    sound.solver().native().precision = stormpy.Rational(PRECISION)
     # It can take hours, or stall short of its precision, where runs are very long.
     horizon = 0 if discount == 1 else int(1 / (1 - discount))
     sound.solver().native().maximal_number_of_iterations = _ITERATIONS + min(100 * horizon, 10**6)
-    gmres, factorisation, elimination = (stormpy.environments.Environment() for _ in range(3))
+    gmres, elimination = (stormpy.environments.Environment() for _ in range(2))
     kinds = stormpy.environments.EquationSolverType
     gmres.solver().set_linear_equation_solver_type(kinds.EIGEN)
-    factorisation.solver().set_linear_equation_solver_type(kinds.EIGEN)
-    factorisation.solver().force_exact = True  # That is how Storm is asked for Eigen's sparse LU.
     elimination.solver().set_linear_equation_solver_type(kinds.ELIMINATION)
     if size <= _ELIMINATION_LIMIT:
-        methods = [factorisation, elimination, sound]
+        methods = [sound, factorising(), elimination]
     elif matrix.nr_entries <= _SPARSE_ROW * size:
-        methods = [factorisation, sound]
+        methods = [sound, factorising()]
     else:  # The factors would fill in.
-        methods = [gmres, sound, factorisation]
-    if brisk or discount < 1:
-        methods.sort(key=lambda method: method is not sound)
+        methods = [sound, gmres, factorising()]
 
     def solved_by(environment: Any) -> Floats:
         result = stormpy.model_checking(model, formula, environment=environment)
         return np.array(result.get_value_vector())[:-2]
 
     # Without a discount, even the cap on iterations does not always stop it.
-    budget, gave_up = _SECONDS + matrix.nr_entries * 1e-5, False
+    budget, gave_up = seconds_for(matrix.nr_entries), False
     for environment in methods:
         work = partial(solved_by, environment)
         try:

@@ -1,6 +1,5 @@
 """Storm's check must notice each way in which a value can be wrong."""
 
-import shutil
 from dataclasses import replace
 from fractions import Fraction
 
@@ -9,14 +8,15 @@ import pytest
 
 import verixrl
 from tests.generate import mdp_of
-from verixrl.core.rationals import Rationals
 from verixrl.corridors.benchmark import Benchmark
 from verixrl.corridors.cells import Lattice
-from verixrl.corridors.claims import Claims
+from verixrl.corridors.cross_checks import arrival_checks, option_checks, value_checks
 from verixrl.corridors.findings import inspect
 from verixrl.corridors.local import Local, Substitute
 from verixrl.solvers import Solution, Values
-from verixrl.storm.opinion import Agreement, Claim, confirming
+from verixrl.storm.cross_check import CrossCheck
+from verixrl.storm.outcomes import Agreement
+from verixrl.storm.values import ValueCheck
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +25,12 @@ def local():
     return Local(Benchmark.of(mdp), Lattice(mdp, 4).parse("SSEES", 0)).sharpened()
 
 
-def claims_of(local):
-    claims = Claims(local.benchmark)
-    return claims.of_benchmark() + claims.of_option(local)
+def checks_of(local, agreement):
+    """V*, the local value, the true value, success, and the two chances of arriving."""
+    _route, *own = option_checks(local, agreement)
+    return (
+        value_checks(local.benchmark, agreement) + own + arrival_checks(local.benchmark, agreement)
+    )
 
 
 def corrupted(solution, parts):
@@ -38,26 +41,29 @@ def corrupted(solution, parts):
     return replace(solution, values=Values.exact(numerators, values.denominator * parts))
 
 
-def disagreement(claim, agreement):
-    with pytest.raises(verixrl.DisagreementError) as caught, confirming([claim], agreement):
-        pass
+def outcome(mdp, check):
+    with CrossCheck(mdp) as storm:
+        storm.submit([check])
+    return storm.agreement
+
+
+def disagreement(mdp, check):
+    with pytest.raises(verixrl.DisagreementError) as caught:
+        outcome(mdp, check)
     saved = sorted(path.name for path in caught.value.saved.iterdir())
-    shutil.rmtree(caught.value.saved)
-    assert saved == ["model.prism", "model.props"]
-    assert caught.value.status == 1
+    assert saved == ["disagreement.txt", "model.prism", "source.prism"]
     return str(caught.value)
 
 
 @pytest.mark.parametrize(
     ("agreement", "parts"), [(Agreement.EXACT, 10**60), (Agreement.CLOSE, 10**5)]
 )
-@pytest.mark.parametrize("which", range(4))
+@pytest.mark.parametrize("which", range(6))
 def test_a_corrupted_value_is_caught(local, which, agreement, parts):
-    claim = claims_of(local)[which]
-    with confirming([claim], agreement):
-        pass
-    message = disagreement(replace(claim, solution=corrupted(claim.solution, parts)), agreement)
-    assert claim.what in message and "row=0, col=0" in message
+    mdp, check = local.benchmark.mdp, checks_of(local, agreement)[which]
+    assert outcome(mdp, check) is agreement
+    message = disagreement(mdp, replace(check, solution=corrupted(check.solution, parts)))
+    assert check.what in message and "row=0, col=0" in message
 
 
 @pytest.mark.parametrize("agreement", [Agreement.EXACT, Agreement.CLOSE])
@@ -65,24 +71,23 @@ def test_the_true_values_of_a_worse_policy_do_not_pass_as_optimal(local, agreeme
     choices = local.solution.choices.copy()
     choices[0] = 0  # North, into the edge of the map.
     worse = replace(local, substitute=Substitute(choices, 0.0))
-    claim = replace(claims_of(local)[1], solution=worse.solution)
-    assert "local value" in disagreement(claim, agreement)
+    check = replace(checks_of(local, agreement)[1], solution=worse.solution)
+    assert "local value" in disagreement(local.benchmark.mdp, check)
 
 
 def test_a_wrong_value_far_below_float_range_is_caught(write):
     mdp = verixrl.load(write("line.txt", "S" + "." * 1500 + "G"), gamma="1/2")
-    (claim,) = Claims(Benchmark.of(mdp)).of_benchmark()
-    values = claim.solution.values
+    (check,) = value_checks(Benchmark.of(mdp), Agreement.CLOSE)
+    values = check.solution.values
     doubled = replace(values, exponents=values.exponents + (np.arange(len(values)) == 0))
-    wrong = replace(claim, solution=replace(claim.solution, values=doubled))
-    assert "col=0" in disagreement(wrong, Agreement.CLOSE)
+    wrong = replace(check, solution=replace(check.solution, values=doubled))
+    assert "col=0" in disagreement(mdp, wrong)
 
 
 def test_no_result_comes_back_when_storm_disagrees(local):
     wrong = corrupted(local.benchmark.optimum, 10**9)
-    with pytest.raises(verixrl.DisagreementError) as caught:
+    with pytest.raises(verixrl.DisagreementError):
         inspect(Benchmark(local.benchmark.mdp, wrong, wrong), local.corridor, 4)
-    shutil.rmtree(caught.value.saved)
 
 
 def test_a_wide_enclosure_is_no_disagreement(local):
@@ -94,9 +99,8 @@ def test_a_wide_enclosure_is_no_disagreement(local):
         local.solution.values,
     )
     wide = Values(worse.values.estimates(), best.estimates() * (1 + 1e-12), best.exponents * 0)
-    claim = replace(claims_of(local)[1], solution=replace(worse, values=wide), program=None)
-    with confirming([claim], Agreement.CLOSE):
-        pass
+    check = replace(checks_of(local, Agreement.CLOSE)[1], solution=replace(worse, values=wide))
+    assert outcome(local.benchmark.mdp, check) is Agreement.CLOSE
     assert wide.upper[0] > 1.1 * wide.lower[0]
 
 
@@ -107,18 +111,7 @@ def test_a_loop_that_storms_floats_never_finish_is_reported_not_waited_for():
     model |= {end: {"a": (0, {end: 1})} for end in (n, n + 1)}
     mdp = mdp_of(model)
     third = Solution(np.arange(n), Values.constant(Fraction(1, 3), n), np.arange(n))
-    claim = Claim(
-        what="the chance",
-        mdp=mdp,
-        solution=third,
-        program=None,
-        query=None,
-        payoffs=lambda ends: Values.of(Rationals.where(ends == n, 1)),
-        optimal=False,
-        discounted=False,
+    check = ValueCheck(
+        what="it", solution=third, agreement=Agreement.CLOSE, paying=np.array([n]), discounted=False
     )
-    with (
-        pytest.raises(verixrl.StormError, match="cannot settle"),
-        confirming([claim], Agreement.CLOSE),
-    ):
-        pass
+    assert outcome(mdp, check) is Agreement.UNSETTLED

@@ -1,5 +1,6 @@
-"""Storm's exact engine on a small model's arrays: one call takes about a millisecond."""
+"""Storm's exact engine on a small model's arrays."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import cache
@@ -12,6 +13,11 @@ from verixrl.storm.text import to_fraction
 
 Rational = stormpy.Rational
 
+EXACT_STATES = 1024
+"""Non-absorbing states."""
+RETRY_STATES, RETRY_SECONDS = 2048, 20
+"""Within these limits, what floats do not confirm is put to the exact engine."""
+
 
 def storm_values(
     mdp: Mdp,
@@ -23,7 +29,7 @@ def storm_values(
 ) -> list[Fraction]:
     """The value of each state in `choices`; any other pays its payoff, or 0, and ends the run.
 
-    Without `discounted` there are no rewards, and the payoffs must be 0 or 1.
+    Without `discounted` there are no rewards, and the payoffs are probabilities.
     """
     numbers = {state: number for number, state in enumerate(choices)}
     won, end = len(numbers), len(numbers) + 1
@@ -36,13 +42,19 @@ def storm_values(
     for allowed in choices.values():
         builder.new_row_group(len(gains))
         for choice in allowed:
-            row, gain = {end: 1 - gamma}, mdp.rewards[choice] + lift * (1 - gamma)
+            row = defaultdict(Fraction, {end: 1 - gamma})
+            gain = mdp.rewards[choice] + lift * (1 - gamma)
             for step in range(mdp.transition_start[choice], mdp.transition_start[choice + 1]):
                 successor, chance = int(mdp.successors[step]), gamma * mdp.probabilities[step]
                 payoff = payoffs.get(successor, 0)
-                column = numbers.get(successor, won if payoff else end)
-                row[column] = row.get(column, 0) + chance
-                gain += 0 if successor in numbers else chance * (payoff + lift)
+                if successor in numbers:
+                    row[numbers[successor]] += chance
+                elif discounted:
+                    row[end] += chance
+                    gain += chance * (payoff + lift)
+                else:
+                    row[won] += chance * payoff
+                    row[end] += chance * (1 - payoff)
             for column in sorted(filter(row.get, row)):
                 builder.add_next_value(len(gains), column, Rational(row[column]))
             gains.append(gain)
