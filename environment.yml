@@ -24,4 +24,4 @@ dependencies:
       - scipy>=1.15
       - stormpy>=2.0,<3
       - sympy>=1.13
-      - typer>=0.16
+      - typer>=0.19

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from verixrl.api.training import train as train
     from verixrl.core.enclosure import Enclosure as Enclosure
     from verixrl.core.enclosure import Verdict as Verdict
+    from verixrl.core.errors import BugError as BugError
     from verixrl.core.errors import DisagreementError as DisagreementError
     from verixrl.core.errors import InputError as InputError
     from verixrl.core.errors import StormError as StormError
@@ -57,7 +58,7 @@ _EXPORTS = {
     "api.sampling": ("SampleResult", "sample"),
     "api.training": ("TrainResult", "load_policy", "train"),
     "core.enclosure": ("Enclosure", "Verdict"),
-    "core.errors": ("DisagreementError", "InputError", "StormError", "VerixrlError"),
+    "core.errors": ("BugError", "DisagreementError", "InputError", "StormError", "VerixrlError"),
     "core.mdp": ("Mdp",),
     "core.parallel": ("dask_cluster",),
     "core.policy": ("Policy",),

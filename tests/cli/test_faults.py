@@ -8,12 +8,14 @@ import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 
 import psutil
 import pytest
 
 from tests.generate import random_rows
+from verixrl import DisagreementError
 
 VERIXRL = [sys.executable, "-m", "verixrl"]
 
@@ -34,14 +36,15 @@ def test_a_full_disk_keeps_the_old_files(tmp_path):
     assert (old.read_text(), set(tmp_path.iterdir())) == ("old", before)
 
 
-def test_a_closed_pipe_is_quiet():
+@pytest.mark.parametrize(
+    "arguments", [["options", "two-ways"], ["models"], ["--help"], ["--version"]]
+)
+def test_a_closed_pipe_is_quiet(arguments):
     reader, writer = os.pipe()
     os.close(reader)
-    result = subprocess.run(
-        [*VERIXRL, "options", "two-ways"], stdout=writer, stderr=subprocess.PIPE
-    )
+    result = subprocess.run([*VERIXRL, *arguments], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert result.stderr == b""
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -86,3 +89,60 @@ def test_it_runs_where_no_folder_can_hold_compiled_code():
     script = "import verixrl; print(verixrl.load('two-ways').n_states)"
     output = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert output == "100\n"
+
+
+@pytest.mark.parametrize(
+    "fault", [KeyError("x"), EOFError(), DisagreementError("They differ.", "m")]
+)
+def test_a_bug_is_one_line_and_status_3(cli, monkeypatch, tmp_path, fault):
+    def fail(*_arguments):
+        raise fault
+
+    monkeypatch.setattr("verixrl.api.checking.open_model", fail)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    result = cli("check", "two-ways", 'Pmax=? [F "goal"]')
+    (log,) = tmp_path.iterdir()
+    assert (result.exit_code, result.stderr.count("\n")) == (3, 1)
+    assert str(log) in result.stderr and "in fail" in log.read_text()
+
+
+def test_a_full_standard_output_is_no_verdict():
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        assert subprocess.run([*VERIXRL, "models"], stdout=full).returncode == 2
+
+
+def test_outputs_are_written_together_or_not_at_all(cli, write, tmp_path):
+    lane, page = write("lane.txt", "S....G\n"), tmp_path / "page.html"
+    (alias := tmp_path / "alias.json").symlink_to(page)
+    for same in (page, alias):
+        result = cli("options", lane, "--report", page, "--certificate", same)
+        assert result.exit_code == 2 and "two outputs have this name" in result.stderr
+    page.symlink_to(lane)
+    for arguments in (
+        ["options", lane, "--certificate", tmp_path / "c.json"],
+        ["check", lane, 'Pmax=? [F "goal"]', "--save-policy", tmp_path / "p.csv"],
+    ):
+        result = cli(*arguments, "--report", page)
+        assert result.exit_code == 2 and "this is an input" in result.stderr
+    assert set(tmp_path.iterdir()) == {lane, page, alias}
+
+
+def test_a_table_beside_a_sampled_model_is_replaced_only_if_it_is_the_models(tmp_path):
+    from verixrl import InputError, sample
+
+    def run():
+        sample(
+            "gym:MountainCar-v0",
+            tmp_path / "m.json",
+            bins="2,2",
+            policy=lambda _: 0,
+            steps=50,
+            runs=2,
+        )
+
+    run()
+    run()
+    (table := tmp_path / "m.policy.csv").write_text("mine")
+    with pytest.raises(InputError, match="this file would be replaced"):
+        run()
+    assert table.read_text() == "mine"

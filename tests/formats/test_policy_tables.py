@@ -1,3 +1,4 @@
+import csv
 import random
 from fractions import Fraction
 
@@ -152,3 +153,41 @@ def test_damaged_tables_give_a_policy_or_a_clear_error(read):
         except InputError:
             outcomes.add(InputError)
     assert outcomes == {Policy, InputError}
+
+
+@pytest.mark.parametrize(
+    ("separator", "cell", "witness", "value"),
+    [
+        (",", '"1,020"', "0.5", 1020),
+        (",", '"1,020"', '"0,5"', 1.02),
+        (",", '"1,020"', "7", None),
+        (",", '"-1,020,300.5"', "7", -1020300.5),
+        (",", "1.020", "7", 1.02),
+        ("\t", "1.020", "7", 1.02),
+        (";", "1.020", "0,5", 1020),
+        (";", "1.020", "0.5", 1.02),
+        (";", "1.020", "7", None),
+        (";", "1,020", "7", None),
+        (";", "1 020,5", "7", 1020.5),
+        (";", "0,020", "7", 0.02),
+    ],
+)
+def test_a_thousands_separator_is_never_a_decimal_mark(read, separator, cell, witness, value):
+    text = "row,col,q_north,q_south,q_east,q_west\n0,0,A,B,0,0\n0,1,0,1,0,0\n1,0,0,0,1,0\n"
+    text = text.replace(",", separator).replace("A", cell).replace("B", witness)
+    if value is None:
+        with pytest.raises(InputError, match=r"line 2: '1.020' could be 1\.?020 or 1\.?020"):
+            read(text)
+    else:
+        assert read(text).q_values[0] == value
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+A1", "-A1", "@SUM(A1)", "'=1", "a;=1"])
+@pytest.mark.parametrize("row", [[0, 1], [0.5, 0.5]])
+def test_no_name_reaches_a_spreadsheet_as_a_formula(write, name, row):
+    mdp = verixrl.Mdp.from_arrays(
+        np.ones((1, 2, 1)), [[0, 1]], actions=["a", name], variables={"=s": [0]}
+    )
+    text = policy_csv(open_policy(mdp, np.array([row])))
+    assert not any(cell[0] in "=+-@" for cells in csv.reader(text.splitlines()) for cell in cells)
+    assert open_policy(mdp, write("agent.csv", text)).probabilities.floats().tolist() == row

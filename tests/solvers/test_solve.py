@@ -130,3 +130,16 @@ def test_ties_are_listed_and_the_first_is_taken(exact):
     solution = solve(problem, exact)
     assert solution.choices.tolist() == [0]
     assert optimal_choices(problem, solution.values).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("rarity", [10**5, 10**9, 10**20])
+def test_floats_that_propose_to_wait_for_ever_are_overruled(rarity):
+    from verixrl import Mdp, check
+
+    rare = Fraction(1, rarity)
+    moves = {
+        0: {"wait": [(1, 0)], "go": [(rare, 0), (1 - rare, 1)]},
+        1: {"wait": [(1, 0)], "go": [(rare, 2), (1 - rare, 1)]},
+    }
+    mdp = Mdp.from_successors(moves.get, 0, labels={"end": lambda state: state == 2})
+    assert check(mdp, 'Tmin=? [F "end"]').value.lower == 1 / (1 - rare) + rarity

@@ -67,6 +67,10 @@ def test_a_published_map(shared):
     ("name", "text", "flags", "message"),
     [
         ("a.txt", "S..\n.G", "", "line 2: this row has 2 tiles, but line 1 has 3"),
+        ("a.txt", "S,.\n,\n.,G", "", "line 2: this row's cells are empty"),
+        ("a.txt", '"S";"."\n"";""\n".";"G"', "", "line 2: this row's cells are empty"),
+        ("a.txt", "S\t.\n\t\n.\tG", "", "line 2: this row's cells are empty"),
+        ("a.txt", "S..\n   \n..G", "", "line 2: this row's cells are empty"),
         ("a.txt", "S.\n\nxG", "", "line 3: unknown tile 'x' in column 1"),
         ("a.txt", "My map\nSG", "", "title or a comment"),
         ("a.txt", "..G", "", "no start"),

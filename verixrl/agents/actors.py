@@ -2,14 +2,17 @@
 
 import inspect
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from verixrl.agents.answers import Scores
-from verixrl.agents.loading import SAMPLED, PolicySource, open_network
+from verixrl.agents.loading import PolicySource, open_network
 from verixrl.agents.networks import Network, normalisation
+from verixrl.agents.orders import ActionOrder, places_of
 from verixrl.core.errors import InputError
+from verixrl.formats.files import SAMPLED
 from verixrl.worlds.simulators import Actor
 
 
@@ -31,6 +34,16 @@ def open_actor(source: PolicySource, env: Any, *, sampled: bool = False) -> Acto
     if "rng" in inspect.signature(function).parameters:
         return lambda observation, rng: function(observation, rng=rng)
     return lambda observation, rng: function(observation)
+
+
+def reordered(actor: Actor, actions: Mapping[str, Any], order: ActionOrder, space: Any) -> Actor:
+    """An actor whose action number i means the action that `order` names in place i."""
+    if order is None:
+        return actor
+    if not (space.shape == () and getattr(space, "n", None) == len(actions)):
+        raise InputError(f"`action_order` needs a name for each discrete action, not {space}.")
+    values = [list(actions.values())[place] for place in places_of(order, list(actions))]
+    return lambda observation, rng: values[int(actor(observation, rng)) - space.start]
 
 
 def _predicting(model: Any, sampled: bool) -> Actor:

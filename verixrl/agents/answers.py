@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verixrl.agents.behaviours import boltzmann
-from verixrl.core.arrays import Floats, Ints, Mask, first_largest
+from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals
-from verixrl.formats.policy_tables import not_available, unavailable
+from verixrl.formats.policy_tables import greedy_choices, not_available, read_as, unavailable
+
+_SUM_TOLERANCE = 0.011
+"""Three thirds at two decimals pass. Any wider, and more rows of Q-values would."""
 
 
 class Scores(Enum):
@@ -22,7 +25,7 @@ class Scores(Enum):
     Q_VALUES = auto()
     LOGITS = auto()
     UNSTATED = auto()
-    """Probabilities if every row is a distribution, and otherwise Q-values."""
+    """Probabilities if the rows are distributions, and otherwise Q-values."""
 
 
 def state_numbers(mdp: Mdp, count: int | None = None) -> tuple[Ints, int]:
@@ -92,7 +95,8 @@ def from_answers(
             f"found shape {answers.shape} for {len(states):,} states.",
         )
     decides = deciding(mdp)
-    if answers.ndim == 1:
+    numbers = answers.ndim == 1
+    if numbers:
         known = np.isin(answers, np.arange(actions))
         for place in np.flatnonzero(decides[states] & ~known)[:1]:
             raise InputError.at(
@@ -105,11 +109,17 @@ def from_answers(
     table = np.full((mdp.n_states, actions), np.nan, np.result_type(answers, np.float32))
     table[states] = answers
     given = decides & ~np.isnan(table).all(axis=1)
-    if scores is Scores.UNSTATED and _are_distributions(mdp, table, given):
-        table[~given[:, None] | np.isnan(table)] = 0
+    if (
+        scores is Scores.UNSTATED
+        and (stated := _distributions(mdp, table, given, name)) is not None
+    ):
+        table[~stated[:, None] | np.isnan(table)] = 0
         for state, action in unavailable(mdp, table > 0):
             raise InputError.at(name, None, not_available(mdp, state, action))
-        return _in_proportion(mdp, table[mdp.choice_states, mdp.choice_actions]), given
+        policy = _in_proportion(mdp, table[mdp.choice_states, mdp.choice_actions])
+        kind = "action numbers" if numbers else "probabilities"
+        blanks = " (a row of zeros gives no action)" if (given & ~stated).any() else ""
+        return read_as(policy, kind + blanks), stated
     values = table[mdp.choice_states, mdp.choice_actions].astype(np.float64)
     for choice in np.flatnonzero(np.isnan(values) & given[mdp.choice_states])[:1]:
         raise InputError.at(
@@ -121,18 +131,35 @@ def from_answers(
     ranked: Floats = np.nan_to_num(values, nan=0)
     if sampled:
         shares = boltzmann(ranked, mdp.choice_start, mdp.choice_states)
-        return _in_proportion(mdp, shares.astype(np.float32)), given
-    estimate = None if scores is Scores.LOGITS else values
-    return Policy.taking(mdp, first_largest(ranked, mdp.choice_start), estimate), given
+        policy = _in_proportion(mdp, shares.astype(np.float32))
+        return read_as(policy, "logits (it draws its action)"), given
+    kind, estimate = ("logits", None) if scores is Scores.LOGITS else ("Q-values", values)
+    policy = Policy.taking(mdp, greedy_choices(mdp, ranked), estimate)
+    return read_as(policy, f"{kind} (it takes the largest)"), given
 
 
-def _are_distributions(mdp: Mdp, table: NDArray[Any], given: Mask) -> bool:
-    """An action that a state lacks may be marked NaN."""
+def _distributions(mdp: Mdp, table: NDArray[Any], given: Mask, name: str) -> Mask | None:
+    """The states whose rows are distributions, or None if the rows are Q-values.
+
+    Among distributions, a row of zeros says nothing. An action that a state lacks may be NaN.
+    """
     lacking = np.isnan(table)
     lacking[mdp.choice_states, mdp.choice_actions] = False
-    rows = np.where(lacking, 0, table)[given]
+    rows = np.where(lacking, 0, table)
     with np.errstate(invalid="ignore", over="ignore"):
-        return bool((rows >= 0).all() and (np.abs(rows.sum(axis=1) - 1) < 0.011).all())
+        valid = given & (rows >= 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) < _SUM_TOLERANCE)
+    odd = np.flatnonzero(given & ~valid & (rows != 0).any(axis=1))
+    if valid.sum() <= len(odd) and given.any():
+        return None
+    for state in odd[:1]:
+        raise InputError.at(
+            name,
+            None,
+            f"most rows are probabilities, but that of state {mdp.describe(state)} is "
+            f"{rows[state]}. If they are probabilities, correct that row. If they are Q-values, "
+            "give their argmax(axis=-1), or a .csv with q_ACTION columns.",
+        )
+    return np.asarray(valid)
 
 
 def _in_proportion(mdp: Mdp, weights: NDArray[Any]) -> Policy:

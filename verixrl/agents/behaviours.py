@@ -8,13 +8,14 @@ from verixrl.core.arrays import Floats, Ints, first_largest
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
+from verixrl.formats.policy_tables import greedy_choices
 
 _UNIT = 10**6
 
 
 def greedy(mdp: Mdp, q_values: Floats) -> Policy:
     """Always the best action; the first of them on a tie."""
-    return Policy.taking(mdp, first_largest(q_values, mdp.choice_start), q_values)
+    return Policy.taking(mdp, greedy_choices(mdp, q_values), q_values)
 
 
 def noisy(policy: Policy, noise: Fraction) -> Policy:

@@ -15,6 +15,7 @@ from verixrl.core.rationals import Rationals, proportion
 from verixrl.formats.policy_tables import (
     action_number,
     not_available,
+    read_as,
     rounding_tolerance,
     unavailable,
 )
@@ -58,11 +59,17 @@ def from_function(mdp: Mdp, function: Callable[[Any], Any], name: str) -> tuple[
     for state, action in unavailable(mdp, table > 0):
         raise InputError.at(name, None, not_available(mdp, state, action))
     weights = Rationals(tuple(places), table[mdp.choice_states, mdp.choice_actions])
-    return Policy.weighted(mdp, weights), mdp.mask(states)
+    given = (
+        each for answer in answers for each in (answer if isinstance(answer, Mapping) else [answer])
+    )
+    by_name = all(isinstance(each, str) for each in given)
+    return read_as(Policy.weighted(mdp, weights), "a function of the state", by_name), mdp.mask(
+        states
+    )
 
 
 def _action(mdp: Mdp, answer: Any) -> int:
     answer = answer.item() if hasattr(answer, "item") and not np.ndim(answer) else answer
     if isinstance(answer, int) and 0 <= answer < len(mdp.actions):
         return answer
-    return action_number(mdp, str(answer))
+    return action_number(mdp, str(answer), mdp.observations is not None)

@@ -20,16 +20,14 @@ from verixrl.agents.networks import (
     onnx_network,
     torch_network,
 )
+from verixrl.agents.orders import ActionOrder, in_order, require_no_order
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
-from verixrl.formats.files import read_bytes
+from verixrl.formats.files import SAMPLED, policy_path, read_bytes
 from verixrl.formats.policy_tables import read_policy
 from verixrl.solvers.graph import reachable
-
-SAMPLED = "sampled:"
-"""Before a network's path: draw actions from its distribution, instead of taking the likeliest."""
 
 
 class LiveModel(Protocol):
@@ -58,14 +56,22 @@ PolicySource = (
 
 
 def open_policy(
-    mdp: Mdp, source: PolicySource, *, everywhere: bool = False, sampled: bool = False
+    mdp: Mdp,
+    source: PolicySource,
+    *,
+    everywhere: bool = False,
+    sampled: bool = False,
+    action_order: ActionOrder = None,
 ) -> Policy:
     """The agent's policy on this model.
 
     The agent must say what it does wherever it can arrive and has a choice or, with `everywhere`,
     wherever any policy can arrive. In the remaining states it takes the first action.
+    `action_order` names the agent's columns or action numbers, if they are not the model's.
     """
     if isinstance(own := getattr(source, "policy", source), Policy):
+        if action_order is not None:
+            raise InputError("a Policy knows its actions by name. Leave out `action_order`.")
         moved = _moved(own, mdp)
         if everywhere and own.covered is not None:
             _require_unreached(mdp, ~own.covered, "the agent")
@@ -73,12 +79,13 @@ def open_policy(
     path = policy_path(source)
     name = str(path) if path else getattr(source, "__name__", "the agent")
     sampled = sampled or (path is not None and str(source).startswith(SAMPLED))
+    model, mdp = mdp, in_order(mdp, action_order)
     if network := open_network(source):
         policy, given = from_network(mdp, network, sampled=sampled)
     elif sampled:
         raise InputError.at(name, None, "only a network's actions can be sampled.")
     elif path:
-        policy, given = _from_file(mdp, path)
+        policy, given = _from_file(mdp, path, action_order is not None)
     elif isinstance(source, np.ndarray):
         policy, given = from_array(mdp, source, name)
     elif isinstance(source, Mapping):
@@ -89,18 +96,23 @@ def open_policy(
         raise InputError(
             f"an agent is a path, an array, a function or a model, not a {type(source).__name__}."
         )
-    silent = deciding(mdp) & ~given
+    policy = replace(policy, mdp=model, reading=f"The agent was read as {policy.reading}.")
+    silent = deciding(model) & ~given
     if not silent.any():
         return policy
-    _require_unreached(mdp if everywhere else _moves(policy, silent), silent, name)
+    _require_unreached(
+        model if everywhere else _moves(policy, silent), silent, name, policy.reading
+    )
     return replace(policy, covered=~silent)
 
 
-def policy_path(source: PolicySource | None) -> Path | None:
-    """The file that an agent comes from, which no output may overwrite."""
-    if isinstance(source, str | os.PathLike):
-        return Path(os.fspath(source).removeprefix(SAMPLED))
-    return None
+def optional_policy(
+    mdp: Mdp, source: PolicySource | None, order: ActionOrder, *, everywhere: bool = False
+) -> Policy | None:
+    if source is None:
+        require_no_order(order)
+        return None
+    return open_policy(mdp, source, everywhere=everywhere, action_order=order)
 
 
 def open_network(source: PolicySource) -> Network | None:
@@ -115,10 +127,10 @@ def open_network(source: PolicySource) -> Network | None:
     return torch_network(source) if hasattr(source, "state_dict") else None
 
 
-def _from_file(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
+def _from_file(mdp: Mdp, path: Path, numbered: bool) -> tuple[Policy, Mask]:
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
-            return read_policy(mdp, path)
+            return read_policy(mdp, path, numbered)
         case ".npy":
             data = io.BytesIO(read_bytes(path))
             try:
@@ -169,7 +181,7 @@ def _moves(policy: Policy, silent: Mask) -> Mdp:
     return replace(mdp, successors=successors, grid=None)
 
 
-def _require_unreached(mdp: Mdp, silent: Mask, name: str) -> None:
+def _require_unreached(mdp: Mdp, silent: Mask, name: str, reading: str = "") -> None:
     missing = np.flatnonzero(reachable(mdp) & silent)
     if len(missing):
         state = missing[0]
@@ -179,5 +191,5 @@ def _require_unreached(mdp: Mdp, silent: Mask, name: str) -> None:
             name,
             None,
             f"there is no action for state {mdp.describe(state)}{number}{others}. "
-            "Give one for each reachable state that has a choice.",
+            f"Give one for each reachable state that has a choice. {reading}".strip(),
         )

@@ -1,8 +1,8 @@
 """`save_certificate` and `audit`."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -41,17 +41,23 @@ def save_certificate(
     result: object, path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()
 ) -> None:
     """Save the model, a result's values and their witnesses, for `audit` to re-check."""
+    text, source = certificate_text(result, Path(path))
+    read = result.origin.inputs if isinstance(result, Result) else ()
+    write_files({Path(path): text}, [source, *read, *inputs])
+
+
+def certificate_text(result: object, path: Path) -> tuple[str, Path | None]:
+    """What `save_certificate` writes, and the file of the model that it is about."""
     with stage("Writing the certificate"):
         mdp, text = _certificate(result)
     if len(text) > MAX_FILE_BYTES:
         raise InputError.at(
-            Path(path),
+            path,
             None,
             f"this certificate would take {len(text) >> 20} MiB, and the limit is "
             f"{MAX_FILE_BYTES >> 20} MiB. Use a smaller model, fewer options, or no --exact.",
         )
-    read = result.origin.inputs if isinstance(result, Result) else ()
-    write_files({Path(path): text}, [mdp.source, *read, *inputs])
+    return text, mdp.source
 
 
 def audit(
@@ -59,20 +65,22 @@ def audit(
     model: ModelSource | None = None,
     *,
     policy: "PolicySource | None" = None,
+    action_order: str | Sequence[str] | None = None,
     **flags: Unpack[ModelFlags],
 ) -> AuditResult:
     """Re-check a certificate with no solver. With `model` and `policy`, confirm its subject."""
-    for name, value in {"policy": policy, **flags}.items():
+    for name, value in {"policy": policy, "action-order": action_order, **flags}.items():
         if model is None and value is not None:
             raise InputError(f"--{name} applies only to a model. Pass --model too.")
     mdp = None if model is None else open_model(model, flags)
     agent = None
-    if mdp is not None and policy is not None:
-        from verixrl.agents.loading import open_policy
+    if mdp is not None:
+        from verixrl.agents.loading import optional_policy
 
-        agent = open_policy(mdp, policy)
+        agent = optional_policy(mdp, policy, action_order)
     with stage("Checking the witnesses"):
-        return AuditResult(**vars(audit_file(Path(certificate), mdp, agent)))
+        found = audit_file(Path(certificate), mdp, agent)
+    return AuditResult(**vars(replace(found, agent_reading=agent.reading if agent else None)))
 
 
 def _certificate(result: object) -> tuple[Mdp, str]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from rich.console import RenderableType
 
-from verixrl.agents.loading import open_policy
+from verixrl.agents.loading import optional_policy
 from verixrl.api.results import Result, recorded
 from verixrl.checks.findings import CheckFindings, Outcome
 from verixrl.checks.verdicts import outcome_of
@@ -18,7 +19,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.core.terms import Measure, Term
-from verixrl.formats.files import output_path, write_files
+from verixrl.formats.files import output_path, policy_path, write_files
 from verixrl.logic.parsing import parse_property, within
 from verixrl.storm.isolation import isolated, time_limit
 from verixrl.views.check_json import check_json
@@ -68,6 +69,7 @@ def check(
     property: str,
     *,
     policy: "PolicySource | None" = None,
+    action_order: str | Sequence[str] | None = None,
     exact: bool = False,
     timeout: float | None = None,
     save_policy: str | os.PathLike[str] | None = None,
@@ -86,7 +88,7 @@ def check(
         output_path(save_policy, (".csv",))
     with time_limit(timeout), within("property", property):
         mdp = open_model(model, flags)
-        agent = None if policy is None else open_policy(mdp, policy)
+        agent = optional_policy(mdp, policy, action_order)
         work = partial(outcome_of, term, mdp, agent, exact)
         with stage(f"Checking {mdp.n_states:,} states"):
             apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
@@ -105,11 +107,10 @@ def check(
         forced_exact=exact,
     )
     if save_policy is not None:
-        from verixrl.agents.loading import policy_path
         from verixrl.formats.policy_tables import policy_csv
 
         best = result.optimal_policy
-        inputs = [best.mdp.source, None if policy is None else policy_path(policy)]
+        inputs = [best.mdp.source, policy_path(policy)]
         write_files({Path(save_policy): policy_csv(best)}, inputs)
     return result
 

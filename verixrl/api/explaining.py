@@ -46,6 +46,7 @@ def explain(
     model: ModelSource,
     policy: PolicySource,
     *,
+    action_order: str | Sequence[str] | None = None,
     predicates: PredicateSource = None,
     formulas: str | Sequence[str] = (),
     ends: str | None = None,
@@ -101,7 +102,9 @@ def explain(
         over = states_where(replace(mdp, labels={**mdp.labels, **truth_of(known)}), ends)
         if over[mdp.is_initial].all():
             raise InputError(f"--ends {ends!r} is true at the start. Name where episodes end.")
-    found = investigate(open_policy(mdp, policy), known, trees, over, method, workers)
+    found = investigate(
+        open_policy(mdp, policy, action_order=action_order), known, trees, over, method, workers
+    )
     return ExplainResult(**vars(found), caveat=caveat(mdp, _trials(found)))
 
 

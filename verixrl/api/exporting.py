@@ -1,13 +1,14 @@
 """`export`: a model, a local problem or a policy's chain, with properties that give our numbers."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from rich.text import Text
 
-from verixrl.agents.loading import PolicySource, open_policy, policy_path
+from verixrl.agents.loading import PolicySource, optional_policy
 from verixrl.api.options import corridor_of
 from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
@@ -18,7 +19,7 @@ from verixrl.corridors.exports import corridor_files
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document
-from verixrl.formats.files import output_path, write_files
+from verixrl.formats.files import output_path, policy_path, write_files
 from verixrl.formats.prism import program_of
 from verixrl.formats.prism.properties import Property
 from verixrl.formats.prism.syntax import comment
@@ -34,12 +35,16 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ExportResult(Printed):
     files: tuple[Path, ...]
+    agent_reading: str | None = None
 
     def to_json(self) -> str:
-        return document("export", {"files": [str(path) for path in self.files]})
+        return document(
+            "export", {"files": [*map(str, self.files)], "agent_reading": self.agent_reading}
+        )
 
     def __rich__(self) -> Text:
-        return Text("\n".join(f"Wrote {path}" for path in self.files))
+        lines = [self.agent_reading, *(f"Wrote {path}" for path in self.files)]
+        return Text("\n".join(filter(None, lines)))
 
 
 def export(
@@ -49,6 +54,7 @@ def export(
     route: str | Option | None = None,
     chain: bool = False,
     policy: PolicySource | None = None,
+    action_order: str | Sequence[str] | None = None,
     formula: str | None = None,
     predicates: "PredicateSource" = None,
     cell_size: int = 4,
@@ -70,6 +76,7 @@ def export(
     if predicates and formula is None:
         raise InputError("--predicates needs --formula.")
     mdp = open_model(model, flags)
+    agent = optional_policy(mdp, policy, action_order)
     with stage("Writing the model"):
         if route is not None:
             corridor = corridor_of(mdp, route, cell_size)
@@ -78,15 +85,13 @@ def export(
         elif formula is not None:
             files = _product_files(mdp, formula, predicates, exact, path)
         else:
-            files = model_export(
-                mdp, None if policy is None else open_policy(mdp, policy), exact
-            ).files(path)
+            files = model_export(mdp, agent, exact).files(path)
     if (estimated := caveat(mdp)) is not None:
         for name in (name for name in files if name.suffix not in (".jani", ".hoa")):
             files[name] = comment(str(estimated)) + files[name]
     companions = {name: text for name, text in files.items() if name != path}
     write_files({path: files[path]}, [mdp.source, policy_path(policy)], companions)
-    return ExportResult(tuple(files))
+    return ExportResult(tuple(files), agent.reading if agent else None)
 
 
 def _product_files(

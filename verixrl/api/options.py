@@ -1,5 +1,6 @@
 """`find_options` and `verify_corridor`."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from rich.console import RenderableType
 
+from verixrl.agents.loading import PolicySource, optional_policy
 from verixrl.api.results import Result, recorded
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
@@ -31,7 +33,6 @@ from verixrl.views.tables import paragraphs
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
 if TYPE_CHECKING:
-    from verixrl.agents.loading import PolicySource
     from verixrl.api.closed_forms import ClosedFormsResult
 
 MAX_TOP = 26
@@ -86,6 +87,7 @@ def find_options(
     cells: int | None = None,
     all: bool = False,
     policy: "PolicySource | None" = None,
+    action_order: str | Sequence[str] | None = None,
     learn: bool = False,
     seed: int | None = None,
     safest: bool = False,
@@ -116,7 +118,7 @@ def find_options(
     lattice = Lattice(mdp, cell_size)
     single_start(mdp)
     found = survey(
-        _benchmark(mdp, policy, exact),
+        _benchmark(mdp, policy, action_order, exact),
         lattice,
         epsilon=share,
         top=top,
@@ -137,6 +139,7 @@ def verify_corridor(
     terminal: str | None = None,
     cell_size: int = 4,
     policy: "PolicySource | None" = None,
+    action_order: str | Sequence[str] | None = None,
     learn: bool = False,
     seed: int | None = None,
     parametric: str | None = None,
@@ -158,7 +161,7 @@ def verify_corridor(
         else corridor_of(mdp, route, cell_size)
     )
     chooser = _learner(learn, seed)
-    found = inspect(_benchmark(mdp, policy, exact), corridor, cell_size, chooser)
+    found = inspect(_benchmark(mdp, policy, action_order, exact), corridor, cell_size, chooser)
     forms = None
     if parametric is not None or success is not None:
         from verixrl.api.closed_forms import closed_forms
@@ -173,13 +176,11 @@ def _learner(learn: bool, seed: int | None) -> Chooser | None:
     return partial(substitutes.learned, seed=seed or 0) if learn else None
 
 
-def _benchmark(mdp: Mdp, agent: "PolicySource | None", exact: bool) -> Benchmark:
-    if agent is None:
-        return Benchmark.of(mdp, None, exact)
-    from verixrl.agents.loading import open_policy
-
+def _benchmark(
+    mdp: Mdp, agent: "PolicySource | None", order: str | Sequence[str] | None, exact: bool
+) -> Benchmark:
     # The agent takes over wherever a corridor ends, which may be far from its own route.
-    return Benchmark.of(mdp, open_policy(mdp, agent, everywhere=True), exact)
+    return Benchmark.of(mdp, optional_policy(mdp, agent, order, everywhere=True), exact)
 
 
 def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from rich.console import RenderableType
 
 from verixrl.core.mdp import Mdp
-from verixrl.formats.files import output_path, write_files
+from verixrl.formats.files import output_path, policy_path, write_files
 from verixrl.views.tables import plain_text
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Fo
             *(f"{name}={_spelled(value)}" for name, value in named.items()),
         ]
         sources = (
-            each.source if isinstance(each, Mdp) else each
+            each.source if isinstance(each, Mdp) else policy_path(each)
             for each in (*positional, *named.values())
         )
         origin = Origin(
@@ -111,7 +111,7 @@ def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Fo
             tuple(
                 Path(each).absolute()
                 for each in sources
-                if isinstance(each, str | os.PathLike) and os.path.isfile(each)  # noqa: PTH113
+                if each is not None and os.path.isfile(each)  # noqa: PTH113
             ),
         )
         object.__setattr__(result, "origin", origin)

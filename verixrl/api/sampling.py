@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 from rich.console import RenderableType
 
-from verixrl.agents.actors import open_actor
-from verixrl.agents.loading import PolicySource, policy_path
+from verixrl.agents.actors import open_actor, reordered
+from verixrl.agents.loading import PolicySource
+from verixrl.agents.orders import in_order, require_no_order
 from verixrl.api.results import Printed
 from verixrl.core.errors import InputError
 from verixrl.core.lists import names_in
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion, written
-from verixrl.formats.files import not_ours, output_path, read_text, write_files
+from verixrl.formats.files import not_ours, output_path, policy_path, read_text, write_files
 from verixrl.formats.policy_tables import policy_csv
+from verixrl.formats.sheets import listing
 from verixrl.views.sampling import sampling_headline, sampling_json, sampling_view
 from verixrl.worlds.abstractions import Abstraction, Actions, Bins, actions_of, bins_of
 from verixrl.worlds.estimation import described, estimated_model
@@ -59,6 +61,7 @@ def sample(
     labels: Labels | None = None,
     unsafe: str | Sequence[str] | None = None,
     policy: PolicySource | None = None,
+    action_order: str | Sequence[str] | None = None,
     sampled: bool = False,
     steps: int = 100_000,
     runs: int = 500,
@@ -88,7 +91,9 @@ def sample(
     if resume and output is None:
         raise InputError("resume needs the output file to carry on from.")
     path = None if output is None else output_path(output, (".json",))
-    if path and policy is not None:
+    if policy is None:
+        require_no_order(action_order)
+    elif path:
         _require_own_table(path)
     if not (isinstance(simulator, Environment) or str(simulator).startswith("gym:")):
         raise InputError(f"sample needs gym:ID or an environment, not {str(simulator)[:60]!r}.")
@@ -125,9 +130,10 @@ def sample(
             else names_in(coordinates, "--coordinates"),
         )
         described(setup, reading, np.ones((1, len(setup.columns)), int))  # Fail before the work.
+        actor = None if policy is None else open_actor(policy, env, sampled=sampled)
         sampler = Sampler(
             Simulator(env, setup, abstraction, detectors),
-            None if policy is None else open_actor(policy, env, sampled=sampled),
+            actor and reordered(actor, setup.actions, action_order, env.action_space),
             _earlier(path, setup) if path and resume else None,
         )
 
@@ -153,7 +159,11 @@ def sample(
     )
     model = replace(model, source=path)
     shares = model.estimate and model.estimate.agent
-    agent = Policy(model, shares) if shares else None
+    meaning = "its actions as they are"
+    if action_order is not None:
+        meaning = f"its actions in the order {listing(in_order(model, action_order).actions)}"
+    how = f"The agent was run on raw observations, with {meaning}."
+    agent = Policy(model, shares, reading=how) if shares else None
     files = [path] if path else []
     if path and agent:
         files.append(path.with_suffix(".policy.csv"))

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -50,10 +51,15 @@ class TrainResult(Training, Printed):
 
 
 def load_policy(
-    model: ModelSource, source: PolicySource, *, sampled: bool = False, **flags: Unpack[ModelFlags]
+    model: ModelSource,
+    source: PolicySource,
+    *,
+    sampled: bool = False,
+    action_order: str | Sequence[str] | None = None,
+    **flags: Unpack[ModelFlags],
 ) -> Policy:
     """An agent's exact policy on a model. `sampled` draws from a network's action distribution."""
-    return open_policy(open_model(model, flags), source, sampled=sampled)
+    return open_policy(open_model(model, flags), source, sampled=sampled, action_order=action_order)
 
 
 def train(

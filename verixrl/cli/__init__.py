@@ -5,12 +5,13 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from verixrl.cli.common import command
+from verixrl.cli.common import command, received, reported
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,13 +44,14 @@ def _verixrl(
 def main() -> None:
     # Start-up makes a million long-lived objects; tracing them all costs a fifth of a short run.
     gc.set_threshold(1_000_000, 10, 1000)
-    received: list[int] = []
-    succeeded = False
+    status: list[int] = []
+    broken_pipes: list[int] = []
 
     def leave_quickly() -> None:
-        if succeeded:
-            sys.stdout.flush()
-            os._exit(0)
+        if status:
+            with suppress(OSError):  # Each command has flushed, and reported any failure.
+                sys.stdout.flush()
+            os._exit(status[0])
 
     def unwind(number: int, _frame: object) -> None:
         """Being terminated clears drafts and Storm's process away, as Ctrl-C does."""
@@ -59,16 +61,17 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, unwind)
+    signal.signal(signal.SIGPIPE, lambda number, _frame: broken_pipes.append(number))
     # Unloading Numba takes a tenth of a second. Registered first, this runs after all other hooks.
     atexit.register(leave_quickly)
     try:
         app(prog_name="verixrl")
     except SystemExit as ending:
-        succeeded = not ending.code
-        raise
-    except Exception:
-        if not received:
-            raise
-        sys.exit(128 + received[0])  # Numba and imports turn an interrupt into other errors.
+        code = int(ending.code or 0)
+        # Typer and Rich end with 1 on a closed pipe.
+        status.append(128 + signal.SIGPIPE if code == 1 and broken_pipes else code)
+    except Exception as error:
+        status.append(reported(error))
     finally:
         gc.freeze()
+    sys.exit(status[0])

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import Json, show
+from verixrl.cli.common import ActionOrder, Json, show
 
 
 def audit(
@@ -20,6 +20,7 @@ def audit(
     policy: Annotated[
         str | None, typer.Option(metavar="FILE", help="Confirm that it is about this agent.")
     ] = None,
+    action_order: ActionOrder = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
@@ -27,5 +28,7 @@ def audit(
     from verixrl.api import auditing
 
     with verixrl.show_progress():
-        result = auditing.audit(certificate, model, policy=policy, **flags)
+        result = auditing.audit(
+            certificate, model, policy=policy, action_order=action_order, **flags
+        )
     show(result, as_json, passed=result.passed)

@@ -1,13 +1,12 @@
 """`verixrl check`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import verixrl
-from verixrl.cli.common import Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
 from verixrl.cli.outputs import Outputs, Plot, Report
 
 
@@ -30,6 +29,7 @@ def check(
         float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
     ] = None,
     exact: Exact = False,
+    action_order: ActionOrder = None,
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
@@ -37,19 +37,18 @@ def check(
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
     from verixrl.api import checking
+    from verixrl.formats.policy_tables import policy_csv
 
-    outputs = Outputs(report, plot)
+    outputs = Outputs(report, plot, table=save_policy)
     with verixrl.show_progress():
         result = checking.check(
             model,
             property,
             policy=policy,
+            action_order=action_order,
             exact=exact,
             timeout=timeout,
-            save_policy=save_policy,
             **flags,
         )
-    if save_policy:
-        print(f"Wrote {save_policy}", file=sys.stderr)
-    outputs.save(result)
+    outputs.save(result, policy_csv(result.optimal_policy) if save_policy else "")
     show(result, as_json, passed=result.value is not False)

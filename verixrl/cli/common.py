@@ -2,13 +2,17 @@
 
 import functools
 import inspect
+import signal
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, Protocol
 
 import typer
 
-from verixrl.core.errors import InputError, VerixrlError
+from verixrl.core.errors import BugError, InputError, VerixrlError
 
 Model = Annotated[
     str,
@@ -21,6 +25,16 @@ Model = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 Exact = Annotated[bool, typer.Option("--exact", help="Use fractions, however large the model.")]
 CellSize = Annotated[int, typer.Option(help="The side of a cell, in tiles.")]
+ActionOrder = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B,...",
+        help="The agent's actions, in the order of its columns or numbers. Default: the model's.",
+    ),
+]
+
+received: list[int] = []
+"""The signals that have asked this process to end."""
 
 _MODEL_FLAGS = {
     "gamma": ("NUMBER", "The discount, from 0 to below 1. Default: 0.95."),
@@ -59,6 +73,33 @@ def show(result: Result, as_json: bool, *, passed: bool = True) -> None:
         raise typer.Exit(1)
 
 
+def reported(error: Exception) -> int:
+    """Say what went wrong in one line, and give the exit status: never 1, which means false."""
+    if received:  # Numba and imports turn an interrupt into other errors.
+        return 128 + received[0]
+    if isinstance(error, BrokenPipeError):
+        return 128 + signal.SIGPIPE
+    status, message = InputError.status, str(error)
+    if isinstance(error, VerixrlError):
+        status = error.status
+    elif isinstance(error, MemoryError):
+        message = "out of memory. Try a smaller model."
+    elif not isinstance(error, OSError):
+        status = BugError.status
+        cause = "".join(message.strip().splitlines()[-1:])[:200]
+        message = f"this is a bug in verixrl ({type(error).__name__}: {cause}). Please report it."
+    with suppress(OSError):
+        if status == BugError.status:
+            with tempfile.NamedTemporaryFile(
+                "w", prefix="verixrl-bug-", suffix=".txt", delete=False
+            ) as log:
+                print(sys.argv, sys.version, *traceback.format_exception(error), sep="\n", file=log)
+            message = f"{message.splitlines()[0]} The traceback is in {log.name}."
+    with suppress(OSError):
+        print(f"error: {message}", file=sys.stderr)
+    return status
+
+
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Add the model flags if the function takes `**flags`, and report errors in one line."""
 
@@ -68,14 +109,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.reconfigure(errors="replace")
         try:
             function(**arguments)
-        except BrokenPipeError:
-            raise  # Typer ends quietly on this one.
-        except (VerixrlError, OSError, MemoryError) as error:
-            message = (
-                "out of memory. Try a smaller model." if isinstance(error, MemoryError) else error
-            )
-            print(f"error: {message}", file=sys.stderr)
-            raise typer.Exit(getattr(error, "status", InputError.status)) from None
+        except typer.Exit:
+            raise
+        except Exception as error:
+            raise typer.Exit(reported(error)) from None
 
     parameters = dict(inspect.signature(function).parameters)
     if parameters.pop("flags", None):

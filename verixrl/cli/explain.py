@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from verixrl.cli.common import Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
@@ -48,6 +48,7 @@ def explain(
     exact: Exact = False,
     jobs: Jobs = None,
     dask: Dask = None,
+    action_order: ActionOrder = None,
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
@@ -64,6 +65,7 @@ def explain(
         result = explaining.explain(
             model,
             policy,
+            action_order=action_order,
             predicates=predicates or None,
             formulas=formula or (),
             ends=ends,

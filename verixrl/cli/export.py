@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import CellSize, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, show
 
 
 def export(
@@ -29,6 +29,7 @@ def export(
     ] = None,
     cell_size: CellSize = 4,
     exact: Exact = False,
+    action_order: ActionOrder = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
@@ -40,6 +41,7 @@ def export(
             route=route,
             chain=chain,
             policy=policy,
+            action_order=action_order,
             formula=formula,
             predicates=predicates,
             cell_size=cell_size,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import CellSize, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, show
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
@@ -40,6 +40,7 @@ def options(
     exact: Exact = False,
     jobs: Jobs = None,
     dask: Dask = None,
+    action_order: ActionOrder = None,
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
@@ -59,6 +60,7 @@ def options(
             cells=cells,
             all=every,
             policy=policy,
+            action_order=action_order,
             learn=learn,
             seed=seed,
             safest=safest,

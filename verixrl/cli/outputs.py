@@ -2,14 +2,13 @@
 
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import verixrl
-from verixrl.formats.files import output_path, write_files
+from verixrl.formats.files import check_outputs, output_path, write_files
 
 if TYPE_CHECKING:
     from verixrl.api.results import Result
@@ -33,6 +32,7 @@ class Outputs:
     report: Path | None
     plot: Path | None
     certificate: Path | None = None
+    table: Path | None = None
 
     def __post_init__(self) -> None:
         from verixrl.api.results import REPORT_SUFFIXES
@@ -41,12 +41,15 @@ class Outputs:
             (self.report, REPORT_SUFFIXES),
             (self.plot, (".png", ".svg", ".pdf")),
             (self.certificate, ()),
+            (self.table, (".csv",)),
         ):
             if path:
                 output_path(path, suffixes)
+        check_outputs([path for path in astuple(self) if path])
 
-    def save(self, result: "Result") -> None:
-        files: dict[Path, str | bytes] = {}
+    def save(self, result: "Result", policy_table: str = "") -> None:
+        """Write all of the files, or none."""
+        files: dict[Path, str | bytes] = {self.table: policy_table} if self.table else {}
         if self.report:
             files[self.report] = result.to_html(shlex.join(["verixrl", *sys.argv[1:]]))
         if self.plot:
@@ -54,7 +57,9 @@ class Outputs:
 
             files[self.plot] = image_bytes(result.plot(), self.plot.suffix[1:].lower())
         if self.certificate:
-            verixrl.save_certificate(result, self.certificate)
+            from verixrl.api.auditing import certificate_text
+
+            files[self.certificate] = certificate_text(result, self.certificate)[0]
         write_files(files, result.origin.inputs)
-        for path in filter(None, (*files, self.certificate)):
+        for path in files:
             print(f"Wrote {path}", file=sys.stderr)

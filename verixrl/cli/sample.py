@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import Json, show
+from verixrl.cli.common import ActionOrder, Json, show
 
 
 def _text(metavar: str, text: str) -> Any:
@@ -43,6 +43,7 @@ def sample(
     coordinates: Annotated[
         str | None, _text("X,Y", "The variables that place a state. Default: the first two.")
     ] = None,
+    action_order: ActionOrder = None,
     as_json: Json = False,
 ) -> None:
     """Estimate a finite model from a simulator."""
@@ -58,6 +59,7 @@ def sample(
             labels=labels,
             unsafe=unsafe,
             policy=policy,
+            action_order=action_order,
             steps=steps,
             runs=runs,
             hold=hold,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import CellSize, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, show
 from verixrl.cli.options import Learn, Seed
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 
@@ -38,6 +38,7 @@ def verify(
         typer.Option(metavar="NUMBER", help="Find the slips at which success is this likely."),
     ] = None,
     exact: Exact = False,
+    action_order: ActionOrder = None,
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
@@ -54,6 +55,7 @@ def verify(
             terminal=terminal,
             cell_size=cell_size,
             policy=policy,
+            action_order=action_order,
             learn=learn,
             seed=seed,
             parametric=parametric,

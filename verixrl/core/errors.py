@@ -6,13 +6,11 @@ from pathlib import Path
 class VerixrlError(Exception):
     """A failure with a message meant for the user. The command line exits with `status`."""
 
-    status = 1
+    status = 2
 
 
 class InputError(VerixrlError, ValueError):
     """Bad input. The message gives the place, the cause and the remedy."""
-
-    status = 2
 
     @classmethod
     def at(cls, path: Path | str, line: int | None, message: str) -> "InputError":
@@ -39,10 +37,14 @@ class UndecidedError(InputError):
 class StormError(VerixrlError):
     """Storm refused a job, crashed, or ran out of time."""
 
-    status = 2
+
+class BugError(VerixrlError):
+    """verixrl caught itself in a mistake."""
+
+    status = 3
 
 
-class DisagreementError(VerixrlError):
+class DisagreementError(BugError):
     """Storm and verixrl computed different values. `saved` holds the model for a bug report."""
 
     def __init__(self, message: str, saved: Path) -> None:

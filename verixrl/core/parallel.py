@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from verixrl.core.errors import InputError
+from verixrl.core.forking import safe_to_fork
 from verixrl.core.progress import stage
 
 Shared = TypeVar("Shared")
@@ -106,10 +107,15 @@ class _Inherited:
 
 class _Forked(ProcessPoolExecutor):
     def __init__(self, cores: int, shared: object) -> None:
-        super().__init__(cores, multiprocessing.get_context("fork"), _inherit, (shared,))
+        forking = ExitStack()
+        super().__init__(cores, multiprocessing.get_context("fork"), _inherit, (shared, forking))
+        with forking:
+            forking.enter_context(safe_to_fork())
+            self.submit(int)  # The first task forks every worker.
 
 
-def _inherit(shared: object) -> None:
+def _inherit(shared: object, forking: ExitStack) -> None:
+    forking.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _inherited[:] = [shared]
 

@@ -34,6 +34,8 @@ class Policy:
     """The agent's own estimate of each choice's value, if it has one."""
     covered: Mask | None = None
     """If the agent's source left states out, the others. The rest take their first action."""
+    reading: str = "The agent is a verixrl policy."
+    """How the agent's source was interpreted."""
 
     def __post_init__(self) -> None:
         mdp = self.mdp

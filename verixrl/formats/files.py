@@ -12,6 +12,8 @@ from pathlib import Path
 from verixrl.core.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
+SAMPLED = "sampled:"
+"""Before a network's path: draw actions from its distribution, instead of taking the likeliest."""
 
 _SIGNATURE = "Written by verixrl, which replaces this file unless it was edited. Checksum "
 _COMMENTS = {".jani": ' "comment": "{}",', ".hoa": "/* {} */"}
@@ -37,6 +39,13 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError.at(path, line, "this is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def policy_path(source: object) -> Path | None:
+    """The file that an agent comes from, which no output may overwrite."""
+    if isinstance(source, str | os.PathLike):
+        return Path(os.fspath(source).removeprefix(SAMPLED))
+    return None
 
 
 def output_path(name: str | os.PathLike[str], suffixes: Sequence[str] = ()) -> Path:

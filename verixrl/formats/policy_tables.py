@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp, Variable
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals, rational, written
-from verixrl.formats.sheets import Sheet, index_of, listing
+from verixrl.formats.sheets import Sheet, as_text, index_of, listing
 
 _ROW_NAMES = re.compile(r"|index|state|unnamed: \d+")
 _TRUTH = {"true": "1", "false": "0"}
@@ -37,22 +38,30 @@ def policy_csv(policy: Policy) -> str:
     elif (
         q_values is not None
         and np.isfinite(q_values).all()
-        and np.array_equal(policy.support, first_largest(q_values, mdp.choice_start))
+        and np.array_equal(policy.support, greedy_choices(mdp, q_values))
     ):
         headings, cells = [f"q_{action}" for action in mdp.actions], _spread(mdp, q_values, "")
     else:
         headings = ["action"]
-        cells = np.array(mdp.actions, object)[mdp.choice_actions[policy.support], None]
+        cells = np.array([*map(as_text, mdp.actions)], object)[
+            mdp.choice_actions[policy.support], None
+        ]
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(names + headings)
+    # A spreadsheet may split cells at other separators too.
+    splits = re.search(r"[;\t\r]", "".join([*names, *mdp.actions]))
+    quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
+    writer = csv.writer(text, lineterminator="\n", quoting=quoting)
+    writer.writerow(map(as_text, names + headings))
     rows = np.hstack([mdp.valuations.astype(object), cells])
     writer.writerows((rows if policy.covered is None else rows[policy.covered]).tolist())
     return text.getvalue()
 
 
-def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
-    """The policy, and the states that the table covers. The others take their first action."""
+def read_policy(mdp: Mdp, path: Path, numbered: bool = False) -> tuple[Policy, Mask]:
+    """The policy, and the states that the table covers. The others take their first action.
+
+    A number may stand for an action on a Gymnasium model, or if the user `numbered` them.
+    """
     sheet = Sheet.of(path, mdp)
     keys, key_columns = _keys(sheet, mdp)
     free = [column for column in range(len(sheet.header)) if column not in key_columns]
@@ -62,7 +71,7 @@ def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
     has_q = any(column is not None for column in q_columns)
     if action_column is not None:
         columns = [action_column]
-        entries = _actions(sheet, action_column, mdp)[:, None]
+        entries = _actions(sheet, action_column, mdp, numbered or mdp.observations is not None)
     elif has_q:
         columns = _one_for_each_action(sheet, mdp, "q_", free)
         entries = _q_values(sheet, q_columns)
@@ -83,15 +92,33 @@ def read_policy(mdp: Mdp, path: Path) -> tuple[Policy, Mask]:
     elif q_values is not None:
         for state in np.flatnonzero(given)[_any_of(mdp, np.isnan(q_values))[given]][:1]:
             raise sheet.error(rows[state], "a Q-value is missing. Give one for each action.")
-        choices = first_largest(np.nan_to_num(q_values, nan=0, neginf=-np.inf), mdp.choice_start)
-        return Policy.taking(mdp, choices, q_values), given
+        choices = greedy_choices(mdp, np.nan_to_num(q_values, nan=0, neginf=-np.inf))
+        policy = Policy.taking(mdp, choices, q_values)
+        return read_as(policy, "a table of Q-values (it takes the largest)", by_name=True), given
     else:
         _check_sums(sheet, chances, rows[given], len(mdp.actions))
         weights = Rationals(chances.table, np.where(given[mdp.choice_states], entries[places], 0))
         wanted = entries != 0
     for state, action in unavailable(mdp, wanted[rows] & given[:, None]):
         raise sheet.error(rows[state], not_available(mdp, state, action))
-    return Policy.weighted(mdp, weights, q_values), given
+    kind, by_name = "a table of probabilities", True
+    if action_column is not None:
+        cells = set(sheet.columns[action_column])
+        kind = "a table of actions"
+        by_name = all(index_of(c.strip(), mdp.actions) is not None for c in cells if c.strip())
+    return read_as(Policy.weighted(mdp, weights, q_values), kind, by_name), given
+
+
+def read_as(policy: Policy, kind: str, by_name: bool = False) -> Policy:
+    order = "by name" if by_name else f"in the order {listing(policy.mdp.actions)}"
+    return replace(policy, reading=f"{kind}, with actions {order}")
+
+
+def greedy_choices(mdp: Mdp, scores: Floats) -> Ints:
+    """Each state's best choice. A tie goes to the lowest action number, as in `argmax`."""
+    best = np.maximum.reduceat(scores, mdp.choice_start[:-1])[mdp.choice_states]
+    ranks = np.where(scores == best, -mdp.choice_actions, -len(mdp.actions))
+    return first_largest(ranks, mdp.choice_start)
 
 
 def unavailable(mdp: Mdp, wanted: Mask) -> list[list[int]]:
@@ -109,13 +136,13 @@ def not_available(mdp: Mdp, state: int, action: int) -> str:
     )
 
 
-def action_number(mdp: Mdp, name: str) -> int:
-    """An action by its name in any letter case or, on a Gymnasium model, by its number."""
+def action_number(mdp: Mdp, name: str, numbered: bool) -> int:
+    """An action by its name in any letter case or, if they are `numbered`, by its number."""
     found = index_of(name, mdp.actions)
-    number = re.fullmatch(r"(\d{1,9})([.,]0*)?", name)
+    number = re.fullmatch(r"(\d{1,9})([.,]0{0,2}|\.0*)?", name)
     if found is None and number:
         found = index_of(number[1], mdp.actions)
-        if found is None and mdp.observations is not None and int(number[1]) < len(mdp.actions):
+        if found is None and numbered and int(number[1]) < len(mdp.actions):
             found = int(number[1])
     if found is None:
         raise InputError(f"unknown action {name[:40]!r}. Choose from {listing(mdp.actions)}.")
@@ -140,7 +167,7 @@ def _keys(sheet: Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
         if column is None:
             raise sheet.error(None, f"the header has no column for {variable.name}.")
         remaining.remove(column)
-        values, index = sheet.read(column, partial(_integer, variable=variable))
+        values, index = sheet.read(column, partial(_integer, sheet, variable))
         columns.append(column)
         of_rows.append(np.array(values, np.int64)[index])
     names = [sheet.header[column] for column in remaining]
@@ -187,16 +214,16 @@ def _one_for_each_action(sheet: Sheet, mdp: Mdp, prefix: str, free: list[int]) -
     return found
 
 
-def _actions(sheet: Sheet, column: int, mdp: Mdp) -> Ints:
-    numbers, index = sheet.read(column, lambda cell: action_number(mdp, cell) if cell else -1)
-    return np.array(numbers)[index]
+def _actions(sheet: Sheet, column: int, mdp: Mdp, numbered: bool) -> Ints:
+    found, index = sheet.read(column, lambda c: action_number(mdp, c, numbered) if c else -1)
+    return np.array(found)[index, None]
 
 
 def _q_values(sheet: Sheet, columns: list[int | None]) -> Floats:
     table = np.full((len(sheet.lines), len(columns)), np.nan)
     for action, column in enumerate(columns):
         if column is not None:
-            values, index = sheet.read(column, _q_value)
+            values, index = sheet.read(column, partial(_q_value, sheet))
             table[:, action] = np.array(values)[index]
     return table
 
@@ -218,9 +245,12 @@ def _check_sums(sheet: Sheet, chances: Rationals, rows: Ints, actions: int) -> N
         raise sheet.error(row, f"the probabilities sum to {sums[row]:.6g}; they must sum to 1.")
 
 
-def _integer(cell: str, variable: Variable) -> int:
+def _integer(sheet: Sheet, variable: Variable, cell: str) -> int:
+    # Below a thousand, 1,000 can only be 1.
+    small = max(-variable.low, variable.high) < 1000
+    text = cell.replace(",", ".") if small else sheet.plain_number(cell)
     with suppress(InputError):
-        value = rational(_TRUTH.get(cell.lower(), cell).replace(",", "."), variable.name)
+        value = rational(_TRUTH.get(text.lower(), text), variable.name)
         if value.denominator == 1 and variable.low <= value <= variable.high:
             return int(value)
     raise InputError(
@@ -229,9 +259,10 @@ def _integer(cell: str, variable: Variable) -> int:
     )
 
 
-def _q_value(cell: str) -> float:
+def _q_value(sheet: Sheet, cell: str) -> float:
+    text = sheet.plain_number(cell)
     try:
-        return float(cell.replace(",", ".").replace("−", "-") or "nan")
+        return float(text or "nan")
     except ValueError:
         raise InputError(f"a Q-value must be a number, not {cell[:40]!r}.") from None
 

@@ -26,9 +26,11 @@ _TRIAL_ROUNDS = 20
 def solve_exactly(problem: Problem, picks: Ints) -> tuple[Values, Ints]:
     """The exact values and an optimal pick for each state; of equal picks, the first."""
     bellman = _Bellman(problem)
-    choices = problem.choice_start[:-1] + picks
+    choices: Ints = problem.choice_start[:-1] + picks
     if problem.is_chain:
         return bellman.values(*bellman.evaluate(choices)), picks
+    if problem.discount == 1:
+        choices = bellman.leaving(choices)
     for _ in range(_TRIAL_ROUNDS if problem.discount < 1 else 0):
         if (trial := bellman.evaluate_roughly(choices)) is None:
             break
@@ -113,8 +115,18 @@ class _Bellman:
         nowhere = np.zeros(len(problem.exits), bool)
         return graph.steps_to_exits(problem, nowhere, self.constants != 0, surely=True) < 1
 
-    def _equations(self, choices: Ints) -> tuple[Equations, Ints]:
-        """A policy's equations, for the states from which it can collect anything."""
+    def leaving(self, choices: Ints) -> Ints:
+        """Floats may propose to collect for ever, which has no value. Head for an exit instead."""
+        problem, anywhere = self.problem, np.ones(len(self.problem.exits), bool)
+        followed, collects, _ = self._followed(choices)
+        endless = collects & (graph.steps_to_exits(followed, anywhere) == 0)
+        if not endless.any():
+            return choices
+        steps = graph.steps_to_exits(problem, anywhere)
+        return np.where(endless & (steps > 0), graph.approaching(problem, steps, anywhere), choices)
+
+    def _followed(self, choices: Ints) -> tuple[Problem, Mask, Ints]:
+        """A policy's chain, the states from which it can collect anything, and its transitions."""
         problem = self.problem
         transitions, starts = members(problem.transition_start, choices)
         followed = replace(
@@ -126,10 +138,14 @@ class _Bellman:
         )
         nowhere = np.zeros(len(problem.exits), bool)
         collects = graph.steps_to_exits(followed, nowhere, self.constants[choices] != 0) > 0
-        collects &= ~self._can_avoid_gain
+        return followed, collects & ~self._can_avoid_gain, transitions
+
+    def _equations(self, choices: Ints) -> tuple[Equations, Ints]:
+        """A policy's equations, for the states from which it can collect anything."""
+        problem, (followed, collects, transitions) = self.problem, self._followed(choices)
         unknown = np.flatnonzero(collects)
         number = np.cumsum(collects) - 1
-        sources = owners(starts)
+        sources = owners(followed.transition_start)
         kept = collects[sources] & collects[self.targets[transitions]]
         kept &= problem.targets[transitions] < len(problem)
         rows = np.concatenate([number[unknown], number[sources[kept]]])

@@ -10,12 +10,12 @@ import sys
 import tempfile
 import time
 import traceback
-import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Generic, NoReturn, Self, TypeVar, cast
 
 from verixrl.core.errors import StormError, VerixrlError
+from verixrl.core.forking import safe_to_fork
 from verixrl.core.progress import listening
 
 Result = TypeVar("Result")
@@ -60,14 +60,15 @@ class Job(Generic[Result]):
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryDirectory(prefix="verixrl-")
-        self._reader, writer = os.pipe()
         self._parent = os.getpid()
-        # Python warns about forking beside threads; the child touches none of their state.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        # If another thread's child inherited this pipe, its end would wait for that child's.
+        with safe_to_fork():
+            self._reader, writer = os.pipe()
             self._child = os.fork()
+            if self._child:
+                os.close(writer)
         if self._child == 0:
             self._serve(writer)
-        os.close(writer)
         return self
 
     def __exit__(self, *_error: object) -> None:

@@ -50,6 +50,7 @@ class Audit:
     """The simulator, if the certificate's model is only an estimate of one."""
     agent_confirmed: bool | None
     """Whether the certificate's agent was compared with the user's; None if it has no agent."""
+    agent_reading: str | None = None
 
     @property
     def passed(self) -> bool:

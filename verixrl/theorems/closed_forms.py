@@ -13,7 +13,7 @@ from typing import Any
 import sympy
 
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import InputError, StormError, VerixrlError
+from verixrl.core.errors import BugError, InputError, StormError
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import programs
 from verixrl.corridors.options import Option
@@ -146,7 +146,7 @@ def derive(option: Option, required: Fraction | None) -> ClosedForms:
     value = None if isinstance(outcome, str) else _mean(outcome)
     for form, known in ((success, option.success), (value, option.value)):
         if form is not None and form(slips[0]) not in known:
-            raise VerixrlError(
+            raise BugError(
                 f"Storm's closed form gives {Enclosure.of(form(slips[0])).text(20)} where verixrl "
                 f"finds {known.text(20)}. This is a bug; please report it with the model."
             )

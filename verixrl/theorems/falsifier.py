@@ -13,7 +13,7 @@ import hypothesis
 import numpy as np
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from verixrl.core.errors import VerixrlError
+from verixrl.core.errors import BugError
 from verixrl.core.progress import stage
 from verixrl.core.rationals import fraction_text, written
 from verixrl.formats.prism import program_of
@@ -117,7 +117,7 @@ def _try(claim: Claim, without: Sequence[str], cases: int, seed: int) -> Trial:
     with suppress(hypothesis.errors.NoSuchExample):
         hypothesis.find(claim.cases(dropped), breaks, settings=settings, random=Random(seed))
     if disagreements:
-        raise VerixrlError(
+        raise BugError(
             f"Storm disagrees with verixrl while testing {claim.name} with seed {seed}. This is a "
             f"bug; please report it with this model:\n{min(disagreements, key=len)}"
         )

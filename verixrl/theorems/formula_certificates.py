@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import VerixrlError
+from verixrl.core.errors import BugError
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Term
 from verixrl.logic.predicates import Predicates
@@ -48,7 +48,7 @@ def formula_certificate(
                 *auditor.product(model, rows, entry["formula"], truth), reported
             )
             if found.upper < reported.lower or reported.upper < found.lower:
-                raise VerixrlError(
+                raise BugError(
                     f"two products disagree about {formula}: {reported.text(20)} with Spot's "
                     f"automaton, and {found.text(20)} without. This is a bug; please report it."
                 )

@@ -28,6 +28,7 @@ def check_json(found: CheckFindings, in_full: bool) -> str:
         "start": None,
         "violation": None,
         "notes": found.notes,
+        "agent_reading": found.policy and found.policy.reading,
     }
     if found.start is not None:
         content["start"] = found.mdp.state(found.start)

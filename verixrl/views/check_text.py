@@ -72,6 +72,8 @@ def check_view(found: CheckFindings) -> RenderableType:
         parts.append(_comparison(measure, found.quantity, found.minimum, found.maximum))
     if found.violation and measure:
         parts += _path(found, found.mdp, found.violation)
+    if found.policy:
+        parts.append(Text(found.policy.reading, "dim"))
     if found.caveat:
         parts.append(Text(str(found.caveat)))
     return paragraphs(parts)

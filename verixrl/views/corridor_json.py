@@ -48,6 +48,7 @@ def _findings(findings: Findings, in_full: bool) -> dict[str, Any]:
         "optimal_value": number(findings.optimal_value, in_full),
         "benchmark_value": number(findings.benchmark_value, in_full),
         "agent_estimate": findings.agent_estimate,
+        "agent_reading": findings.benchmark.policy and findings.benchmark.policy.reading,
         "options": [_option(option, in_full) for option in findings.options],
     }
 

@@ -142,7 +142,8 @@ def _model_line(findings: Findings) -> str:
 
 
 def _caveat(findings: Findings) -> list[RenderableType]:
-    return [Text(str(findings.caveat))] if findings.caveat else []
+    agent = findings.benchmark.policy
+    return [Text(str(note)) for note in (agent and agent.reading, findings.caveat) if note]
 
 
 def _picture(findings: Findings, shown: list[tuple[int, Option]]) -> list[RenderableType]:

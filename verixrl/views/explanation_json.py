@@ -13,6 +13,7 @@ def explanation_json(found: Findings, caveat: Caveat | None) -> str:
     ranked = [_entry(each, found.method.exact) for each in found.ranked]
     content = {
         "model": found.mdp.name,
+        "agent_reading": found.policy.reading,
         "fits": found.fits,
         "score": found.method.score,
         "habitual": found.habitual,

@@ -49,7 +49,7 @@ def explanation_view(found: Findings, caveat: Caveat | None = None) -> Renderabl
         parts.append(_departures(found))
     if found.starts and found.method.search == "local":
         parts.append(_starts(found))
-    parts.append(Text(" ".join(notes(found)), "dim"))
+    parts.append(Text(" ".join([*notes(found), found.policy.reading]), "dim"))
     return paragraphs([*parts, Text(str(caveat))] if caveat else parts)
 
 

@@ -22,6 +22,8 @@ def sampling_view(run: Sampled) -> RenderableType:
     opening = sampling_headline(run)
     if run.files:
         opening += f" Wrote {' and '.join(map(str, run.files))}."
+    if run.agent:
+        opening += f" {run.agent.reading}"
     if run.interrupted:
         opening += " Interrupted: --resume carries on from here."
     parts: list[RenderableType] = [Text(opening)]
@@ -52,6 +54,7 @@ def sampling_json(run: Sampled) -> str:
     content = {
         "states": run.model.n_states,
         "files": list(map(str, run.files)),
+        "agent_reading": run.agent and run.agent.reading,
         "interrupted": run.interrupted,
         "estimated": run.caveat.content(),
     }

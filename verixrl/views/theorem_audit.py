@@ -18,7 +18,7 @@ def audit_headline(audit: Audit) -> str:
 
 def audit_view(audit: Audit) -> RenderableType:
     if not audit.passed:
-        return Text(audit_headline(audit))
+        return Text("\n".join(filter(None, [audit_headline(audit), audit.agent_reading])))
     rows = (
         (each.name, interval_text(each.value.lower, each.value.upper), each.meaning)
         for each in audit.statements
@@ -32,6 +32,8 @@ def audit_view(audit: Audit) -> RenderableType:
         scope += (
             " Its agent is yours." if audit.agent_confirmed else " --policy confirms its agent."
         )
+    if audit.agent_reading:
+        scope += f" {audit.agent_reading}"
     if audit.estimated_from:
         scope += f" That model is only an estimate of {audit.estimated_from!r}."
     return paragraphs(
@@ -54,6 +56,7 @@ def audit_json(audit: Audit) -> str:
         "compared_with": audit.compared_with,
         "estimated_from": audit.estimated_from,
         "agent_confirmed": audit.agent_confirmed,
+        "agent_reading": audit.agent_reading,
         "statements": statements,
     }
     return document("audit", content)

@@ -21,7 +21,7 @@ def text_map(text: str, name: str, source: Path | None) -> Tiles:
     """One row a line: S start, G goal, H hole, F or . free, # wall."""
     where = source or name
     lines = numbered_lines(text)
-    if all(_SEPARATED.fullmatch(line.replace('"', "")) for _, line in lines):
+    if all(_SEPARATED.fullmatch(line.replace('"', "")) for _, line in lines if line):
         lines = [(number, re.sub(r'[\s,;"]', "", line)) for number, line in lines]
     legend = "S (start), G (goal), H (hole), F or . (free) and # (wall)"
     letters = letter_grid(lines, "SGHF.#sghf", legend, where)
@@ -57,14 +57,21 @@ def moving_ai_map(text: str, name: str, source: Path) -> Tiles:
 
 
 def numbered_lines(text: str) -> Lines:
-    """Without blank lines, trailing space, or the indentation that all lines share."""
-    lines = [
-        (number, line.rstrip())
-        for number, line in enumerate(text.splitlines(), 1)
-        if line.strip().strip(",;")
+    """Without blank lines, trailing space, or the indentation that all lines share.
+
+    Rows of empty cells pad a spreadsheet's map. Between other rows they stay, to be refused.
+    """
+    lines = list(enumerate(text.splitlines(), 1))
+    filled = {number: line.rstrip() for number, line in lines if re.search(r'[^\s,;"]', line)}
+    if not filled:
+        return []
+    indent = min(len(line) - len(line.lstrip()) for line in filled.values())
+    first, last = min(filled), max(filled)
+    return [
+        (number, filled.get(number, "")[indent:])
+        for number, line in lines[first - 1 : last]
+        if number in filled or line[indent:].strip(" ") or len(line) == len(filled[first])
     ]
-    indent = min((len(line) - len(line.lstrip()) for _, line in lines), default=0)
-    return [(number, line[indent:]) for number, line in lines]
 
 
 def letter_grid(lines: Lines, letters: str, legend: str, where: Path | str) -> Ints:
@@ -74,6 +81,10 @@ def letter_grid(lines: Lines, letters: str, legend: str, where: Path | str) -> I
     unknown = re.compile(f"[^{re.escape(letters)}]")
     first, width = lines[0][0], len(lines[0][1])
     for number, line in lines:
+        if not line:
+            raise InputError.at(
+                where, number, f"this row's cells are empty. Remove it, or fill it with {legend}."
+            )
         if found := unknown.search(line):
             title = " If this line is a title or a comment, remove it." if number == first else ""
             raise InputError.at(
