@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import spot
 
 from tests import reference
 from tests.formats.test_prism_writer import assert_prism_can_read
@@ -20,9 +21,11 @@ def default_answers(path):
 
     program = stormpy.parse_prism_program(path)
     model = stormpy.build_model(program, options=stormpy.BuilderOptions(build_full=True))
-    queries = re.findall(r"^([PR].*);$", path.with_suffix(".props").read_text(), re.M)
+    queries = re.findall(
+        r"^(?:filter.avg, )?([PR].*\])", path.with_suffix(".props").read_text(), re.M
+    )
     found = (stormpy.model_checking(model, stormpy.parse_property(q, program)) for q in queries)
-    return [each.get_value(model.initial_states[0]) for each in found]
+    return [np.mean([each.get_value(start) for start in model.initial_states]) for each in found]
 
 
 def build_every_valuation(path):
@@ -57,9 +60,10 @@ def test_rewards_of_any_sign(tmp_path, rewards, seed):
     mdp = mdp_of(model)
     expected = float(reference.optimal(model, mdp.gamma)[0][0])
     assert checked(export(mdp, tmp_path / "m.prism")) == pytest.approx(expected, abs=1e-8)
-    assert checked(export(tmp_path / "m.prism", tmp_path / "again.prism", gamma=mdp.gamma)) == (
-        pytest.approx(expected, abs=1e-8)
-    )
+    export(mdp, tmp_path / "j.jani")
+    for name in ("m.prism", "j.jani"):
+        again = export(tmp_path / name, tmp_path / "again.prism", gamma=mdp.gamma)
+        assert checked(again) == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +89,10 @@ def test_maps_with_walls_or_one_row(write, tmp_path, tiles, kind):
     checked(export(write("map.txt", tiles), tmp_path / "map.prism", **kind))
 
 
+def test_taxi_has_its_published_value(tmp_path):
+    assert checked(export("gym:Taxi-v4", tmp_path / "taxi.prism")) == pytest.approx(1.7299300168)
+
+
 def test_a_variable_with_one_value_resets_no_other(write, tmp_path):
     export(write("lane.txt", "S...G\n"), tmp_path / "lane.prism")
     write("lane.props", 'Pmax=? [F<=5 "goal"];\n')
@@ -107,6 +115,7 @@ def test_integers_beyond_prisms_are_refused(tmp_path):
 def test_only_files_that_verixrl_wrote_are_replaced_unasked(write, tmp_path, suffix):
     lane, output = write("lane.txt", "S.G\n"), tmp_path / f"robot.{suffix}"
     files = export(lane, output, formula="F goal").files
+    assert [*map(str, spot.automaton(str(files[-1])).ap())] == ["goal"]
     output.chmod(0o600)
     export(lane, output, formula="F goal", slip="0.2")
     assert output.stat().st_mode & 0o777 == 0o600

@@ -38,6 +38,7 @@ def test_two_ways_has_its_reference_value():
         "\ufeff" + MAP.replace("\n", "\r\n"),
         "\n  S.#  \n\n  .H.\n  ..G",
         "S,.,#\n.,H,.\n.,.,G\n,,\n",
+        " S , . , # \n.,H,.\n.,.,G",
         "S . #\n. H .\n. . G",
         "S\t.\t#\n.\tH\t.\n.\t.\tG",
     ],

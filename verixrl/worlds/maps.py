@@ -14,7 +14,7 @@ Lines = list[tuple[int, str]]
 
 # Tiles that a spreadsheet or a careful typist has set apart. Anything less regular is refused,
 # because a lone space could also be meant as a free tile.
-_SEPARATED = re.compile(r"[^\s,;](?:([ \t,;]|, )[^\s,;](?:\1[^\s,;])*)?[,;\s]*")
+_SEPARATED = re.compile(r" *[^\s,;](?:(?: [^\s,;])+|(?: *[\t,;] *[^\s,;])*)[,;\s]*")
 
 
 def text_map(text: str, name: str, source: Path | None) -> Tiles:

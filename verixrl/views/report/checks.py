@@ -1,5 +1,6 @@
 """The report of `check`."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -71,5 +72,7 @@ def _files(found: CheckFindings, mdp: Mdp) -> dict[str, str]:
         note = "The report's command has the constants, the model flags and the agent."
     else:
         program = chain_program(found.policy) if found.policy else program_of(mdp)
-        files, note = {"model.prism": program.text()}, check_text.check_headline(found)
+        # A question about the reward needs it in one piece.
+        text = program.text() if re.search(r"\bR", found.query) else program.portable_text()
+        files, note = {"model.prism": text}, check_text.check_headline(found)
     return files | {"model.props": f"{comment(note)}{found.query}\n"}
