@@ -17,11 +17,11 @@ from verixrl.core.parallel import Workers
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import substitutes
 from verixrl.corridors.benchmark import Benchmark, single_start
-from verixrl.corridors.cells import Corridor, Lattice, corridor_where, split
+from verixrl.corridors.cells import DEFAULT_CELL_SIZE, Corridor, Lattice, corridor_where, split
 from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import Inspection, Survey, inspect, survey
 from verixrl.corridors.options import Option
-from verixrl.corridors.substitutes import Chooser
+from verixrl.corridors.substitutes import PolicyChoice
 from verixrl.views.corridor_json import inspection_json, survey_json
 from verixrl.views.corridor_text import (
     inspection_headline,
@@ -83,7 +83,7 @@ def find_options(
     *,
     epsilon: Number = "0.9",
     top: int = 3,
-    cell_size: int = 4,
+    cell_size: int | None = None,
     cells: int | None = None,
     all: bool = False,
     policy: "PolicySource | None" = None,
@@ -102,6 +102,7 @@ def find_options(
     (Algorithm 1). With `policy`, that agent's true value takes the best value's place. With
     `learn`, each corridor's policy is Q-learned from samples, and then evaluated on the model.
     With `safest`, it gives up value, down to `epsilon`, to succeed more often.
+    Without a `cell_size`, cells have side 4, or less where that tells routes apart.
     `exact` forces fractions on a model too large to get them by default.
     """
     share, workers = proportion(epsilon, "epsilon"), Workers(jobs, executor)
@@ -111,11 +112,11 @@ def find_options(
         raise InputError(f"--cells must be between 1 and {MAX_CELLS}, not {cells}.")
     if learn and safest:
         raise InputError("give only one of --learn and --safest.")
-    chooser = _learner(learn, seed)
+    choose_policy = _learner(learn, seed)
     if safest:
-        chooser = partial(substitutes.safest, epsilon=share)
+        choose_policy = partial(substitutes.safest, epsilon=share)
     mdp = open_model(model, flags)
-    lattice = Lattice(mdp, cell_size)
+    lattice = Lattice(mdp, DEFAULT_CELL_SIZE if cell_size is None else cell_size)
     single_start(mdp)
     found = survey(
         _benchmark(mdp, policy, action_order, exact),
@@ -124,7 +125,8 @@ def find_options(
         top=top,
         cells=cells,
         lists_all=all,
-        chooser=chooser,
+        may_shrink=cell_size is None,
+        choose_policy=choose_policy,
         workers=workers,
     )
     return OptionsResult(**vars(found), forced_exact=exact)
@@ -137,7 +139,7 @@ def verify_corridor(
     *,
     interior: str | None = None,
     terminal: str | None = None,
-    cell_size: int = 4,
+    cell_size: int = DEFAULT_CELL_SIZE,
     policy: "PolicySource | None" = None,
     action_order: str | Sequence[str] | None = None,
     learn: bool = False,
@@ -160,8 +162,8 @@ def verify_corridor(
         if route is None
         else corridor_of(mdp, route, cell_size)
     )
-    chooser = _learner(learn, seed)
-    found = inspect(_benchmark(mdp, policy, action_order, exact), corridor, cell_size, chooser)
+    choose_policy = _learner(learn, seed)
+    found = inspect(_benchmark(mdp, policy, action_order, exact), corridor, cell_size, choose_policy)
     forms = None
     if parametric is not None or success is not None:
         from verixrl.api.closed_forms import closed_forms
@@ -170,7 +172,7 @@ def verify_corridor(
     return VerifyResult(**vars(found), forced_exact=exact, closed_forms=forms)
 
 
-def _learner(learn: bool, seed: int | None) -> Chooser | None:
+def _learner(learn: bool, seed: int | None) -> PolicyChoice | None:
     if seed is not None and not (learn and seed >= 0):
         raise InputError("--seed needs --learn, and must not be negative.")
     return partial(substitutes.learned, seed=seed or 0) if learn else None

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
@@ -21,7 +21,10 @@ def options(
         str, typer.Option(metavar="NUMBER", help="The share of the best value to keep.")
     ] = "0.9",
     top: Annotated[int, typer.Option(help="The most options to find.")] = 3,
-    cell_size: CellSize = 4,
+    cell_size: Annotated[
+        int | None,
+        typer.Option(help="The side of a cell. Default: 4, or less to tell routes apart."),
+    ] = None,
     cells: Annotated[
         int | None, typer.Option(help="End routes after this many cells, not at a goal.")
     ] = None,

@@ -23,10 +23,11 @@ from verixrl.solvers.graph import steps_to
 
 Cell = tuple[int, ...]
 GOALS_ONLY = "G"
+DEFAULT_CELL_SIZE = 4
 
 # For each coordinate, the letter towards lower values and the one towards higher.
 _AXIS_LETTERS = ("NS", "WE", "UD", "IO", "PQ", "XY")
-_SPECIFICATION = re.compile(r"([A-Z]+)((?:\+\d{1,9}(?::\d{1,9})*)*)")
+_SPECIFICATION = re.compile(r"([A-Z]+)((?:\+\d{1,9}(?::\d{1,9})*)*)(?:@(\d{1,9}))?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Corridor:
     """Cells beside the spine, where it alone would leak."""
     cell_size: int | None = None
     """None if the sets were given, not derived from cells of this model."""
+    names_size: bool = False
+    """Whether the specification gives the cell size, as it must if the user did not choose it."""
 
     @property
     def states(self) -> Ints:
@@ -48,8 +51,9 @@ class Corridor:
 
     @property
     def specification(self) -> str:
-        """What `--route` takes to get this corridor, such as EESSS or EESSS+1:1."""
-        return self.route + "".join("+" + ":".join(map(str, cell)) for cell in self.added)
+        """What `--route` takes to get this corridor, such as EESSS, EESSS+1:1 or EESSS@3."""
+        added = "".join("+" + ":".join(map(str, cell)) for cell in self.added)
+        return self.route + added + (f"@{self.cell_size}" if self.names_size else "")
 
 
 _STEPS_TO_GOAL: WeakKeyDictionary[Mdp, Ints] = WeakKeyDictionary()
@@ -91,7 +95,8 @@ def corridor_where(mdp: Mdp, interior: str, terminal: str) -> Corridor:
 class Lattice:
     """The cells of one size over a model's coordinates."""
 
-    def __init__(self, mdp: Mdp, size: int) -> None:
+    def __init__(self, mdp: Mdp, size: int, *, named: bool = False) -> None:
+        """With `named`, each corridor carries the size in its name."""
         if not 2 <= size <= 10**9:
             raise InputError(f"the cell size must be at least 2 and at most 10^9, not {size}.")
         if not 0 < len(mdp.coordinates) <= len(_AXIS_LETTERS):
@@ -100,7 +105,7 @@ class Lattice:
                 f"routes need 1 to {len(_AXIS_LETTERS)} coordinates, and {mdp.name} has "
                 f"{len(mdp.coordinates)}. Choose them with --coordinates, from {names}."
             )
-        self.mdp, self.size, self.stride = mdp, size, size - 1
+        self.mdp, self.size, self.stride, self._named = mdp, size, size - 1, named
         self.positions, self.extents = mdp.positions, mdp.extents
         self.counts = tuple(max(0, (extent - 2) // self.stride) + 1 for extent in self.extents)
         if math.prod(self.counts) >= 2**62:
@@ -166,7 +171,7 @@ class Lattice:
         states = self.states_in([*spine, *extra])
         edge = states[:0] if route[-1] == GOALS_ONLY else self.edge(spine[-1], route[-1])
         parts = split(self.mdp, states, locate(edge, states) >= 0)
-        return Corridor(*parts, route, tuple(spine), extra, self.size)
+        return Corridor(*parts, route, tuple(spine), extra, self.size, self._named)
 
     def parse(self, specification: str, start: int) -> Corridor:
         """The corridor that a user's route describes."""
@@ -175,6 +180,8 @@ class Lattice:
         if not found or not set(found[1].removesuffix(GOALS_ONLY)) <= self.directions.keys():
             letters = ", ".join(self.directions)
             raise InputError(f"the route {shown!r} must be a word over the letters {letters}.")
+        if found[3] and not self._named:
+            return Lattice(self.mdp, int(found[3]), named=True).parse(specification, start)
         route, spine = found[1], [self.home(start)]
         for number, letter in enumerate(route[:-1], 1):
             if (cell := self.beyond(spine[-1], letter)) is None:

@@ -15,13 +15,15 @@ SHARE_OUTSIDE = Fraction(1, 3)
 
 def looks_distinct(one: Local, other: Local) -> bool:
     """A quick estimate, to decide which candidates are worth the proof."""
+    share = float(SHARE_OUTSIDE) - 1e-6  # An exact third must not fail by rounding.
     return all(
-        this.flow.visits[_outside(this, that)].sum() >= 0.33 * this.flow.visits.sum()
+        this.flow.visits[_outside(this, that)].sum() >= share * this.flow.visits.sum()
         for this, that in ((one, other), (other, one))
     )
 
 
 def are_distinct(one: Local, other: Local) -> bool:
+    one, other = one.sharpened(), other.sharpened()  # Rounding may break ties differently.
     return _strays(one, other) and _strays(other, one)
 
 
@@ -35,6 +37,6 @@ def _strays(this: Local, that: Local, exact: bool = False) -> bool:
     verdict = (everywhere * SHARE_OUTSIDE).at_most(
         this.expected_total(Rationals.where(outside, 1), exact)
     )
-    if verdict is Verdict.WITHIN_ENCLOSURE and this.exact and not exact:
+    if verdict is Verdict.WITHIN_ENCLOSURE and this.benchmark.is_exact and not exact:
         return _strays(this, that, exact=True)
     return verdict is Verdict.HOLDS and everywhere.lower > 0

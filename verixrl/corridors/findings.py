@@ -27,7 +27,7 @@ from verixrl.corridors.options import (
     success_range,
 )
 from verixrl.corridors.solving import solve_all
-from verixrl.corridors.substitutes import Chooser
+from verixrl.corridors.substitutes import PolicyChoice
 from verixrl.storm.cross_check import CrossCheck
 from verixrl.storm.outcomes import Agreement, Coverage, UnsettledError
 from verixrl.storm.values import attainable
@@ -42,6 +42,8 @@ class Situation(Enum):
     """Several distinct options keep epsilon."""
     INFLEXIBLE = "inflexible"
     """One was found, and no other that is distinct from it."""
+    ONE_ASKED_FOR = "one option was asked for"
+    """No second option was looked for."""
     BELOW_EPSILON = "below epsilon"
     """No corridor that was found keeps epsilon; the nearest is shown."""
     NO_GOAL_REACHABLE = "no goal can be reached"
@@ -87,7 +89,10 @@ class Survey(Findings):
     """If the option is below epsilon, a cell size at which one is not."""
 
     @property
-    def flexible(self) -> bool:
+    def flexible(self) -> bool | None:
+        """Whether a second, distinct option was found; None if none was looked for."""
+        if self.situation is Situation.ONE_ASKED_FOR:
+            return None
         return self.situation is Situation.FLEXIBLE
 
 
@@ -110,10 +115,14 @@ def survey(
     top: int,
     cells: int | None,
     lists_all: bool,
-    chooser: Chooser | None,
+    may_shrink: bool,
+    choose_policy: PolicyChoice | None,
     workers: Workers,
 ) -> Survey:
-    """A `chooser` gives each corridor that is found another policy than the optimal one."""
+    """`choose_policy` gives each corridor that is found another policy than the optimal one.
+
+    With `may_shrink`, whole routes get smaller cells than the lattice's where that parts them.
+    """
     if cells is None and (lists_all or not benchmark.goal.any()):
         cells = DEFAULT_CELLS
     with _Confirmation(benchmark, workers) as confirmation:
@@ -121,17 +130,19 @@ def survey(
         situation = _hindrance(benchmark, steps, cells)
         found = None if situation is None else search.Found([], [])
         if found is None and cells is None:
-            found = search.whole_routes(benchmark, lattice, epsilon, top, steps)
+            found = search.whole_routes(benchmark, lattice, epsilon, top, may_shrink=may_shrink)
         if found is None:
             cells = cells or DEFAULT_CELLS
             found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
-        options = confirmation.options(found.corridors, epsilon, chooser)
+        options = confirmation.options(found.corridors, epsilon, choose_policy)
     within = [option for option in options if option.within_epsilon is not Verdict.FAILS]
     names = {option.name for option in within}
     distinct = [options[place] for place in found.distinct if options[place].name in names]
-    if chooser is not None:  # Distinctness was proved for the optimal policies only.
+    if choose_policy is not None:  # Distinctness was proved for the optimal policies only.
         distinct = _still_distinct(distinct)
-    if within:
+    if within and top == 1:
+        situation = Situation.ONE_ASKED_FOR
+    elif within:
         situation = Situation.FLEXIBLE if len(distinct) > 1 else Situation.INFLEXIBLE
     elif options:
         situation = Situation.BELOW_EPSILON
@@ -147,10 +158,13 @@ def survey(
 
 
 def inspect(
-    benchmark: Benchmark, corridor: Corridor, cell_size: int, chooser: Chooser | None = None
+    benchmark: Benchmark,
+    corridor: Corridor,
+    cell_size: int,
+    choose_policy: PolicyChoice | None = None,
 ) -> Inspection:
     with _Confirmation(benchmark, Workers()) as confirmation:
-        options = confirmation.options([Local(benchmark, corridor)], None, chooser)
+        options = confirmation.options([Local(benchmark, corridor)], None, choose_policy)
         spread = success_range(options[0].local)
     return Inspection(**confirmation.fields(options, cell_size), success_range=spread)
 
@@ -196,11 +210,11 @@ class _Confirmation(ExitStack):
         self.storm.submit(value_checks(benchmark, self.agreement))
 
     def options(
-        self, corridors: list[Local], epsilon: Fraction | None, chooser: Chooser | None
+        self, corridors: list[Local], epsilon: Fraction | None, choose_policy: PolicyChoice | None
     ) -> tuple[Option, ...]:
         if corridors:
             self.storm.submit(arrival_checks(self.benchmark, self.agreement))
-        corridors = solve_all(self.benchmark, corridors, chooser, self.workers)
+        corridors = solve_all(self.benchmark, corridors, choose_policy, self.workers)
         checks = [each for local in corridors for each in option_checks(local, self.agreement)]
         self.storm.submit(checks, self.workers.cores)
         return tuple(
@@ -219,7 +233,7 @@ class _Confirmation(ExitStack):
             "agent_estimate": benchmark.own_estimate,
             "benchmark": benchmark,
             "options": options,
-            "cell_size": cell_size,
+            "cell_size": (options and options[0].local.corridor.cell_size) or cell_size,
             "storm": self.agreement,
             "storm_coverage": self.storm.coverage,
             "caveat": caveat(benchmark.mdp, map(_trial, options[:_TRIED_IN_SIMULATOR])),

@@ -27,11 +27,15 @@ class Local:
     exact: bool = False
     substitute: "Substitute | None" = None
     """A policy to evaluate, in place of the optimal one."""
+    solved: "Solved | None" = None
+    """What another process has already computed."""
 
     def sharpened(self) -> "Local":
         """The same, in exact arithmetic if the benchmark is exact."""
-        if self.exact == self.benchmark.is_exact:
-            return self
+        return self if self.exact == self.benchmark.is_exact else self._sharper
+
+    @cached_property
+    def _sharper(self) -> "Local":
         return replace(self, exact=self.benchmark.is_exact)
 
     def payoffs(self, exits: Ints) -> Values:
@@ -51,6 +55,8 @@ class Local:
     @cached_property
     def solution(self) -> Solution:
         """The local policy, optimal or substituted, and its true values in the local problem."""
+        if self.solved:
+            return self.solved.solution
         if self.substitute is None:
             return self.optimal
         mdp, interior = self.benchmark.mdp, self.corridor.interior
@@ -64,16 +70,20 @@ class Local:
 
         In every state (s, 1) it follows the benchmark, and so has the benchmark's value.
         """
+        if self.solved:
+            return self.solved.alternative
         return solve(self.followed(self.benchmark.values.take), self.exact)
 
     @cached_property
     def success(self) -> Solution:
         """The probability that the local policy reaches the terminal set without leaving."""
-        return self.success_within(self.solution.choices)
+        return self.solved.success if self.solved else self.success_within(self.solution.choices)
 
     @cached_property
     def arrival(self) -> Solution | None:
         """The chance that the alternative policy ever reaches a goal; None if there is no goal."""
+        if self.solved:
+            return self.solved.arrival
         if (afterwards := self.benchmark.arrival) is None:
             return None
         return chain_probability(
@@ -209,6 +219,14 @@ class Substitute:
     choices: Ints
     estimate: float | None = None
     """If it was learned, the learner's own estimate of the start's local value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    solution: Solution
+    alternative: Solution
+    success: Solution
+    arrival: Solution | None
 
 
 @dataclass(frozen=True, eq=False)

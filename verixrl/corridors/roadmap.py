@@ -2,14 +2,13 @@
 
 A step costs the share of the value that it gives up, -log(Q* / V*), so a path's cost reflects
 risk as well as length, and an option that keeps epsilon costs about -log(epsilon) at most.
-Detours are found as road navigation finds them: make the known routes dearer, then take the
+Other routes are found as road navigation finds them: make the known ones dearer, then take the
 cheapest path through each state as a candidate.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,20 +16,23 @@ from scipy.sparse.csgraph import dijkstra
 
 from verixrl.core.arrays import Floats, Ints, Mask, kernel, owners
 from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.cells import steps_to_goal
+from verixrl.corridors.distinctness import SHARE_OUTSIDE
 from verixrl.corridors.local import Local
+from verixrl.corridors.obstacles import Obstacles
 
-_TRIES_ROUND_OBSTACLES = 6
-_TRIES_IN_OPEN_SPACE = 2
-_SHARE_OUTSIDE = 0.3
-_SIGNATURE_MODULUS = 2**20
+_TRIES = (6, 4, 2)
+"""Detours to try on another way, round a small obstacle, and within open space."""
+_DETOUR_TOLLS = (1.0, 0.25)
+"""What following a known route all along costs a detour, as shares of the allowed loss."""
 
 
 class Roadmap:
-    def __init__(self, benchmark: Benchmark, allowed_loss: float, steps_to_goal: int) -> None:
+    def __init__(self, benchmark: Benchmark, allowed_loss: float) -> None:
         """`allowed_loss` is the share of V* - floor that an option may give up."""
         mdp, gains = benchmark.mdp, benchmark.log_gains
         self.benchmark = benchmark
-        self.goals = np.flatnonzero(benchmark.goal)
+        self.length = int(steps_to_goal(mdp)[benchmark.start])
         climb = gains.max() - gains[benchmark.start]
         self.budget = max(-math.log(max(1 - allowed_loss, 1e-4)), climb * 1e-3, 1e-9)
         rewards = mdp.rewards.map(lambda reward: reward - benchmark.floor * (1 - mdp.gamma))
@@ -45,107 +47,121 @@ class Roadmap:
             float(mdp.gamma),
             gains,
             np.array(benchmark.goal),
-            (climb or self.budget) / steps_to_goal,
+            (climb or self.budget) / self.length,
         )
+        passable = mdp.mask(self.targets) | mdp.mask(owners(self.starts))
+        self.obstacles = Obstacles(mdp, passable, self.length)
+        self._untolled = _Paths(self, np.zeros(mdp.n_states))
 
-    def best_path(self) -> Ints | None:
-        start = self.benchmark.start
-        costs, before = dijkstra(self._graph(self.losses), indices=start, return_predecessors=True)
-        if not np.isfinite(costs[self.goals]).any():
-            return None
-        return _branch(before, self.goals[np.argmin(costs[self.goals])])[::-1]
+    def ways(self) -> Iterator[Ints]:
+        """The cheapest path of each way that may keep epsilon, the best first."""
+        paths, goals = self._untolled, np.flatnonzero(self.benchmark.goal)
+        goal = int(goals[np.argmin(paths.costs[goals])])
+        if np.isinf(paths.costs[goal]):
+            return
+        yield paths.through(goal)
+        left = paths.usable & (paths.sides[0] != paths.sides[0, goal])
+        while found := paths.cheapest(left):
+            yield found[1]
+            left &= paths.sides[0] != paths.sides[0, found[0]]
 
-    def detours(self, known: Sequence[Local], stride: int) -> Iterator[tuple[Ints, bool]]:
-        """Paths unlike the known ones, and whether each passes an obstacle on its other side.
+    def sides(self, path: Ints) -> Floats:
+        """The sums of `Obstacles.crossings` along a path, and then on to a goal."""
+        so_far = self.obstacles.crossings(path[:-1], path[1:]).sum(axis=1)
+        return np.asarray(so_far + self._untolled.sides_ahead[:, path[-1]])
 
-        Those that do come first.
-        """
-        in_open_space: list[Ints] = []
-        for pressure in (1.0, 0.25):
-            yield from zip(self._detours(known, stride, pressure, in_open_space), repeat(True))
-        yield from zip(in_open_space, repeat(False))
+    def moved(self, path: Ints, others: Sequence[Ints], stride: int, toll: float) -> Ints:
+        """A path of the same way that keeps clear of the other paths, and of other doors."""
+        tolls = self._nearness(self.obstacles.other_doors(path), stride + 2) / stride
+        for other in others:
+            tolls += self._nearness(other, max(2 * stride + 2, self.length / 10)) / self.length
+        paths = _Paths(self, toll * self.budget * tolls)
+        found = paths.cheapest(paths.usable & (paths.sides[0] == self.sides(path)[0]))
+        return found[1] if found else path
 
-    def _detours(
-        self, known: Sequence[Local], stride: int, pressure: float, in_open_space: list[Ints]
-    ) -> Iterator[Ints]:
-        mdp, length = self.benchmark.mdp, len(known[0].path)
+    def detours(self, known: Sequence[Local], stride: int) -> Iterator[Ints]:
+        """Paths unlike the known ones. Those that differ at a larger obstacle come first."""
+        mdp, radius = self.benchmark.mdp, max(stride, self.length / 10)
         taken = [mdp.mask(local.corridor.states) for local in known]
-        radius = max(stride, length / 10)
-        apart = self._steps_from(np.flatnonzero(np.any(taken, axis=0)), radius)
-        tolls = pressure * self.budget / length * np.maximum(1 - apart / radius, 0)
-        graph = self._graph(self.losses + tolls[self.targets])
-        there, before = dijkstra(graph, indices=self.benchmark.start, return_predecessors=True)
-        back, after, _ = dijkstra(
-            graph.T, indices=self.goals, return_predecessors=True, min_only=True
-        )
-        costs = there + back
-        everyone = np.arange(mdp.n_states)
-        came_from, goes_to = (np.where(tree < 0, everyone, tree) for tree in (before, after))
+        nearness = self._nearness(np.flatnonzero(np.any(taken, axis=0)), radius)
 
-        def along_paths(amounts: Floats) -> Floats:
-            """For each state, the total over the states of the cheapest path through it."""
-            return _tree_sums(before, amounts) + _tree_sums(after, amounts) - amounts
-
-        steps = along_paths(np.ones(mdp.n_states))
-        # A corridor gives the policy room to do better than the path, so allow twice the budget.
-        usable = costs - along_paths(tolls) + tolls[self.benchmark.start] <= 2 * self.budget
-        usable &= before != after
-        for corridor in taken:
-            usable &= ~corridor & (along_paths((~corridor).astype(float)) >= _SHARE_OUTSIDE * steps)
-        sides_ahead = _tree_sums(after, self._crossing(everyone, goes_to))
-        sides = _tree_sums(before, self._crossing(came_from, everyone)) + sides_ahead
-        other_side = np.ones(mdp.n_states, bool)
-        for path in (local.path for local in known):
-            other_side &= sides != self._crossing(path[:-1], path[1:]).sum() + sides_ahead[path[-1]]
-
-        def cheapest(candidates: Mask, tries: int) -> Iterator[Ints]:
-            for _ in range(10 * tries):
-                if not tries or not candidates.any():
+        def spread(paths: _Paths, candidates: Mask, tries: int) -> Iterator[Ints]:
+            for _ in range(tries):
+                if not (found := paths.cheapest(candidates)):
                     return
-                via = int(np.argmin(np.where(candidates, costs, np.inf)))
-                path = np.concatenate([_branch(before, via)[:0:-1], _branch(after, via)])
-                simple = len(np.unique(path)) == len(path)
-                near = self._steps_from(path if simple else np.array([via]), radius / 2)
-                candidates &= np.isinf(near) | (sides != sides[via]) & other_side
-                if simple:
-                    tries -= 1
-                    yield path
+                via, path = found
+                yield path
+                alike = paths.sides[1] == paths.sides[1, via]
+                candidates &= ~alike | (self._nearness(path, radius / 2) == 0)
 
-        yield from cheapest(usable & other_side, _TRIES_ROUND_OBSTACLES)
-        in_open_space += cheapest(usable & ~other_side, _TRIES_IN_OPEN_SPACE)
+        later = []
+        for toll in _DETOUR_TOLLS:
+            paths = _Paths(self, toll * self.budget / self.length * nearness)
+            usable, steps = paths.usable.copy(), paths.total(np.ones(mdp.n_states))
+            for corridor in taken:
+                outside = paths.total((~corridor).astype(float))
+                usable &= ~corridor & (outside >= float(SHARE_OUTSIDE) * steps)
+            new_way, new_side = np.all(
+                [paths.sides != self.sides(local.path)[:, None] for local in known], axis=0
+            )
+            yield from spread(paths, usable & new_way, _TRIES[0])
+            round_small = spread(paths, usable & new_side & ~new_way, _TRIES[1])
+            if self.obstacles.define_ways:
+                later.append(round_small)
+            else:
+                yield from round_small
+                later.append(spread(paths, usable & ~new_side, _TRIES[2]))
+        for each in later:
+            yield from each
 
-    def _graph(self, costs: Floats) -> csr_array:
+    def graph(self, costs: Floats) -> csr_array:
         return csr_array((costs, self.targets, self.starts), shape=(len(self.starts) - 1,) * 2)
 
-    def _steps_from(self, states: Ints, limit: float) -> Floats:
-        return np.asarray(dijkstra(self._unit_graph, indices=states, min_only=True, limit=limit))
+    def _nearness(self, states: Ints, radius: float) -> Floats:
+        """1 on the states, falling to 0 at `radius` steps from them."""
+        steps = dijkstra(self._unit_graph, indices=states, min_only=True, limit=radius)
+        return np.asarray(np.maximum(1 - steps / radius, 0))
 
     @cached_property
     def _unit_graph(self) -> csr_array:
-        return self._graph(np.ones(len(self.targets)))
+        return self.graph(np.ones(len(self.targets)))
 
-    # Two paths pass every obstacle on the same side exactly when they cross rays drawn south from
-    # the obstacles equally often. A random whole number for each ray makes that one sum.
 
-    @cached_property
-    def _rays(self) -> Floats | None:
-        mdp = self.benchmark.mdp
-        if len(mdp.extents) != 2 or math.prod(mdp.extents) > 100 * mdp.n_states + 10**6:
-            return None
-        entered = np.zeros(mdp.n_states, bool)
-        entered[self.targets] = entered[owners(self.starts)] = True
-        weights = np.random.default_rng(0).integers(1, _SIGNATURE_MODULUS, mdp.extents)
-        weights[tuple(mdp.positions[entered].T)] = 0
-        above = np.cumsum(weights, axis=0)
-        return np.asarray(np.cumsum(above, axis=1) - above, float)
+class _Paths:
+    """For each state, the cheapest path through it to a goal, with a toll for entering states."""
 
-    def _crossing(self, sources: Ints, targets: Ints) -> Floats:
-        if self._rays is None:
-            return np.zeros(len(sources))
-        positions = self.benchmark.mdp.positions
-        rows = positions[sources, 0]
-        before, after = (self._rays[rows, positions[ends, 1]] for ends in (sources, targets))
-        return np.asarray(after - before)
+    def __init__(self, roadmap: Roadmap, tolls: Floats) -> None:
+        start, goals = roadmap.benchmark.start, np.flatnonzero(roadmap.benchmark.goal)
+        graph = roadmap.graph(roadmap.losses + tolls[roadmap.targets])
+        there, self._before = dijkstra(graph, indices=start, return_predecessors=True)
+        back, self._after, _ = dijkstra(
+            graph.T, indices=goals, return_predecessors=True, min_only=True
+        )
+        self.costs = there + back
+        # A corridor gives the policy room to do better than the path, so allow twice the budget.
+        self.usable = self.costs - self.total(tolls) + tolls[start] <= 2 * roadmap.budget
+        self.usable &= self._before != self._after
+        states, crossings = np.arange(len(tolls)), roadmap.obstacles.crossings
+        last, following = (np.where(tree < 0, states, tree) for tree in (self._before, self._after))
+        behind = [_tree_sums(self._before, row.copy()) for row in crossings(last, states)]
+        ahead = [_tree_sums(self._after, row.copy()) for row in crossings(states, following)]
+        self.sides_ahead = np.array(ahead)
+        self.sides = self.sides_ahead + behind
+
+    def total(self, amounts: Floats) -> Floats:
+        """The sum over the states of each path."""
+        return _tree_sums(self._before, amounts) + _tree_sums(self._after, amounts) - amounts
+
+    def through(self, state: int) -> Ints:
+        return np.concatenate([_branch(self._before, state)[:0:-1], _branch(self._after, state)])
+
+    def cheapest(self, candidates: Mask) -> tuple[int, Ints] | None:
+        """The candidate with the cheapest path that repeats no state, and that path."""
+        states = np.flatnonzero(candidates)
+        for state in states[np.argsort(self.costs[states], kind="stable")].tolist():
+            if len(np.unique(path := self.through(state))) == len(path):
+                return state, path
+        return None
 
 
 def _branch(tree: Ints, state: int) -> Ints:

@@ -4,10 +4,12 @@ Estimates choose which corridors to try. Whether one keeps epsilon, and whether 
 is then proved. The search is not complete: an option that it does not find may still exist.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Self
+from itertools import combinations, islice
+
+import numpy as np
 
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Verdict
@@ -20,7 +22,14 @@ from verixrl.corridors.local import Local
 from verixrl.corridors.roadmap import Roadmap
 from verixrl.corridors.widening import corridors_along
 
-_NEGLIGIBLE_LOSS = Fraction(1, 50)
+_SPARE_WAYS = 5
+"""With more ways than this beyond `top`, as in a city, most are variants of each other."""
+_TOLLS = (0.1, 0.4, 1.5)
+"""Ever stronger pushes that move paths apart, as shares of the allowed loss."""
+_NEGLIGIBLE_LOSS = 0.015
+"""What an option may give up to make room for another, before a better arrangement is sought."""
+_NEARLY_ALL = 0.8
+"""Cells are too large for a model if one corridor holds this share of its states."""
 
 
 @dataclass(frozen=True)
@@ -34,90 +43,165 @@ class Found:
 
 
 def whole_routes(
-    benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, top: int, steps_to_goal: Ints
+    benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, top: int, *, may_shrink: bool
 ) -> Found | None:
     """None if the model's value does not come from going to a goal."""
-    best = benchmark.optimum.values[benchmark.start]
+    value = benchmark.optimum.values[benchmark.start]
     least = benchmark.baseline + benchmark.gain * epsilon
-    allowed_loss = float((best - least) / (best - benchmark.floor))
-    roadmap = Roadmap(benchmark, allowed_loss, int(steps_to_goal[benchmark.start]))
-    if (best_path := roadmap.best_path()) is None:
-        return None
-
-    def gathering() -> _Gathering:
-        return _Gathering(roadmap, lattice, epsilon, steps_to_goal)
-
     with stage("Searching for routes"):
-        first = gathering().from_path(best_path, top)
-        if first.crowded_out is not None and first.ways < top:
-            # An early option can run so near a way through that no distinct one fits there.
-            second = gathering().from_path(first.crowded_out, top)
-            as_good = second.best.kept.lower >= first.best.kept.lower - _NEGLIGIBLE_LOSS
-            if as_good and second.ways > first.ways and len(second.chosen) >= len(first.chosen):
-                first = second
-    if first.chosen:
-        return _best_first(first.chosen)
+        roadmap = Roadmap(benchmark, float((value - least) / (value - benchmark.floor)))
+        ways = list(islice(roadmap.ways(), top + _SPARE_WAYS + 1))
+        if not ways:
+            return None
+        best = _Search(roadmap, lattice, epsilon, ways, top)
+        for size in range(lattice.size - 1, 1, -1):
+            if may_shrink and best.needs_smaller_cells:
+                smaller = Lattice(benchmark.mdp, size, named=True)
+                other = _Search(roadmap, smaller, epsilon, ways, top)
+                best = other if other.merit > best.merit else best
+    if best.chosen:
+        return _best_first(best.chosen)
     size = lattice.size
     while size < max(lattice.extents):
         size *= 2
-        wider = Lattice(benchmark.mdp, size)
-        widths = corridors_along(
-            benchmark, wider, best_path, epsilon, steps_to_goal, is_first=False
+        wider = corridors_along(benchmark, Lattice(benchmark.mdp, size), ways[0], epsilon)
+        if any(local.keeps(epsilon) is Verdict.HOLDS for local in wider):
+            return Found([best.nearest], [], size)
+    return Found([best.nearest], [])
+
+
+class _Search:
+    """The options at one cell size: one for each of the ways, and then detours."""
+
+    def __init__(
+        self, roadmap: Roadmap, lattice: Lattice, epsilon: Fraction, ways: list[Ints], top: int
+    ) -> None:
+        self.roadmap, self.lattice, self.epsilon = roadmap, lattice, epsilon
+        self._best_path, self._few_ways = ways[0], len(ways) <= top + _SPARE_WAYS
+        self.chosen: list[Local] = []
+        self._paths: list[Ints] = []
+        self._tried: dict[bytes, list[Local]] = {}
+        missed = False
+        for path in sorted(
+            ways if self._few_ways else ways[:1], key=lambda path: -self._worth(path)
+        ):
+            if len(self.chosen) < top and not self._add_way(path):
+                missed |= self._keeps(self._corridors(path)[-1])
+        while len(self.chosen) < top and self._add_detour():
+            pass
+        if len(self._paths) == len(self.chosen) == 1 and self._may_share_way(top):
+            self._add_way(self._paths[0])
+        served = len({roadmap.sides(local.path)[0] for local in self.chosen})
+        mixed = sum(map(self._holds_other_doors, self.chosen)) if self._few_ways else 0
+        self.merit = served, -mixed, len(self.chosen) > 1
+        too_large = len(self.chosen) == 1 < top and (
+            len(self.chosen[0].corridor.states) > _NEARLY_ALL * lattice.mdp.n_states
         )
-        if any(local.keeps(epsilon) is Verdict.HOLDS for local in widths):
-            return Found([first.best], [], size)
-    return Found([first.best], [])
+        self.needs_smaller_cells = (missed and served < top) or mixed > 0 or too_large
 
+    @property
+    def nearest(self) -> Local:
+        """The corridor that keeps most, chosen or not."""
+        tried = (local for corridors in self._tried.values() for local in corridors)
+        return max(tried, key=lambda local: local.kept.lower)
 
-@dataclass
-class _Gathering:
-    """Options, chosen one after another."""
+    def _may_share_way(self, top: int) -> bool:
+        """Two routes through open space may share a way, if `top` has a place beyond the ways."""
+        obstacles = self.roadmap.obstacles
+        if not obstacles.define_ways:
+            return top > 1
+        return top > obstacles.large_count + 1 and not obstacles.doors[self._paths[0]].any()
 
-    roadmap: Roadmap
-    lattice: Lattice
-    epsilon: Fraction
-    steps_to_goal: Ints
-    chosen: list[Local] = field(default_factory=list)
-    ways: int = 0
-    """How many of them are more than a shift within open space."""
-    crowded_out: Ints | None = None
-    """A path round an obstacle whose corridor kept epsilon, but was not distinct."""
-    best: Local = field(init=False)
-    """The corridor that keeps most, chosen or not."""
+    def _add_way(self, path: Ints) -> bool:
+        """Give the way an option. The others' corridors may move or narrow to make room."""
+        ideal, found = sum(map(self._worth, [*self._paths, path])), []
+        for paths in self._arrangements(path):
+            if options := self._distinct_along(paths):
+                mixed = sum(map(self._holds_other_doors, options))
+                loss = ideal - sum(float(local.kept) for local in options)
+                found.append((mixed, loss, paths, options))
+                if not mixed and loss <= _NEGLIGIBLE_LOSS * len(paths):
+                    break
+            elif self._worth(path) < self.epsilon - (1 - self.epsilon) / 2:
+                break  # No path of this way will do much better.
+        for _, _, paths, options in sorted(found, key=lambda each: each[:2]):
+            if all(are_distinct(*pair) for pair in combinations(options, 2)):
+                self._paths, self.chosen = paths, options
+                return True
+        return False
 
-    def from_path(self, path: Ints, top: int) -> Self:
-        stride = self.lattice.stride
-        found = self._choose([(path, True)]) or self._choose(
-            self.roadmap.detours([self.best], stride)
-        )
-        while found and len(self.chosen) < top:
-            found = self._choose(self.roadmap.detours(list(self.chosen), stride))
-        return self
+    def _arrangements(self, path: Ints) -> Iterator[list[Ints]]:
+        """The paths as they are, then with the new one moved away, then with all moved apart."""
+        moved, stride = self.roadmap.moved, self.lattice.stride
+        yield [*self._paths, path]
+        if not self._few_ways:
+            return
+        for toll in _TOLLS:
+            yield [*self._paths, moved(path, self._paths, stride, toll)]
+        paths = [*self._paths, path]
+        for toll in sorted(2 * _TOLLS) if self._paths else ():
+            for place in reversed(range(len(paths))):
+                paths[place] = moved(paths[place], paths[:place] + paths[place + 1 :], stride, toll)
+            yield list(paths)
 
-    def _choose(self, paths: Iterable[tuple[Ints, bool]]) -> bool:
-        benchmark, epsilon = self.roadmap.benchmark, self.epsilon
-        for path, is_new_way in paths:
+    def _distinct_along(self, paths: Sequence[Ints]) -> list[Local]:
+        """For each path the widest corridor that leaves all distinct; none if that fails."""
+        widths = [[each for each in self._corridors(p) if self._follows(each, p)] for p in paths]
+        options = [each[0] for each in widths if each]
+        if len(options) < len(paths) or not all(
+            looks_distinct(*pair) for pair in combinations(options, 2)
+        ):
+            return []
+        for place, corridors in enumerate(widths):
+            others = options[:place] + options[place + 1 :]
+            options[place] = min(
+                (each for each in corridors[::-1] if all(looks_distinct(each, o) for o in others)),
+                key=self._holds_other_doors,
+            )
+        return options
+
+    def _add_detour(self) -> bool:
+        roadmap = self.roadmap
+        taken = [roadmap.sides(local.path)[1] for local in self.chosen]
+        for path in roadmap.detours(list(self.chosen) or [self.nearest], self.lattice.stride):
             widths = []
-            for local in corridors_along(
-                benchmark, self.lattice, path, epsilon, self.steps_to_goal, is_first=not self.chosen
-            ):
-                self.best = max(
-                    getattr(self, "best", local), local, key=lambda each: each.kept.lower
-                )
+            for local in self._widening(path):
                 if all(looks_distinct(local, other) for other in self.chosen):
                     widths.append(local)
-                elif widths or local.keeps(epsilon) is not Verdict.FAILS:
+                elif widths or self._keeps(local):
                     break
-            if any(_admit(local, self.chosen, epsilon) for local in reversed(widths)):
-                self.ways += is_new_way
-                return True
-            if (
-                is_new_way
-                and self.crowded_out is None
-                and local.keeps(epsilon) is not Verdict.FAILS
-            ):
-                self.crowded_out = path
+            for local in reversed(widths):
+                repeats = roadmap.obstacles.define_ways and roadmap.sides(local.path)[1] in taken
+                if not repeats and _admit(local, self.chosen, self.epsilon):
+                    return True
         return False
+
+    def _widening(self, path: Ints) -> Iterator[Local]:
+        roadmap = self.roadmap
+        doors, is_best = roadmap.obstacles.other_doors(path), path is self._best_path
+        return corridors_along(
+            roadmap.benchmark, self.lattice, path, self.epsilon, avoided=doors, is_best=is_best
+        )
+
+    def _corridors(self, path: Ints) -> list[Local]:
+        if (key := path.tobytes()) not in self._tried:
+            self._tried[key] = list(self._widening(path))
+        return self._tried[key]
+
+    def _worth(self, path: Ints) -> float:
+        return float(self._corridors(path)[-1].kept)
+
+    def _keeps(self, local: Local) -> bool:
+        return local.keeps(self.epsilon) is not Verdict.FAILS
+
+    def _follows(self, local: Local, path: Ints) -> bool:
+        """Whether the corridor keeps epsilon, and its policy takes the path's way."""
+        sides = self.roadmap.sides
+        return self._keeps(local) and (not self._few_ways or sides(local.path)[0] == sides(path)[0])
+
+    def _holds_other_doors(self, local: Local) -> bool:
+        doors = self.roadmap.obstacles.doors
+        return not np.isin(doors[local.corridor.states], [0, *np.unique(doors[local.path])]).all()
 
 
 def short_routes(
@@ -153,7 +237,6 @@ def short_routes(
 def _admit(local: Local, chosen: list[Local], epsilon: Fraction) -> bool:
     if local.keeps(epsilon) is Verdict.FAILS:
         return False
-    local = local.sharpened()
     if admitted := all(are_distinct(local, other) for other in chosen):
         chosen.append(local)
     return admitted

@@ -12,7 +12,7 @@ from verixrl.core.rationals import Rationals
 from verixrl.corridors.local import Local, Substitute
 from verixrl.solvers import Values, solve
 
-Chooser = Callable[[Local], Substitute | None]
+PolicyChoice = Callable[[Local], Substitute | None]
 
 _HALVINGS = 12
 

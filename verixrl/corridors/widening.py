@@ -9,14 +9,14 @@ import numpy as np
 from verixrl.core.arrays import Floats, Ints, first_largest, locate, owners
 from verixrl.core.enclosure import Verdict
 from verixrl.corridors.benchmark import Benchmark
-from verixrl.corridors.cells import GOALS_ONLY, Cell, Lattice
+from verixrl.corridors.cells import DEFAULT_CELL_SIZE, GOALS_ONLY, Cell, Lattice, steps_to_goal
 from verixrl.corridors.local import Local
 
 _MAX_ROUNDS = 12
-# What may leak. The first option stands for the best route, so it is held to more.
-_LOSS_OF_FIRST, _LOSS = 0.003, 0.01
+# What may leak. The best route is what the others are compared with, so it is held to more.
+_LOSS_OF_BEST, _LOSS = 0.003, 0.01
 _CELLS_FOR_EACH_RING = 100
-_SHARE_PLUGGED_EACH_ROUND = 0.8
+_SHARE_COVERED_EACH_ROUND = 0.8
 
 
 def corridors_along(
@@ -24,41 +24,49 @@ def corridors_along(
     lattice: Lattice,
     path: Ints,
     epsilon: Fraction,
-    steps_to_goal: Ints,
     *,
-    is_first: bool,
+    avoided: Ints | None = None,
+    is_best: bool = False,
 ) -> Iterator[Local]:
-    """Ever wider corridors, until one keeps epsilon and hardly leaks, or may grow no more."""
+    """Ever wider corridors, until one keeps epsilon and hardly leaks, or may grow no more.
+
+    Cells that hold an `avoided` state are added only as a last resort.
+    """
     steps, spine = lattice.covering(path)
-    route = steps + _last_edge(lattice, spine[-1], path, steps_to_goal)
+    route = steps + _last_edge(lattice, spine[-1], path)
     beside, added = set(spine), set[Cell]()
-    for _ in range(min(1 + len(spine) // _CELLS_FOR_EACH_RING, 4)):  # Slips add up on a long way.
+    rings = min(1 + len(spine) // _CELLS_FOR_EACH_RING, 4)  # Slips add up on a long way.
+    for _ in range(max(rings, (DEFAULT_CELL_SIZE - 1) // lattice.stride)):
         beside = lattice.around(beside)
     beside.difference_update(spine)
+    shunned = [] if avoided is None else lattice.cells_of(avoided)[1].tolist()
+    allowed = beside.difference(map(tuple, shunned))
     for done in range(1, _MAX_ROUNDS + 1):
         local = Local(benchmark, lattice.corridor(route, spine, added))
         yield local
         leaks, losses = _leaks(local)
         enough = local.keeps(epsilon) is not Verdict.FAILS
-        if added == beside or (enough and losses.sum() <= (_LOSS_OF_FIRST if is_first else _LOSS)):
+        if added == beside or (enough and losses.sum() <= (_LOSS_OF_BEST if is_best else _LOSS)):
             return
-        plugs = _plugs(lattice, leaks, losses, beside - added)
-        if enough and not plugs:
+        more = _cells_covering(lattice, leaks, losses, allowed - added)
+        if enough and not more:
             return
-        last_chance = done == _MAX_ROUNDS - 1 or not plugs
-        added = beside if last_chance and not enough else added | plugs
+        last_chance = done == _MAX_ROUNDS - 1 or not more
+        added = beside if last_chance and not enough else added | more
 
 
-def _last_edge(lattice: Lattice, cell: Cell, path: Ints, steps_to_goal: Ints) -> str:
+def _last_edge(lattice: Lattice, cell: Cell, path: Ints) -> str:
     """An edge that does not end the route early: one along the goal, one behind it, or none."""
+
+    steps = steps_to_goal(lattice.mdp)
 
     def earliness(letter: str) -> tuple[int, int]:
         edge = lattice.edge(cell, letter)
         if path[0] in edge:
             return len(path), 0
-        farthest = int(steps_to_goal[edge].max(initial=0))
+        farthest = int(steps[edge].max(initial=0))
         if farthest <= lattice.stride:
-            return 0, 2 * farthest + bool(steps_to_goal[edge].all())
+            return 0, 2 * farthest + bool(steps[edge].all())
         if len(np.unique(lattice.positions[edge], axis=0)) < len(edge):
             return len(path) + lattice.size, 0  # Its tiles also hold states with far to go.
         touches = np.flatnonzero(locate(edge, path) >= 0)
@@ -103,7 +111,7 @@ def _leaks(local: Local) -> tuple[Ints, Floats]:
     return numbers[losses > 0], losses[losses > 0]
 
 
-def _plugs(lattice: Lattice, leaks: Ints, losses: Floats, allowed: set[Cell]) -> set[Cell]:
+def _cells_covering(lattice: Lattice, leaks: Ints, losses: Floats, allowed: set[Cell]) -> set[Cell]:
     """The fewest cells, greedily, that take in most of what leaks."""
     caught = defaultdict(list)
     places, cells = lattice.cells_of(leaks)
@@ -111,12 +119,12 @@ def _plugs(lattice: Lattice, leaks: Ints, losses: Floats, allowed: set[Cell]) ->
         if cell in allowed:
             caught[cell].append(place)
     remaining = losses.copy()
-    target = (1 - _SHARE_PLUGGED_EACH_ROUND) * losses.sum()
-    left, plugs = losses.sum(), set()
+    target = (1 - _SHARE_COVERED_EACH_ROUND) * losses.sum()
+    left, more = losses.sum(), set()
     for cell in sorted(caught, key=lambda cell: (-losses[caught[cell]].sum(), cell)):
         gain = remaining[caught[cell]].sum()
         if left > target and gain > losses[caught[cell]].sum() / 2:
-            plugs.add(cell)
+            more.add(cell)
             remaining[caught[cell]] = 0
             left -= gain
-    return plugs
+    return more

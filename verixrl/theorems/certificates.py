@@ -165,4 +165,4 @@ def _route_of(benchmark: Benchmark, corridor: Corridor, cell_size: int) -> str:
     same = np.array_equal(named.interior, corridor.interior) and np.array_equal(
         named.terminal, corridor.terminal
     )
-    return corridor.specification if same else ""
+    return corridor.specification.partition("@")[0] if same else ""
