@@ -18,8 +18,9 @@ def test_options_says_the_answer_first_and_draws_without_colour(cli):
     )
     assert lines[3].split()[:3] == ["S", "→", "→"] and "* * * G" in lines[12]
     rows = [re.split(r"\s\s+", line.strip()) for line in lines]
-    assert ["A", "east, then south", "99.9%", "98.7%", "81.6%", "agrees exactly"] in rows
-    assert ["B", "south, then east", "95.2%", "94.3%", "73.9%", "agrees exactly"] in rows
+    assert ["A", "east, then south", "98.7%", "99.9%", "98.7%", "81.6%"] in rows
+    assert ["B", "south, then east", "94.3%", "95.2%", "94.3%", "73.9%"] in rows
+    assert "B loses 4.9 of its 5.7 points at the hole (8, 1)." in lines
 
 
 def test_a_big_map_is_scaled_down(cli, write):

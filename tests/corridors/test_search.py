@@ -4,6 +4,7 @@ from itertools import permutations
 import pytest
 
 import verixrl
+from benchmarks import ways
 from tests import reference
 from tests.conftest import ROOT
 from verixrl import Situation, Verdict
@@ -44,6 +45,57 @@ def test_three_doors_give_one_option_through_each_and_they_are_distinct():
     for one, other in permutations(options, 2):
         outside = set(one.interior) - {*other.interior, *other.terminal}
         assert 3 * steps(one, outside) >= steps(one, set(one.interior))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_good_way_gets_one_option_and_its_corridor_holds_no_other(tmp_path, seed):
+    layout = ways.layout(seed)
+    good, taken, result = ways.study(layout, tmp_path)
+    assert len(good) > 1 and [taken.count(way) for way in good] == [1] * len(good)
+    for option in result.options:
+        assert sum(not set(gap).isdisjoint(option.interior) for gap in layout.gaps) == 1
+
+
+def test_cells_shrink_to_tell_routes_apart_unless_their_size_is_given(write, tmp_path):
+    path = write("ring.txt", "S...\n.##.\n.##.\n...G")
+    assert len(verixrl.find_options(path, cell_size=4).options) == 1
+    result = verixrl.find_options(path)
+    assert sorted((0, 3) in option.path for option in result.options) == [False, True]
+    assert f"Cells have size {result.cell_size}" in str(result)
+    for option in result.options:
+        again = verixrl.verify_corridor(path, option.corridor)
+        assert (again.option.interior, again.cell_size) == (option.interior, result.cell_size)
+    verixrl.save_certificate(result, tmp_path / "proof.json")
+    assert f"cell size {result.cell_size}" in str(verixrl.audit(tmp_path / "proof.json").statements)
+
+
+def test_open_space_beside_a_block_has_a_second_option(write):
+    rows = ["." * 13] * 2 + ["S....####...."] + [".....####...."] * 3 + ["." * 13] * 7 + ["." * 12 + "G"]
+    assert verixrl.find_options(write("block.txt", "\n".join(rows))).flexible
+
+
+def test_flexibility_is_never_denied():
+    one = verixrl.find_options("two-ways", top=1)
+    assert one.flexible is None and "flexible" not in str(one) and "second" not in str(one)
+    alone = str(verixrl.find_options("one-passage"))
+    assert "No second option was found." in alone and "flexible" not in alone
+
+
+def test_a_hole_on_the_terminal_edge_is_a_failure(write):
+    rows, gamma = ["S...", "...H", "...H", "...G"], Fraction(19, 20)
+    option = verixrl.verify_corridor(write("edge.txt", "\n".join(rows)), "E").option
+    assert option.terminal == ((0, 3), (3, 3))
+    model = reference.grid_model(rows, gamma, Fraction(1, 10))
+    loss, policy = option.largest_loss, dict(option.policy)
+    falls = {
+        hole: reference.reach(model, {s: a for s, a in policy.items() if s != hole}, {hole})[0, 0]
+        for hole in ((1, 3), (2, 3))
+    }
+    assert option.success.lower == 1 - sum(falls.values()) >= option.reaches_goal.lower
+    assert (loss.kind, loss.state) == ("hole", max(falls, key=falls.get))
+    assert falls[loss.state] in loss.chance
+    with pytest.raises(verixrl.InputError, match="no goal can be reached from any state"):
+        verixrl.verify_corridor(write("edge.txt", "\n".join(rows)), interior="row<3", terminal="hole")
 
 
 def test_short_routes_differ_too():

@@ -112,6 +112,7 @@ def test_a_witness_moved_past_the_truth_is_rejected(certificates, kind, side):
     witnesses = certificate["witnesses"]
     found = [witnesses[name] for name in ("optimum", "agent", "baseline") if name in witnesses]
     found += [witnesses["options"][0][name] for name in ("local value", "value", "success")]
+    found += [witnesses["reaches goal"], witnesses["options"][0]["reaches goal"]]
     for witness in found:
         witness.setdefault("upper", copy.deepcopy(witness["lower"]))
         numerators = witness[side]["numerators"]

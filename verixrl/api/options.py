@@ -29,6 +29,7 @@ from verixrl.views.corridor_text import (
     survey_headline,
     survey_view,
 )
+from verixrl.views.numbers import percent
 from verixrl.views.tables import paragraphs
 from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
 
@@ -51,7 +52,9 @@ class OptionsResult(Survey, Result):
         return survey_view(self)
 
     def __repr__(self) -> str:
-        return f"<OptionsResult {survey_headline(self)}>"
+        chances = [f"{o.name} {percent(o.reaches_goal)}" for o in self.options if o.reaches_goal]
+        arrival = f" Reaches goal: {', '.join(chances[:MAX_TOP])}." if chances else ""
+        return f"<OptionsResult {survey_headline(self)}{arrival}>"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

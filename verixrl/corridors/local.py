@@ -191,6 +191,17 @@ class Local:
         return Flow(visits, problem.exits, leaving)
 
     @cached_property
+    def failures(self) -> tuple[Ints, Floats]:
+        """Where runs leave the corridor or are absorbed in it, and estimates of how many do."""
+        interior, flow = self.corridor.interior, self.flow
+        stuck = self.benchmark.mdp.absorbing[interior]
+        outside = locate(self.corridor.terminal, flow.exits) < 0
+        return (
+            np.concatenate([flow.exits[outside], interior[stuck]]),
+            np.concatenate([flow.leaving[outside], flow.visits[stuck]]),
+        )
+
+    @cached_property
     def path(self) -> Ints:
         """A typical successful run: at each step, the likeliest successor that gains value."""
         problem, solution = self.problem, self.solution

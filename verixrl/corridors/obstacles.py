@@ -29,7 +29,8 @@ class Obstacles:
     def __init__(self, mdp: Mdp, passable: Mask, route_length: int) -> None:
         planar = len(mdp.extents) == 2 and math.prod(mdp.extents) <= 100 * mdp.n_states + 10**6
         places = mdp.positions if planar else np.zeros((mdp.n_states, 2), np.int64)
-        self._rows, self._columns = places.T + 1  # A frame joins the obstacles at the map's edge.
+        # A frame joins the obstacles at the edge of the map.
+        self._rows, self._columns = places[:, 0] + 1, places[:, 1] + 1
 
         def tiles(states: Mask) -> Mask:
             marked = np.zeros(places.max(axis=0) + 3, bool)

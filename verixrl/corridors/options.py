@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import combinations, count, product
 from string import ascii_uppercase
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from verixrl.core.mdp import State
 from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import Local
 from verixrl.corridors.wording import describe_path
-from verixrl.solvers import optimal_choices
+from verixrl.solvers import optimal_choices, reach_probability
 from verixrl.storm.outcomes import Agreement
 
 
@@ -44,6 +45,8 @@ class Option:
     within_epsilon: Verdict | None = field(repr=False)
     success: Enclosure
     """The chance of reaching the terminal set without leaving the corridor, as in the paper."""
+    largest_loss: "Loss | None" = field(repr=False)
+    """Where most of what `success` lacks is lost; None if no run fails in a particular state."""
     success_bound: Enclosure
     """Theorem 15. A bound of 0 is vacuous."""
     tighter_bound: Enclosure = field(repr=False)
@@ -61,6 +64,15 @@ class Option:
     def verified(self) -> bool:
         """Storm confirmed the values, and the theorems hold for them."""
         return all(each.verdict is not Verdict.FAILS for each in self.inequalities)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A state in which runs fail, and the proven chance of that. An estimate picks the state."""
+
+    state: State
+    chance: Enclosure
+    kind: Literal["hole", "dead end", "exit"]
 
 
 @dataclass(frozen=True)
@@ -100,7 +112,7 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
         route=corridor.route,
         corridor=corridor.specification,
         description=describe_path(mdp.positions[local.path], mdp.coordinates),
-        reaches_goal=local.arrival and local.at_start(local.arrival),
+        reaches_goal=None if local.arrival is None else local.at_start(local.arrival),
         interior=interior,
         terminal=mdp.states(corridor.terminal),
         policy=tuple(zip(interior, actions, strict=True)),
@@ -110,6 +122,7 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
         kept=local.kept if benchmark.has_value else None,
         within_epsilon=None if epsilon is None else local.keeps(epsilon),
         success=success,
+        largest_loss=_largest_loss(local),
         success_bound=bound,
         tighter_bound=tighter,
         tau=local.tau,
@@ -133,6 +146,28 @@ def success_range(local: Local) -> SuccessRange:
     optimal = optimal_choices(local.problem, local.optimal.values)
     worst, best = local.success_within(optimal, maximize=False), local.success_within(None)
     return SuccessRange(local.at_start(worst), local.at_start(best))
+
+
+def _largest_loss(local: Local) -> Loss | None:
+    mdp, (states, chances) = local.benchmark.mdp, local.failures
+    if not chances.any():
+        return None
+    state = int(states[np.argmax(chances)])
+    if mdp.is_initial[state]:
+        return None
+    live = local.corridor.interior != state
+    failing = reach_probability(
+        mdp,
+        local.corridor.interior[live],
+        mdp.mask(np.array([state])),
+        choices=local.solution.choices[live],
+        exact=False,
+        needed=mdp.is_initial,
+    )
+    chance, place = local.at_start(failing), mdp.state(state)
+    if not mdp.absorbing[state]:
+        return Loss(place, chance, "exit")
+    return Loss(place, chance, "hole" if mdp.labelled("hole")[state] else "dead end")
 
 
 def _parting(first: Option, second: Option) -> Parting:

@@ -66,6 +66,8 @@ def _option(option: Option, in_full: bool) -> dict[str, Any]:
         "kept": option.kept and written(option.kept),
         "within_epsilon": option.within_epsilon and option.within_epsilon.value,
         "success": written(option.success),
+        "largest_loss": (loss := option.largest_loss)
+        and {"state": loss.state, "kind": loss.kind, "chance": written(loss.chance)},
         "success_bound": written(option.success_bound),
         "tighter_bound": written(option.tighter_bound),
         "tau": option.tau,

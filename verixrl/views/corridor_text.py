@@ -1,6 +1,7 @@
 """What `options` and `verify` say: the answer first, in plain words, then the evidence."""
 
 import decimal
+from fractions import Fraction
 
 from rich.console import RenderableType
 from rich.padding import Padding
@@ -16,6 +17,7 @@ from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
 
 _MAX_PICTURED = 6
+_LEAST_LOSS_NAMED = Fraction(1, 2000)  # Less does not show in a percentage with one decimal.
 
 
 def survey_headline(survey: Survey) -> str:
@@ -54,7 +56,8 @@ def survey_view(survey: Survey) -> RenderableType:
         *_picture(survey, shown),
     ]
     if survey.options:
-        parts += [*_tables(survey), Text("\n".join([*situation_lines(survey), *notes(survey)]))]
+        lines = [*situation_lines(survey), *loss_lines(survey), *notes(survey)]
+        parts += [*_tables(survey), Text("\n".join(lines))]
     return paragraphs([*parts, *_caveat(survey)])
 
 
@@ -62,13 +65,7 @@ def situation_lines(survey: Survey) -> list[str]:
     if survey.situation is Situation.FLEXIBLE:
         return ["The situation is flexible.", *_parting_lines(survey.partings)]
     if survey.situation is Situation.INFLEXIBLE:
-        lines = ["The situation is not flexible: no second, distinct option was found."]
-        if (
-            survey.cell_size > 2
-            and len(survey.options[0].local.corridor.states) > 0.8 * survey.model.n_states
-        ):
-            lines.append("A covers nearly the whole model; a smaller --cell-size tells more apart.")
-        return lines
+        return ["No second option was found."]
     if survey.situation is not Situation.BELOW_EPSILON:
         return []
     if survey.options[0].estimate is not None:
@@ -82,14 +79,30 @@ def situation_lines(survey: Survey) -> list[str]:
     return [f"A is the best corridor found, and it is below epsilon; {remedy}."]
 
 
+def loss_lines(findings: Findings) -> list[str]:
+    """Where each option's chance of completing its corridor is lost, in percentage points."""
+    lines = []
+    for option in findings.options[:_MAX_PICTURED]:
+        loss, total = option.largest_loss, -option.success + 1
+        if loss and total.lower >= _LEAST_LOSS_NAMED:
+            part, whole = (percent(each).replace("%", "") for each in (loss.chance, total))
+            where = "by leaving its corridor at" if loss.kind == "exit" else f"at the {loss.kind}"
+            lines.append(
+                f"{option.name} loses {part} of its {whole} points {where} {state_text(loss.state)}."
+            )
+    return lines
+
+
 def inspection_headline(inspection: Inspection) -> str:
     option = inspection.option
     subject = f"Route {_shortened(option.route)}" if option.route else "The corridor"
-    keeps = f"keeps {percent(option.kept)} of it and " if option.kept else ""
+    arrives = option.reaches_goal and f"reaches a goal with probability {percent(option.reaches_goal)}"
+    keeps = option.kept and f"keeps {percent(option.kept)} of the value"
+    first = ", ".join(filter(None, [arrives, keeps]))
     theorems = "Theorems 14 and 15 hold" if option.verified else "A theorem FAILS"
     return (
-        f"{_model_line(inspection)} {subject} {keeps}succeeds with probability "
-        f"{percent(option.success)}. {theorems}."
+        f"{_model_line(inspection)} {subject} {first and f'{first}, and '}is completed with "
+        f"probability {percent(option.success)}. {theorems}."
     )
 
 
@@ -108,8 +121,10 @@ def inspection_view(inspection: Inspection) -> RenderableType:
         f"τ = {option.tau}, the fewest steps to the terminal set."
         if option.tau
         else "The terminal set cannot be reached inside the corridor.",
-        f"Success is {option.success} under this policy, at worst {spread.worst_optimal} under "
-        f"optimal actions, and at best {spread.best} under any policy.",
+        f"Success, the chance of completing the corridor, is {option.success} under this policy, "
+        f"at worst {spread.worst_optimal} under optimal actions, and at best {spread.best} under "
+        "any policy.",
+        *loss_lines(inspection),
         *(
             []
             if option.estimate is None
@@ -164,28 +179,33 @@ def _tables(survey: Survey) -> list[RenderableType]:
             [
                 name,
                 option.route if survey.lists_all else option.description,
+                *([percent(option.reaches_goal)] if option.reaches_goal else []),
                 percent(option.kept) + below,
                 percent(option.success),
                 bound_text(option.success_bound),
-                option.storm.value,
             ]
         )
         detail.append(
             [name, _cells(option), option.local_value, option.value, option.tau]
             + [bound_text(option.tighter_bound)] * tighter
             + ([] if option.estimate is None else [f"{option.estimate:.6g}"])
+            + [option.storm.value]
         )
+    arrival = [">reaches goal"] if survey.options[0].reaches_goal else []
+    shares = [*arrival, ">value kept", ">completes corridor", ">Theorem 15 bound"]
     return [
         table(
-            ["option", "route", ">value kept", ">success", ">Theorem 15 bound", "Storm"], summary
+            ["option", "route", *shares], summary
         ),
-        table(["option", "cells", ">local value", ">true value", ">τ", *extra], detail),
+        table(["option", "cells", ">local value", ">true value", ">τ", *extra, "Storm"], detail),
     ]
 
 
 def _cells(option: Option) -> str:
     added = len(option.local.corridor.added)
-    return _shortened(option.route) + (f" and {added} beside" if added else "")
+    corridor = option.local.corridor
+    size = f"@{corridor.cell_size}" if corridor.names_size else ""
+    return _shortened(option.route) + size + (f" and {added} beside" if added else "")
 
 
 def _shortened(route: str) -> str:
@@ -215,6 +235,8 @@ def notes(findings: Findings) -> list[str]:
         else "floating-point engine agrees within 1e-6"
     )
     lines = [f"Figures {source}; Storm's {storm}. {findings.storm_coverage.sentence}"]
+    if isinstance(findings, Survey) and any(o.local.corridor.names_size for o in findings.options):
+        lines.append(f"Cells have size {findings.cell_size}, which tells these routes apart.")
     if benchmark.floor and benchmark.has_value:
         base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
         lines.append(

@@ -92,17 +92,18 @@ def _all_together(panel: MapAxes, scene: Scene) -> list[Layer]:
 
 
 def _numbers(axes: Axes, options: Sequence[Option]) -> None:
-    """A row for each option: its true success probability, and the bound on it."""
+    """A row for each option: its chance of completing the corridor, and the bound on that."""
     for place, option in enumerate(options):
         bound, success, hue = float(option.success_bound), float(option.success), colour(place)
         axes.plot([bound, success], [place] * 2, color=hue, lw=1.5)
         axes.plot(bound, place, "o", color=hue, mfc="white", ms=5, clip_on=False, zorder=3)
         axes.plot(success, place, "o", color=hue, ms=6, clip_on=False, zorder=3)
-        kept = f"keeps {percent(option.kept)} of the value, " if option.kept else ""
+        arrives = option.reaches_goal and f"reaches goal {percent(option.reaches_goal)}"
+        kept = option.kept and f"value kept {percent(option.kept)}"
         for text, rise, shade in (
-            (f"{option.name} {kept}".rstrip(", "), 9, None),
+            (f"{option.name}  {', '.join(filter(None, [arrives, kept]))}", 9, None),
             (
-                f"success {percent(option.success)}, bound {bound_text(option.success_bound)}",
+                f"completes {percent(option.success)}, bound {bound_text(option.success_bound)}",
                 -9,
                 MUTED,
             ),
@@ -122,7 +123,7 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
         xlim=(max(0, min(0.99, 1 - 1.15 * (1 - lowest))), 1),
         ylim=(len(options) - 0.5, -0.5),
         yticks=[],
-        xlabel="probability of success",
+        xlabel="chance of completing the corridor",
     )
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.locator_params("x", nbins=4)
@@ -132,5 +133,5 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
 def _number_key() -> list[Artist]:
     return [
         Line2D([], [], ls="", marker="o", ms=5, color=MUTED, mfc=face, label=label)
-        for face, label in ((MUTED, "true success"), ("white", "Theorem 15 bound"))
+        for face, label in ((MUTED, "completes corridor"), ("white", "Theorem 15 bound"))
     ]

@@ -19,6 +19,7 @@ from verixrl.views.report.state_table import MAX_ROWS, StateTable
 from verixrl.views.scenes.options import MAX_DRAWN, numbers_at, options_scene
 
 _MAX_CHARTED = 8
+_MAX_REMARKS = 4
 
 
 def page(findings: Survey | Inspection) -> Page:
@@ -31,7 +32,7 @@ def _survey_page(survey: Survey) -> Page:
         survey,
         command="options",
         headline=corridor_text.survey_headline(survey),
-        remarks=corridor_text.situation_lines(survey),
+        remarks=corridor_text.situation_lines(survey)[:_MAX_REMARKS] + corridor_text.loss_lines(survey),
         chart=trade_off(charted, float(survey.epsilon)) if charted else None,
         epsilon=float(survey.epsilon),
         lists_all=survey.lists_all,
@@ -45,7 +46,7 @@ def _inspection_page(inspection: Inspection) -> Page:
         inspection,
         command="verify",
         headline=corridor_text.inspection_headline(inspection),
-        remarks=[],
+        remarks=corridor_text.loss_lines(inspection),
         chart=None,
         lists_all=False,
         success_range=inspection.success_range,

@@ -59,11 +59,8 @@ def options_scene(findings: Findings, count: int = MAX_DRAWN) -> Scene:
 def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -> Overlay:
     local, best = option.local, rivals[0]
     interior, terminal, flow = local.corridor.interior, local.corridor.terminal, local.flow
-    # A run that falls into a hole inside the corridor never leaves it, but has failed all the same.
     stuck = plane.mdp.absorbing[interior]
-    outside = locate(terminal, flow.exits) < 0
-    falls = np.concatenate([flow.exits[outside], interior[stuck]])
-    chances = plane.totals(falls, np.concatenate([flow.leaving[outside], flow.visits[stuck]]))
+    falls, chances = local.failures[0], plane.totals(*local.failures)
     marked = chances > _RARE_EXIT * chances.max(initial=0)
     moving, visits = interior[~stuck], flow.visits[~stuck]
     tiles, choices = plane.under(moving), local.solution.choices[~stuck]
@@ -123,7 +120,7 @@ def numbers_at(local: Local, places: Ints) -> dict[str, list[str]]:
     return {
         "local action": action_names(local.benchmark.mdp, local.solution.choices[places]),
         "local value": value_figures(local.solution.values.take(places)),
-        "success from here": value_figures(local.success.values.take(places)),
+        "completes corridor from here": value_figures(local.success.values.take(places)),
         "expected visits": figures(local.flow.visits[places]),
     }
 
