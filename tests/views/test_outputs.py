@@ -30,8 +30,9 @@ def test_the_figure_has_the_numbers_of_the_table():
     result, settings = verixrl.find_options("two-ways"), dict(matplotlib.rcParams.items())
     shown = words(result.plot())
     for option in result.options:
-        assert f"{option.name} keeps {100 * float(option.kept):.1f}%" in shown
-        assert f"success {100 * float(option.success):.1f}%" in shown
+        arrives, kept = (f"{100 * float(x):.1f}%" for x in (option.reaches_goal, option.kept))
+        assert f"{option.name} reaches goal {arrives}, value {kept}" in shown
+        assert f"completes {100 * float(option.success):.1f}%" in shown
     assert dict(matplotlib.rcParams.items()) == settings
 
 

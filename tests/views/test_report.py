@@ -68,7 +68,7 @@ def test_each_option_shows_the_numbers_of_the_json(visit, reported):
     for option in document["options"]:
         page.click(f"tr[data-option={option['name']}]")
         row = agrees(page, f"tr[data-option={option['name']}]", option)
-        assert row == {"kept", "success", "success_bound"}
+        assert row == {"reaches_goal", "kept", "success", "success_bound"}
         assert agrees(page, ".facts", document | option) == {
             "optimal_value",
             "local_value",
@@ -140,7 +140,8 @@ def test_berlin_is_small(visit, reported, shared):
     page = visit(path, width=360)
     page.click("tr[data-option=C]")
     assert agrees(page, ".facts", document | document["options"][2])
-    assert page.locator(".status.enclosure").count() and not page.locator(".status.exact").count()
+    # Without holes the graph alone shows that a goal is reached.
+    assert page.locator(".status.enclosure").count() > page.locator(".status.exact").count() == 1
     assert fits(page)
 
 

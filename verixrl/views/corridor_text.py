@@ -87,18 +87,19 @@ def loss_lines(findings: Findings) -> list[str]:
         if loss and total.lower >= _LEAST_LOSS_NAMED:
             part, whole = (percent(each).replace("%", "") for each in (loss.chance, total))
             where = "by leaving its corridor at" if loss.kind == "exit" else f"at the {loss.kind}"
-            lines.append(
-                f"{option.name} loses {part} of its {whole} points {where} {state_text(loss.state)}."
-            )
+            place = state_text(loss.state)
+            lines.append(f"{option.name} loses {part} of its {whole} points {where} {place}.")
     return lines
 
 
 def inspection_headline(inspection: Inspection) -> str:
     option = inspection.option
     subject = f"Route {_shortened(option.route)}" if option.route else "The corridor"
-    arrives = option.reaches_goal and f"reaches a goal with probability {percent(option.reaches_goal)}"
-    keeps = option.kept and f"keeps {percent(option.kept)} of the value"
-    first = ", ".join(filter(None, [arrives, keeps]))
+    shares = {
+        "reaches a goal with probability {}": option.reaches_goal,
+        "keeps {} of the value": option.kept,
+    }
+    first = ", ".join(words.format(percent(share)) for words, share in shares.items() if share)
     theorems = "Theorems 14 and 15 hold" if option.verified else "A theorem FAILS"
     return (
         f"{_model_line(inspection)} {subject} {first and f'{first}, and '}is completed with "
@@ -194,9 +195,7 @@ def _tables(survey: Survey) -> list[RenderableType]:
     arrival = [">reaches goal"] if survey.options[0].reaches_goal else []
     shares = [*arrival, ">value kept", ">completes corridor", ">Theorem 15 bound"]
     return [
-        table(
-            ["option", "route", *shares], summary
-        ),
+        table(["option", "route", *shares], summary),
         table(["option", "cells", ">local value", ">true value", ">τ", *extra, "Storm"], detail),
     ]
 

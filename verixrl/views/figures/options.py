@@ -98,10 +98,10 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
         axes.plot([bound, success], [place] * 2, color=hue, lw=1.5)
         axes.plot(bound, place, "o", color=hue, mfc="white", ms=5, clip_on=False, zorder=3)
         axes.plot(success, place, "o", color=hue, ms=6, clip_on=False, zorder=3)
-        arrives = option.reaches_goal and f"reaches goal {percent(option.reaches_goal)}"
-        kept = option.kept and f"value kept {percent(option.kept)}"
+        shares = {"reaches goal": option.reaches_goal, "value": option.kept}
+        first = ", ".join(f"{what} {percent(share)}" for what, share in shares.items() if share)
         for text, rise, shade in (
-            (f"{option.name}  {', '.join(filter(None, [arrives, kept]))}", 9, None),
+            (f"{option.name} {first}", 9, None),
             (
                 f"completes {percent(option.success)}, bound {bound_text(option.success_bound)}",
                 -9,

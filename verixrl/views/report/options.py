@@ -32,7 +32,8 @@ def _survey_page(survey: Survey) -> Page:
         survey,
         command="options",
         headline=corridor_text.survey_headline(survey),
-        remarks=corridor_text.situation_lines(survey)[:_MAX_REMARKS] + corridor_text.loss_lines(survey),
+        remarks=corridor_text.situation_lines(survey)[:_MAX_REMARKS]
+        + corridor_text.loss_lines(survey),
         chart=trade_off(charted, float(survey.epsilon)) if charted else None,
         epsilon=float(survey.epsilon),
         lists_all=survey.lists_all,
