@@ -166,7 +166,9 @@ def verify_corridor(
         else corridor_of(mdp, route, cell_size)
     )
     choose_policy = _learner(learn, seed)
-    found = inspect(_benchmark(mdp, policy, action_order, exact), corridor, cell_size, choose_policy)
+    found = inspect(
+        _benchmark(mdp, policy, action_order, exact), corridor, cell_size, choose_policy
+    )
     forms = None
     if parametric is not None or success is not None:
         from verixrl.api.closed_forms import closed_forms

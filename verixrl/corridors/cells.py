@@ -42,18 +42,22 @@ class Corridor:
     """Cells beside the spine, where it alone would leak."""
     cell_size: int | None = None
     """None if the sets were given, not derived from cells of this model."""
-    names_size: bool = False
-    """Whether the specification gives the cell size, as it must if the user did not choose it."""
+    named_size: int | None = None
+    """The cell size, if the specification gives it, as it must when the user did not choose it."""
 
     @property
     def states(self) -> Ints:
         return np.sort(np.concatenate([self.interior, self.terminal]))
 
     @property
+    def cells(self) -> str:
+        """The route and its added cells, such as EESSS or EESSS+1:1."""
+        return self.route + "".join("+" + ":".join(map(str, cell)) for cell in self.added)
+
+    @property
     def specification(self) -> str:
-        """What `--route` takes to get this corridor, such as EESSS, EESSS+1:1 or EESSS@3."""
-        added = "".join("+" + ":".join(map(str, cell)) for cell in self.added)
-        return self.route + added + (f"@{self.cell_size}" if self.names_size else "")
+        """What `--route` takes to get this corridor, such as EESSS+1:1 or EESSS@3."""
+        return self.cells + (f"@{self.named_size}" if self.named_size else "")
 
 
 _STEPS_TO_GOAL: WeakKeyDictionary[Mdp, Ints] = WeakKeyDictionary()
@@ -105,7 +109,8 @@ class Lattice:
                 f"routes need 1 to {len(_AXIS_LETTERS)} coordinates, and {mdp.name} has "
                 f"{len(mdp.coordinates)}. Choose them with --coordinates, from {names}."
             )
-        self.mdp, self.size, self.stride, self._named = mdp, size, size - 1, named
+        self.mdp, self.size, self.stride = mdp, size, size - 1
+        self._named_size = size if named else None
         self.positions, self.extents = mdp.positions, mdp.extents
         self.counts = tuple(max(0, (extent - 2) // self.stride) + 1 for extent in self.extents)
         if math.prod(self.counts) >= 2**62:
@@ -171,7 +176,7 @@ class Lattice:
         states = self.states_in([*spine, *extra])
         edge = states[:0] if route[-1] == GOALS_ONLY else self.edge(spine[-1], route[-1])
         parts = split(self.mdp, states, locate(edge, states) >= 0)
-        return Corridor(*parts, route, tuple(spine), extra, self.size, self._named)
+        return Corridor(*parts, route, tuple(spine), extra, self.size, self._named_size)
 
     def parse(self, specification: str, start: int) -> Corridor:
         """The corridor that a user's route describes."""
@@ -180,7 +185,7 @@ class Lattice:
         if not found or not set(found[1].removesuffix(GOALS_ONLY)) <= self.directions.keys():
             letters = ", ".join(self.directions)
             raise InputError(f"the route {shown!r} must be a word over the letters {letters}.")
-        if found[3] and not self._named:
+        if found[3] and not self._named_size:
             return Lattice(self.mdp, int(found[3]), named=True).parse(specification, start)
         route, spine = found[1], [self.home(start)]
         for number, letter in enumerate(route[:-1], 1):

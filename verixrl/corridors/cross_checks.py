@@ -64,5 +64,5 @@ def option_checks(local: Local, agreement: Agreement) -> list[Check]:
         checks.append(arrival(payoffs=benchmark.arrival.values, discounted=False))
     if corridor.cell_size is not None:
         sets = corridor.interior, corridor.terminal
-        checks.insert(0, RouteCheck(corridor.specification, corridor.cell_size, *sets))
+        checks.insert(0, RouteCheck(corridor.cells, corridor.cell_size, *sets))
     return checks

@@ -233,7 +233,7 @@ class _Confirmation(ExitStack):
             "agent_estimate": benchmark.own_estimate,
             "benchmark": benchmark,
             "options": options,
-            "cell_size": (options and options[0].local.corridor.cell_size) or cell_size,
+            "cell_size": (options and options[0].local.corridor.named_size) or cell_size,
             "storm": self.agreement,
             "storm_coverage": self.storm.coverage,
             "caveat": caveat(benchmark.mdp, map(_trial, options[:_TRIED_IN_SIMULATOR])),

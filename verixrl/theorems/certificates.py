@@ -159,10 +159,10 @@ def _route_of(benchmark: Benchmark, corridor: Corridor, cell_size: int) -> str:
     """Empty unless the route gives this corridor here: it may come from another model's option."""
     try:
         start = single_start(benchmark.mdp)
-        named = Lattice(benchmark.mdp, cell_size).parse(corridor.specification, start)
+        named = Lattice(benchmark.mdp, cell_size).parse(corridor.cells, start)
     except InputError:
         return ""
     same = np.array_equal(named.interior, corridor.interior) and np.array_equal(
         named.terminal, corridor.terminal
     )
-    return corridor.specification.partition("@")[0] if same else ""
+    return corridor.cells if same else ""

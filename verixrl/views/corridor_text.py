@@ -203,7 +203,7 @@ def _tables(survey: Survey) -> list[RenderableType]:
 def _cells(option: Option) -> str:
     added = len(option.local.corridor.added)
     corridor = option.local.corridor
-    size = f"@{corridor.cell_size}" if corridor.names_size else ""
+    size = f"@{corridor.named_size}" if corridor.named_size else ""
     return _shortened(option.route) + size + (f" and {added} beside" if added else "")
 
 
@@ -234,7 +234,7 @@ def notes(findings: Findings) -> list[str]:
         else "floating-point engine agrees within 1e-6"
     )
     lines = [f"Figures {source}; Storm's {storm}. {findings.storm_coverage.sentence}"]
-    if isinstance(findings, Survey) and any(o.local.corridor.names_size for o in findings.options):
+    if isinstance(findings, Survey) and any(o.local.corridor.named_size for o in findings.options):
         lines.append(f"Cells have size {findings.cell_size}, which tells these routes apart.")
     if benchmark.floor and benchmark.has_value:
         base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
