@@ -34,6 +34,7 @@ def arrival_checks(benchmark: Benchmark, agreement: Agreement) -> list[ValueChec
             agreement=agreement,
             table=benchmark.policy.probabilities if benchmark.policy else None,
             discounted=False,
+            order=benchmark.values,
         )
     ]
 
@@ -45,7 +46,13 @@ def option_checks(local: Local, agreement: Agreement) -> list[Check]:
 
     def check(what: str, found: Solution) -> partial[ValueCheck]:
         solution = Solution(corridor.interior, found.values, local.solution.choices)
-        return partial(ValueCheck, what=f"{what} {name}", solution=solution, agreement=agreement)
+        return partial(
+            ValueCheck,
+            what=f"{what} {name}",
+            solution=solution,
+            agreement=agreement,
+            order=benchmark.values,
+        )
 
     checks: list[Check] = [
         check("the local value of", local.solution)(

@@ -13,8 +13,8 @@ from verixrl.storm.text import to_fraction
 
 Rational = stormpy.Rational
 
-EXACT_STATES = 1024
-"""Non-absorbing states."""
+EXACT_STATES = 400
+"""Non-absorbing states. It takes under a second on so many, but six on 1,000."""
 RETRY_STATES, RETRY_SECONDS = 2048, 20
 """Within these limits, what floats do not confirm is put to the exact engine."""
 

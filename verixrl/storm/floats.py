@@ -34,12 +34,14 @@ def first_mismatch(
     *,
     discounted: bool,
     optimal: bool,
+    order: Values | None,
 ) -> tuple[int, str] | None:
     """Let Storm evaluate a policy, and find a live state whose claimed value is off.
 
     `claimed` covers the whole model; outside the live states it gives the payoffs. On the live
-    states it only sets their order and their unit of measurement. Without `discounted` there is
-    no discount and no reward. If `optimal`, no other choice may gain on Storm's values either.
+    states it only sets their unit of measurement and, without `order`, the order of Storm's sweeps.
+    Without `discounted` there is no discount and no reward. If `optimal`, no other choice may gain
+    on Storm's values either.
     Returns the state, and Storm's value for it.
     """
     discount = mdp.gamma if discounted else Fraction(1)
@@ -55,7 +57,8 @@ def first_mismatch(
     # from it gains anything, so those are left to the backup below.
     solved = np.flatnonzero((expected[live] != 0) | bool(lift))
     # Storm sweeps from the last state to the first, so the most valuable go last.
-    solved = solved[np.lexsort((expected[live[solved]], units[live[solved]]))]
+    keys = (expected, units) if order is None else (order.estimates(), order.logarithms())
+    solved = solved[np.lexsort([key[live[solved]] for key in keys])]
     states = live[solved]
     found = np.where(mdp.mask(states), 0, expected)
     if discounted:

@@ -18,8 +18,8 @@ from verixrl.storm.outcomes import MismatchError
 from verixrl.storm.rebuilt import Rebuilt, dynamics_of, require_same
 from verixrl.storm.text import parse
 
-TEXT_LIMIT = 256 * 256
-"""Tiles. Storm takes 30 to 60 seconds for a million, which is more than all the other work."""
+TEXT_LIMIT = 100 * 100
+"""Tiles. Storm takes 0.08 ms for each, which on a larger map is more than all the other work."""
 
 
 @dataclass(frozen=True, eq=False)

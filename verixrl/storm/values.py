@@ -62,6 +62,8 @@ class ValueCheck:
     """Whether the values are also the best over all choices."""
     discounted: bool = True
     """If not, there are no rewards, and the values are probabilities."""
+    order: Values | None = None
+    """For each state, a number that grows along runs. It affects only Storm's speed."""
 
     def run(self, mdp: Mdp) -> Agreement:
         live, choices = self.solution.states, self.solution.choices
@@ -72,7 +74,13 @@ class ValueCheck:
         if self.agreement is Agreement.EXACT:
             mismatch = exactly()
         elif mismatch := first_mismatch(
-            mdp, claimed, live, choices, discounted=self.discounted, optimal=self.optimal
+            mdp,
+            claimed,
+            live,
+            choices,
+            discounted=self.discounted,
+            optimal=self.optimal,
+            order=self.order,
         ):
             # The fault may be in Storm's floats, which lose a loop that is hardly ever left.
             doubtful = not self.discounted and mdp.probabilities.used()[0] < _TOO_RARE_FOR_FLOATS
