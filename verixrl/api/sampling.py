@@ -29,12 +29,14 @@ from verixrl.worlds.exploring import Sampler, gather
 from verixrl.worlds.fresh_runs import caveat
 from verixrl.worlds.gym_making import environment, name_of, settings_of
 from verixrl.worlds.labelling import Labels, sorted_labels, unsafe_labels
-from verixrl.worlds.loading import Environment, open_model
+from verixrl.worlds.loading import Environment
 from verixrl.worlds.recordings import Reading, Recording, Setup, read_recording
 from verixrl.worlds.sampled import Sampled
 from verixrl.worlds.simulators import Simulator
 
 MAX_RUNS = 1_000_000
+
+_TABLE = ".policy.csv"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -139,9 +141,9 @@ def sample(
 
         def save() -> None:
             if path and sampler.moves:
-                write_files(
-                    {path: sampler.recording(reading, runs).to_json()}, [policy_path(policy)]
-                )
+                recording = sampler.recording(reading, runs)
+                texts = {path: recording.to_json()} | _agent_table(path, recording)
+                write_files(texts, [policy_path(policy)])
 
         interrupted = gather(sampler, steps, runs, save)
 
@@ -166,8 +168,7 @@ def sample(
     agent = Policy(model, shares, reading=how) if shares else None
     files = [path] if path else []
     if path and agent:
-        files.append(path.with_suffix(".policy.csv"))
-        write_files({files[1]: policy_csv(agent)}, [policy_path(policy)])
+        files.append(path.with_suffix(_TABLE))
     note = caveat(model)
     assert note
     return SampleResult(
@@ -207,12 +208,19 @@ def _variables(abstraction: Abstraction, env: Any, seed: int) -> list[str]:
     return names_in(list(values), "the abstraction")
 
 
+def _agent_table(path: Path, recording: Recording) -> dict[Path, str]:
+    """The table that goes beside a sampled model, if an agent was recorded."""
+    if not recording.setup.has_agent:
+        return {}
+    model = estimated_model(recording, path.stem, None, "")
+    shares = model.estimate and model.estimate.agent
+    return {path.with_suffix(_TABLE): policy_csv(Policy(model, shares))} if shares else {}
+
+
 def _require_own_table(path: Path) -> None:
     """CSV has no comments to sign. A table is ours if it is the agent of the model beside it."""
-    if (table := path.with_suffix(".policy.csv")).exists():
+    if (table := path.with_suffix(_TABLE)).exists():
         with suppress(InputError):
-            model = open_model(path, {})
-            shares = model.estimate and model.estimate.agent
-            if shares and read_text(table) == policy_csv(Policy(model, shares)):
+            if _agent_table(path, read_recording(path)) == {table: read_text(table)}:
                 return
         raise not_ours(table)
