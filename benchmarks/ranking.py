@@ -16,9 +16,9 @@ import verixrl
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import invariant_of, task_of
-from verixrl.ltl.planning import LANES, Arena
 from verixrl.ltl.scoring import FINE, GAMMAS
 from verixrl.ltl.space import Space
+from verixrl.solvers.estimates import LANES, FloatModel
 from verixrl.storm.isolation import isolated
 
 SAMPLE = 88
@@ -67,7 +67,7 @@ def row(folder, seed):
     assert truth in (result.explanations[0].formula, *result.explanations[0].tied)
 
     plain, discounted = storm_model(mdp, 1.0), storm_model(mdp, GAMMAS[LANE])
-    arena, atoms = Arena.of(mdp), {name: f'"{name}"' for name in mdp.labels}
+    floats, atoms = FloatModel.of(mdp), {name: f'"{name}"' for name in mdp.labels}
     queries = untils = solves = 0
     for candidate in random.Random(seed).sample(list(space), SAMPLE):
         formula = candidate.formula(list(mdp.labels))
@@ -76,7 +76,7 @@ def row(folder, seed):
         seconds, theirs = storm_time(discounted, f'({safe}) U (({goal}) & ({safe}) & "alive")')
         untils += seconds
         steps = Automaton.of(formula).steps(Scope.of(mdp))
-        seconds, values = timed(partial(arena.values, steps, True, np.array(GAMMAS), FINE))
+        seconds, values = timed(partial(floats.values, steps, True, np.array(GAMMAS), FINE))
         solves += seconds / LANES
         assert np.allclose(values[:, LANE], theirs.get_value_vector()[:-1], rtol=1e-3, atol=1e-6)
     line("Ranking 1,408 formulas on capture the flag", ours, queries * space.size / SAMPLE, "10×")

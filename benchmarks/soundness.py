@@ -36,8 +36,8 @@ from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
 from verixrl.formats.prism import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
-from verixrl.solvers.brackets import brackets
 from verixrl.solvers.components import Quotient
+from verixrl.solvers.interval_iteration import interval_iteration
 from verixrl.storm.isolation import isolated
 from verixrl.storm.outcomes import Agreement, MismatchError
 from verixrl.theorems import auditor
@@ -246,7 +246,7 @@ def load_kernels() -> None:
     local = Local(Benchmark.of(mdp), Corridor(np.arange(5), np.array([5])))
     option_of("A", local, None, Agreement.EXACT)
     local.success_within(None)
-    next(brackets(Quotient.of(local.problem).problem))
+    next(interval_iteration(Quotient.of(local.problem).problem))
 
 
 def main() -> int:

@@ -5,8 +5,9 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.core.arrays import offsets
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import Variable
 
 
 def random_rows(rng, height, width, holes=0.1, walls=0.1):

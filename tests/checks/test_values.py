@@ -11,12 +11,12 @@ import pytest
 from tests import reference
 from tests.generate import mdp_of, random_model, random_rows
 from verixrl.api.checking import check
-from verixrl.checks import bounded
 from verixrl.checks.operators import Checker
 from verixrl.core.errors import InputError
 from verixrl.core.policy import Policy
 from verixrl.formats.prism import program_of
 from verixrl.logic.parsing import parse_property
+from verixrl.solvers import step_bounds
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import exact_values
 
@@ -215,7 +215,7 @@ def test_signed_step_bounded_enclosures_hold_the_exact_values():
 
 
 def test_a_chance_below_float_range_is_not_called_zero(monkeypatch):
-    monkeypatch.setattr(bounded, "EXACT_WORK", 0)
+    monkeypatch.setattr(step_bounds, "EXACT_WORK", 0)
     half = Fraction(1, 2)
     coin = mdp_of({0: {"a": (0, {0: half, 1: half})}, 1: {"a": (0, {1: Fraction(1)})}})
     assert half**3000 in check(coin, "P=? [G<=3000 s=0]").value
@@ -224,7 +224,7 @@ def test_a_chance_below_float_range_is_not_called_zero(monkeypatch):
 
 
 def test_a_bound_within_the_enclosure_is_settled_by_fractions(monkeypatch):
-    monkeypatch.setattr(bounded, "EXACT_WORK", 0)
+    monkeypatch.setattr(step_bounds, "EXACT_WORK", 0)
     assert check(mdp_of(WEATHER), "P>=5/16 [F=2 s=1]").value is True
     assert check(mdp_of(WEATHER), "P>5/16 [F=2 s=1]").value is False
 

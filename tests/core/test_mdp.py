@@ -3,6 +3,7 @@ from collections import namedtuple
 from dataclasses import replace
 from fractions import Fraction
 
+import networkx
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,10 +11,11 @@ from scipy import sparse
 from tests import reference
 from tests.generate import mdp_of, random_model
 from tests.worlds.plain import plain
-from verixrl import InputError, Mdp
+from verixrl import InputError, Mdp, check, load, load_policy
 from verixrl.core.floats import recovered
-from verixrl.core.mdp import Variable, row_keys
+from verixrl.core.mdp import row_keys
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import Variable
 from verixrl.solvers import optimum
 
 HALF = Fraction(1, 2)
@@ -204,3 +206,13 @@ def test_every_layout_of_matrices_gives_the_same_model(n):
 def test_a_square_list_of_dense_matrices_needs_its_layout():
     with pytest.raises(InputError, match='Set `layout` to "action" or "state"'):
         Mdp.from_arrays([np.eye(2), np.eye(2)[::-1]])
+
+
+def test_the_graph_has_the_models_paths_and_probabilities():
+    mdp = load("one-passage", slip=0)
+    graph, (start,) = mdp.to_networkx(), mdp.states(np.array(list(mdp.initial)))
+    (goal,) = (state for state, labels in graph.nodes(data="labels") if "goal" in labels)
+    steps = networkx.shortest_path_length(graph, start, goal)
+    assert check(mdp, 'Tmin=? [F "goal"]').value.lower == steps
+    chain = load_policy(load("one-passage"), lambda state: "east").to_networkx()
+    assert {sum(p for *_, p in chain.out_edges(state, "probability")) for state in chain} == {1}

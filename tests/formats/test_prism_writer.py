@@ -13,7 +13,7 @@ from tests import reference
 from tests.generate import mdp_of, random_model, random_rows
 from verixrl import export, load
 from verixrl.api.checking import check
-from verixrl.core.mdp import Variable
+from verixrl.core.states import Variable
 from verixrl.formats.prism import discounted, program_of, value_query
 from verixrl.formats.prism.sets import SetWriter
 from verixrl.formats.prism.syntax import RESERVED, number

@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from tests.generate import mdp_of, random_model
-from verixrl.core.mdp import Variable
 from verixrl.core.policy import Policy
+from verixrl.core.states import Variable
 
 MOVES = {"north": (-1, 0), "south": (1, 0), "east": (0, 1), "west": (0, -1)}
 LEGEND = {"G": "goal", "H": "hazard", "V": "vase", "R": "rug", "K": "key", "D": "door"}

@@ -222,7 +222,7 @@ def test_each_explanation_shows_the_numbers_of_the_json(visit, reported, write, 
         assert page.inner_text(".english:visible") == each["english"]
         assert page.locator(".ties:visible code").all_inner_texts() == each["tied"]
         assert page.locator(".states:visible tbody tr").count() == len(each["departures"])
-        assert "fulfilled" in page.text_content(".automaton:visible .accepting")
+        assert "fulfilled" in page.get_attribute(".automaton:visible", "alt")
         assert fits(page)
     with page.expect_download() as download:
         page.click("#download")
@@ -241,10 +241,11 @@ def test_a_large_automaton_lists_its_edges(visit, write, tmp_path):
     result = verixrl.explain(model, verixrl.train(model), formulas=formula, predicates=places)
     result.report(path)
     page, automaton = visit(path), result.ranked[0].automaton
-    assert page.locator(".automaton g text").all_text_contents() == list(automaton.state_names)
+    assert page.locator(".automaton").evaluate("image => image.naturalWidth") > 300
     guards = page.locator("[aria-label*=edges] code").all_inner_texts()
-    assert guards == [str(edge.guard) for edge in automaton.edges()]
-    assert page.locator(".automaton > path").count() == len(guards) + 1
+    assert sorted(guards) == sorted(
+        str(edge.guard) for edge in automaton.edges() if edge.source != edge.target
+    )
     assert not page.locator("#map").count()
 
 

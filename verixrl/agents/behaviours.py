@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, first_largest
+from verixrl.core.arrays import Floats, Ints
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
@@ -29,10 +29,8 @@ def noisy(policy: Policy, noise: Fraction) -> Policy:
 def softmax(mdp: Mdp, q_values: Floats, temperature: float) -> Policy:
     """Probabilities in proportion to exp(Q / temperature), rounded to six decimals."""
     shares = boltzmann(q_values / temperature, mdp.choice_start, mdp.choice_states)
-    millionths = np.floor(shares * _UNIT).astype(np.int64)
-    remainders = _UNIT - np.add.reduceat(millionths, mdp.choice_start[:-1])
-    millionths[first_largest(q_values, mdp.choice_start)] += remainders
-    return Policy(mdp, Rationals.over(millionths, _UNIT), q_values)
+    millionths = Rationals.over(np.floor(shares * _UNIT).astype(np.int64), _UNIT)
+    return Policy(mdp, millionths.summing_to_one(mdp.choice_states), q_values)
 
 
 def boltzmann(logits: Floats, starts: Ints, groups: Ints) -> Floats:

@@ -17,7 +17,8 @@ from verixrl.formats.files import MAX_FILE_BYTES, write_files
 from verixrl.theorems.audits import Audit, audit_file
 from verixrl.theorems.certificates import corridor_certificate
 from verixrl.views.theorem_audit import audit_headline, audit_json, audit_view
-from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import ModelSource, open_model
 
 if TYPE_CHECKING:
     from verixrl.agents.loading import PolicySource

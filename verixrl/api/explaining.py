@@ -21,8 +21,9 @@ from verixrl.ltl.findings import Findings, Method, Score, Search, SpaceName
 from verixrl.ltl.investigation import investigate
 from verixrl.views.explanation_json import explanation_json
 from verixrl.views.explanation_text import explanation_headline, explanation_view
+from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.fresh_runs import Caveat, Trial, caveat
-from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+from verixrl.worlds.loading import ModelSource, open_model
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -25,8 +25,9 @@ from verixrl.formats.prism.properties import Property
 from verixrl.formats.prism.syntax import comment
 from verixrl.solvers import optimum
 from verixrl.storm.exports import EXPORT_SUFFIXES, Export, model_export
+from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.fresh_runs import caveat
-from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+from verixrl.worlds.loading import ModelSource, open_model
 
 if TYPE_CHECKING:
     from verixrl.logic.predicates import PredicateSource

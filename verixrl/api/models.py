@@ -3,7 +3,8 @@
 from typing import Unpack
 
 from verixrl.core.mdp import Mdp
-from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import ModelSource, open_model
 
 
 def load(model: ModelSource, **flags: Unpack[ModelFlags]) -> Mdp:

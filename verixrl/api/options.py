@@ -31,7 +31,8 @@ from verixrl.views.corridor_text import (
 )
 from verixrl.views.numbers import percent
 from verixrl.views.tables import paragraphs
-from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import ModelSource, open_model
 
 if TYPE_CHECKING:
     from verixrl.api.closed_forms import ClosedFormsResult

@@ -28,8 +28,9 @@ from verixrl.formats.policy_tables import policy_csv
 from verixrl.formats.prism import program_of
 from verixrl.solvers import optimum
 from verixrl.views.training import training_headline, training_json, training_view
+from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.fresh_runs import caveat
-from verixrl.worlds.loading import ModelFlags, ModelSource, open_model
+from verixrl.worlds.loading import ModelSource, open_model
 
 if TYPE_CHECKING:
     from verixrl.logic.predicates import PredicateSource

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp, State
+from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.core.states import State
 
 if TYPE_CHECKING:
     from verixrl.worlds.fresh_runs import Caveat

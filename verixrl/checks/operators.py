@@ -8,10 +8,9 @@ from typing import cast
 
 import numpy as np
 
-from verixrl.checks import bounded, temporal, unbounded
+from verixrl.checks import temporal, unbounded
 from verixrl.checks.answers import Answers
 from verixrl.checks.paths import Event
-from verixrl.checks.structure import is_chain
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp, RewardStructure
@@ -21,7 +20,8 @@ from verixrl.core.terms import Measure, Term, as_until
 from verixrl.logic import arithmetic
 from verixrl.logic.evaluation import Column, Scope, column, columns_of
 from verixrl.logic.parsing import TermError
-from verixrl.solvers import Values, graph, optimum
+from verixrl.solvers import Values, graph, optimum, step_bounds
+from verixrl.solvers.structure import is_chain
 
 _NEGLIGIBLE_BESIDE_AN_AGENT = 1e-30
 _LETTERS = {"probability": "P", "reward": "R", "time": "T", "steady": "S"}
@@ -137,7 +137,7 @@ class Checker(Scope):
         if last is None and not first:
             found = unbounded.until(mdp, hold, goal, maximize, needed, self.exact, negligible)
         else:
-            after = partial(bounded.chances_after, mdp, maximize=maximize, exact=self.exact)
+            after = partial(step_bounds.chances_after, mdp, maximize=maximize, exact=self.exact)
             everywhere = np.ones(mdp.n_states, bool)
             if last is None:
                 values = unbounded.until(mdp, hold, goal, maximize, everywhere, self.exact).values
@@ -152,7 +152,7 @@ class Checker(Scope):
     def _reward(self, mdp: Mdp, measure: Measure, maximize: bool) -> Answers:
         path = measure.path
         everywhere, finite = np.ones(mdp.n_states, bool), np.zeros(mdp.n_states, np.int64)
-        after = partial(bounded.values_after, mdp, maximize=maximize, exact=self.exact)
+        after = partial(step_bounds.values_after, mdp, maximize=maximize, exact=self.exact)
         if path.symbol == "instant":
             start, steps = Values.of(self._state_rewards(measure)), self.steps(path)[1]
             return Answers(after(start, everywhere, None, steps or 0), infinite=finite)

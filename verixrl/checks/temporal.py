@@ -6,7 +6,6 @@ import numpy as np
 
 from verixrl.checks import unbounded
 from verixrl.checks.answers import Answers
-from verixrl.checks.structure import end_components, owning
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
@@ -15,6 +14,7 @@ from verixrl.core.terms import Term, as_until, constant, negated
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.product import product
+from verixrl.solvers.structure import end_components, owning
 
 MAX_NESTED_STEPS = 100
 MAX_UNROLLED_SYMBOLS = 5_000

@@ -1,35 +1,17 @@
-"""The probability of reaching a target, and the reward collected on the way or for ever.
-
-The graph settles the values 0, 1 and infinity. Each end component that costs nothing to roam is
-then merged into one state, which leaves a problem with one solution.
-
-A run that misses the target has reward infinity, as in PRISM. Where rewards are penalties, it has
-minus infinity, so that the best policy is the one that arrives at the least cost.
-"""
+"""Operators with no step bound, in every state."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from verixrl.checks.answers import Answers
 from verixrl.checks.paths import Event
-from verixrl.checks.structure import (
-    end_components,
-    extremes,
-    head_for,
-    owning,
-    problem_on,
-)
-from verixrl.core.arrays import Ints, Mask, offsets, owners
-from verixrl.core.errors import InputError
+from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.solvers import EXACT_LIMIT, Problem, Solution, Values, graph, reach_probability, solve
-from verixrl.solvers.components import Quotient, can_loop
-from verixrl.solvers.exact import solve_exactly
-from verixrl.solvers.solve import FORCED_EXACT_LIMIT
+from verixrl.solvers import reach_probability
+from verixrl.solvers.rewards import expected_rewards
 from verixrl.storm.isolation import OverBudgetError, isolated
 
 _WIDE = 1e-6
@@ -68,110 +50,4 @@ def until(
 def reward(
     mdp: Mdp, rewards: Rationals, target: Mask | None, maximize: bool, exact: bool | None
 ) -> Answers:
-    """The expected reward until the target or, with none, in total."""
-    live = np.ones(mdp.n_states, bool) if target is None else ~target
-    if _are_penalties(mdp, rewards, live):
-        found = reward(mdp, rewards.map(lambda value: -value), target, not maximize, exact)
-        assert found.infinite is not None
-        return replace(found, values=-found.values, infinite=-found.infinite)
-    if target is None and maximize:
-        finite, choices = _short_of_endless_gain(mdp, rewards)
-    else:
-        free = rewards.test(lambda value: value == 0)
-        ends = owning(mdp, end_components(mdp, live, free)[0]) if target is None else target
-        finite, choices = extremes(mdp, ends, not maximize)
-    live &= finite
-    problem = replace(problem_on(mdp, live, graph.staying(mdp, finite), rewards), maximize=maximize)
-    solution = _optimise(problem, exact, may_stay=target is None)
-    choices[live] = solution.choices
-    values = solution.values.spread(live, np.zeros(mdp.n_states, bool))
-    return Answers(values, choices, (~finite).astype(int))
-
-
-def _are_penalties(mdp: Mdp, rewards: Rationals, live: Mask) -> bool:
-    """Whether endless runs lose reward. If not, they gain it or get none."""
-    losing, gaining = (
-        rewards.test(test) & live[mdp.choice_states] for test in (lambda r: r < 0, lambda r: r > 0)
-    )
-    if not (losing.any() and gaining.any()):
-        return bool(losing.any())
-    endless = end_components(mdp, live)[0]
-    if (losing & endless).any() and (gaining & endless).any():
-        first, second = (mdp.choice_states[np.argmax(each & endless)] for each in (losing, gaining))
-        raise InputError(
-            f"the sum of the rewards is undefined: a run can lose for ever (at "
-            f"{mdp.describe(first)}) or gain for ever (at {mdp.describe(second)}). "
-            "Ask for C<=k, Cdiscount=0.95 or S instead."
-        )
-    return bool((losing & endless).any())
-
-
-def _short_of_endless_gain(mdp: Mdp, rewards: Rationals) -> tuple[Mask, Ints]:
-    """The states that cannot gain for ever, and for the others a policy that may."""
-    everywhere, choices = np.ones(mdp.n_states, bool), mdp.choice_start[:-1].copy()
-    inside = end_components(mdp, everywhere)[0]
-    gaining = inside & rewards.test(lambda value: value > 0)
-    endless = owning(mdp, gaining)
-    choices[mdp.choice_states[gaining]] = np.flatnonzero(gaining)
-    endless |= head_for(mdp, owning(mdp, inside), endless, inside, choices)
-    return ~(endless | head_for(mdp, everywhere, endless, None, choices)), choices
-
-
-def _optimise(problem: Problem, exact: bool | None, may_stay: bool) -> Solution:
-    """`may_stay` lets a run end by roaming a free end component for ever."""
-    if not len(problem) or not can_loop(problem):
-        return _solve(problem, exact)
-    quotient = Quotient.of(problem)
-    return quotient.lifted(_solve(_with_stops(quotient) if may_stay else quotient.problem, exact))
-
-
-def _with_stops(quotient: Quotient) -> Problem:
-    """Give each end component a first choice that ends the run unpaid. One inside stands for it."""
-    problem, whole = quotient.problem, quotient.whole
-    roaming = np.full(len(problem), -1)
-    inside = np.flatnonzero(quotient.inside)
-    roaming[quotient.merged[owners(whole.choice_start)[inside]]] = whole.choices[inside]
-    stopping = roaming >= 0
-    places, sizes = problem.choice_start[:-1][stopping], np.diff(problem.transition_start)
-    entries = problem.transition_start[places]
-
-    def inserted(values: Rationals, at: Ints, value: int) -> Rationals:
-        table = (*values.table, *Rationals.constant(value, 0).table)
-        return Rationals(table, np.insert(values.index, at, len(values.table)))
-
-    return replace(
-        problem,
-        exits=np.append(problem.exits, -1),
-        payoffs=problem.payoffs.then(Values.constant(0, 1)),
-        choices=np.insert(problem.choices, places, roaming[stopping]),
-        choice_start=offsets(np.diff(problem.choice_start) + stopping),
-        transition_start=offsets(np.insert(sizes, places, 1)),
-        targets=np.insert(problem.targets, entries, len(problem) + len(problem.exits)),
-        probabilities=inserted(problem.probabilities, entries, 1),
-        rewards=inserted(problem.rewards, places, 0),
-    )
-
-
-def _solve(problem: Problem, exact: bool | None) -> Solution:
-    """`solve`, for rewards of both signs too: by improving a policy that surely ends."""
-    if not len(problem) or not problem.signed:
-        return solve(problem, exact)
-    if problem.is_chain and len(problem) > EXACT_LIMIT and not exact:
-        gains, losses = (
-            solve(replace(problem, rewards=problem.rewards.map(part), maximize=True))
-            for part in (lambda r: (abs(r) + r) / 2, lambda r: (abs(r) - r) / 2)
-        )
-        return replace(gains, values=gains.values - losses.values)
-    if len(problem) > FORCED_EXACT_LIMIT:
-        raise InputError(
-            f"rewards of both signs without a discount need exact fractions, which are limited to "
-            f"{FORCED_EXACT_LIMIT:,} undecided states; this model has {len(problem):,}. "
-            "Ask for C<=k or Cdiscount=0.95 instead."
-        )
-    anywhere, starts = np.ones(len(problem.exits), bool), problem.choice_start
-    quickest = graph.approaching(problem, graph.steps_to_exits(problem, anywhere), anywhere)
-    rewards = problem.rewards.map(lambda value: value if problem.maximize else -value)
-    gaining = replace(problem, rewards=rewards, maximize=True)
-    values, picks = solve_exactly(gaining, quickest - starts[:-1])
-    values = values if problem.maximize else -values
-    return Solution(problem.states, values, problem.choices[starts[:-1] + picks])
+    return Answers(*expected_rewards(mdp, rewards, target, maximize, exact))

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from verixrl.core.arrays import Ints, group_starts, offsets
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp, Variable
-from verixrl.core.policy import weighted_sums
-from verixrl.core.rationals import Rationals
+from verixrl.core.rationals import Rationals, weighted_sums
+from verixrl.core.states import Variable
+
+Fields = dict[str, Any]
+"""The arguments of `Mdp`."""
 
 
 def assemble(
@@ -20,8 +22,8 @@ def assemble(
     probabilities: Rationals,
     rewards: Rationals,
     **fields: Any,
-) -> Mdp:
-    """A model from transitions in any order, each with its state, action and reward.
+) -> Fields:
+    """From transitions in any order, each with its state, action and reward.
 
     Those of probability 0 are dropped, and those with the same successor are merged.
     """
@@ -44,7 +46,7 @@ def assemble(
             f"state {','.join(map(str, fields['valuations'][stuck]))} has no action. "
             "If it ends an episode, give it one that returns to it.",
         )
-    return Mdp(
+    return dict(
         choice_start=offsets(counts),
         transition_start=transition_start,
         successors=keys[merged[:-1]] % n_states,

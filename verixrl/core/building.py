@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from verixrl.core.arrays import Ints, locate, offsets, owners
-from verixrl.core.assembly import assemble, variables_of
+from verixrl.core.assembly import Fields, assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.floats import distributions, initial_distribution, recovered
-from verixrl.core.mdp import MAX_STATES, Mdp, State, Variable
 from verixrl.core.rationals import Number
+from verixrl.core.states import MAX_STATES, State, Variable
 
 Outcome = tuple[Number, Any] | tuple[Number, Any, Number]
 """A probability, a successor and, optionally, a reward."""
@@ -30,7 +30,7 @@ def from_arrays(
     variables: Mapping[str, ArrayLike] | None = None,
     coordinates: Sequence[str] = (),
     name: str = "model",
-) -> Mdp:
+) -> Fields:
     """A model from `transitions[state, action, successor]`, or a list of each action's matrix.
 
     `layout` is "state" for that order, and "action" for `[action, state, successor]`. A list of
@@ -89,7 +89,7 @@ def from_successors(
     coordinates: Sequence[str] = (),
     name: str = "model",
     max_states: int = 1_000_000,
-) -> Mdp:
+) -> Fields:
     """The states that can be reached from `initial`, a state or {state: probability}.
 
     A state is an integer or a tuple of integers and Booleans; a named tuple names the variables.

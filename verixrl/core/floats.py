@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from verixrl.core.arrays import Ints, group_starts
+from verixrl.core.arrays import Ints
 from verixrl.core.rationals import Rationals, rational
 
 ROUNDING = 1e-6
@@ -30,18 +30,7 @@ def recovered(values: ArrayLike, what: str) -> Rationals:
 def distributions(values: ArrayLike, groups: Ints, what: str) -> Rationals:
     """Recover probabilities. Where a group misses 1 by rounding, its largest entry makes up."""
     found = recovered(values, what)
-    if not len(found):
-        return found
-    order = np.lexsort((-found.floats(), groups))
-    starts = group_starts(groups[order])
-    sums, one = found.take(order).sums(starts)
-    table, index = list(found.table), found.index.copy()
-    for group in np.flatnonzero(sums != one):
-        if abs(missing := 1 - Fraction(int(sums[group]), one)) <= ROUNDING:
-            largest = order[starts[group]]
-            index[largest] = len(table)
-            table.append(found[largest] + missing)
-    return Rationals(tuple(table), index)
+    return found.summing_to_one(groups, ROUNDING) if len(found) else found
 
 
 def initial_distribution(probabilities: ArrayLike) -> dict[int, Fraction]:

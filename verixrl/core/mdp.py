@@ -10,37 +10,29 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
-from importlib import import_module
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 from numpy.typing import NDArray
 
+from verixrl.core import building
 from verixrl.core.arrays import Ints, Mask, owners
+from verixrl.core.assembly import Fields
 from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate
 from verixrl.core.grid import Grid
 from verixrl.core.origins import Origin
 from verixrl.core.rationals import Rationals, proportion, written
+from verixrl.core.states import MAX_STATES, State, Variable
 from verixrl.core.terms import Term
 
-MAX_STATES = 5_000_000
+if TYPE_CHECKING:
+    from networkx import MultiDiGraph
+
 DEFAULT_GAMMA = Fraction(19, 20)
-
-State = tuple[int, ...]
-"""A state as users see it: its variables' values, such as (row, col)."""
-
-
-@dataclass(frozen=True)
-class Variable:
-    """An integer variable and its range. A Boolean one is stored as 0 or 1."""
-
-    name: str
-    low: int
-    high: int
-    boolean: bool = False
+_Arguments = ParamSpec("_Arguments")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +45,12 @@ class RewardStructure:
     """What a step pays in all: its state's reward and its action's."""
 
 
-class _Builder:
-    """Stands for the function of the same name in `building`, which itself imports `Mdp`."""
+def _constructor(fields_of: Callable[_Arguments, Fields]) -> "staticmethod[_Arguments, Mdp]":
+    @wraps(fields_of)
+    def construct(*positional: _Arguments.args, **named: _Arguments.kwargs) -> "Mdp":
+        return Mdp(**fields_of(*positional, **named))
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, instance: object, owner: type) -> Callable[..., "Mdp"]:
-        builder: Callable[..., Mdp] = getattr(import_module("verixrl.core.building"), self.name)
-        return builder
+    return staticmethod(construct)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -115,8 +104,8 @@ class Mdp:
         self._check_valuations()
         self._check_probabilities()
 
-    from_arrays = _Builder()
-    from_successors = _Builder()
+    from_arrays = _constructor(building.from_arrays)
+    from_successors = _constructor(building.from_successors)
 
     def with_origin(self, origin: Origin | None) -> "Mdp":
         marked = copy(self)
@@ -191,6 +180,33 @@ class Mdp:
 
     def action(self, choice: int) -> str:
         return self.actions[int(self.choice_actions[choice])]
+
+    def to_networkx(self) -> "MultiDiGraph[State]":
+        """A node for each state, and an edge for each outcome of each action.
+
+        Returns:
+            A graph whose nodes have `labels` and `initial` (a probability). An edge's key is its
+            action, and it has `probability` and the action's expected `reward`, as fractions.
+
+        Examples:
+            >>> Mdp.from_arrays([[[0.5, 0.5]], [[0, 1]]]).to_networkx()[0,][1,]["0"]["probability"]
+            Fraction(1, 2)
+        """
+        import networkx
+
+        graph: MultiDiGraph[State] = networkx.MultiDiGraph(name=self.name)
+        states = self.states(np.arange(self.n_states))
+        for number, state in enumerate(states):
+            labels = tuple(name for name, mask in self.labels.items() if mask[number])
+            graph.add_node(state, labels=labels, initial=self.initial.get(number, Fraction(0)))
+        for entry, choice in enumerate(owners(self.transition_start).tolist()):
+            ends = states[self.choice_states[choice]], states[self.successors[entry]]
+            earlier = graph.get_edge_data(*ends, self.action(choice), {"probability": 0})
+            chance = earlier["probability"] + self.probabilities[entry]
+            graph.add_edge(
+                *ends, self.action(choice), probability=chance, reward=self.rewards[choice]
+            )
+        return graph
 
     def __repr__(self) -> str:
         return (

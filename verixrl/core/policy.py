@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from verixrl.core.arrays import (
     Floats,
     Ints,
     Mask,
-    first_largest,
     group_starts,
     members,
     offsets,
@@ -19,7 +19,11 @@ from verixrl.core.arrays import (
 )
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
-from verixrl.core.rationals import Rationals, written
+from verixrl.core.rationals import Rationals, weighted_sums, written
+from verixrl.core.states import State
+
+if TYPE_CHECKING:
+    from networkx import MultiDiGraph
 
 _LONGEST_DENOMINATOR = 2**512
 
@@ -120,6 +124,10 @@ class Policy:
             grid=None,
         )
 
+    def to_networkx(self) -> "MultiDiGraph[State]":
+        """The graph of the agent's chain, as `Mdp.to_networkx` gives it."""
+        return self.chain().to_networkx()
+
     def __repr__(self) -> str:
         kind = "deterministic" if self.is_deterministic else "stochastic"
         return f"<Policy for {self.mdp.name!r}: {kind}>"
@@ -136,11 +144,6 @@ def _negative(value: Fraction) -> bool:
     return value.numerator < 0
 
 
-def weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:
-    """The sum of weight times value in each group."""
-    return Rationals.over(*(weights * values).sums(starts))
-
-
 def _rounded_shares(mdp: Mdp, weights: Floats) -> Rationals:
     starts = mdp.choice_start[:-1]
     shares = weights / np.add.reduceat(weights, starts)[mdp.choice_states]
@@ -150,8 +153,4 @@ def _rounded_shares(mdp: Mdp, weights: Floats) -> Rationals:
     digits = np.maximum(np.rint(shares * 10.0**places), shares > 0).astype(np.int64)
     powers = np.array([10**place for place in range(places.max() + 1)], object)
     numerators = digits.astype(object) * powers[places.max() - places]
-    numerators[first_largest(shares, mdp.choice_start)] += powers[-1] - np.add.reduceat(
-        numerators, starts
-    )
-    table = tuple(Fraction(numerator, powers[-1]) for numerator in numerators)
-    return Rationals(table, np.arange(len(table)))
+    return Rationals.over(numerators, powers[-1]).summing_to_one(mdp.choice_states)

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import BigInts, Floats, Ints, Mask
+from verixrl.core.arrays import BigInts, Floats, Ints, Mask, first_largest, group_starts
 from verixrl.core.errors import InputError
 
 Number = Fraction | int | float | str
@@ -172,5 +172,23 @@ class Rationals:
         terms = np.array(scaled, np.int64 if fits else object)[self.index]
         return np.add.reduceat(terms, starts[:-1]), self.denominator
 
+    def summing_to_one(self, groups: Ints, tolerance: float = 1) -> "Rationals":
+        """Where a group's sum misses 1 by no more than the tolerance, its largest makes it up."""
+        order = np.argsort(groups, kind="stable")
+        starts = group_starts(groups[order])
+        sums, one = self.take(order).sums(starts)
+        short = np.flatnonzero(sums != one)
+        missing = Rationals.over(one - sums[short], one)
+        mended = missing.test(lambda gap: abs(gap) <= tolerance)
+        largest = order[first_largest(self.floats()[order], starts)[short[mended]]]
+        filled, index = self.take(largest) + missing.take(mended), self.index.copy()
+        index[largest] = filled.index + len(self.table)
+        return Rationals(self.table + filled.table, index)
+
     def _scaled_table(self) -> list[int]:
         return [value.numerator * (self.denominator // value.denominator) for value in self.table]
+
+
+def weighted_sums(weights: Rationals, values: Rationals, starts: Ints) -> Rationals:
+    """The sum of weight times value in each group."""
+    return Rationals.over(*(weights * values).sums(starts))

@@ -11,7 +11,7 @@ import numpy as np
 
 from verixrl.core.arrays import locate
 from verixrl.core.enclosure import Enclosure, Verdict
-from verixrl.core.mdp import State
+from verixrl.core.states import State
 from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import Local
 from verixrl.corridors.wording import describe_path

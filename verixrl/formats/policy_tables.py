@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 
 from verixrl.core.arrays import Floats, Ints, Mask, first_largest
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals, rational, written
+from verixrl.core.states import Variable
 from verixrl.formats.sheets import Sheet, as_text, index_of, listing
 
 _ROW_NAMES = re.compile(r"|index|state|unnamed: \d+")

@@ -127,7 +127,8 @@ class Automaton:
         """The states by name, each with `accepting`, and the edges, each with its `guard`."""
         import networkx
 
-        names, graph = self.state_names, networkx.DiGraph[str]()
+        names = self.state_names
+        graph: DiGraph[str] = networkx.DiGraph()
         graph.add_node(names[0])
         for edge in self.edges():
             graph.add_edge(names[edge.source], names[edge.target], guard=str(edge.guard))

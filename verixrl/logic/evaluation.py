@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verixrl.core.arrays import Ints, Mask
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
+from verixrl.core.states import Variable
 from verixrl.core.terms import Term
 from verixrl.logic import arithmetic
 from verixrl.logic.arithmetic import COMPARISONS, Scalar

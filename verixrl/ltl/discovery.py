@@ -115,7 +115,7 @@ class _Prospector:
 
     def _with_avoided(self, sketch: _Sketch) -> _Sketch | None:
         """Start from where the sketch's agent goes and ours does not."""
-        scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.arena.arrays
+        scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.floats.arrays
         subject = self._subject(sketch)
         divergences, ratings = scorer.detail(subject, scorer.fit(subject))
         declined = np.zeros(self.mdp.n_choices)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, kernel
-from verixrl.ltl.planning import LANES
+from verixrl.solvers.estimates import LANES
 
 _BLUNTEST, _SHARPEST = math.log(0.05), math.log(2000)
 """The limits of the logit that one lost step costs, as logarithms."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.policy import Policy
-from verixrl.ltl.planning import Arena
 from verixrl.solvers import graph
+from verixrl.solvers.estimates import FloatModel
 
 UNTRIED = "unvisited"
 LEAST_NOISE = 0.05
@@ -40,8 +40,8 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    arena: Arena
-    planner: Arena
+    floats: FloatModel
+    planner: FloatModel
     """Where an action's value comes from: the best play after it, or the agent's own."""
     target: Floats
     """The agent's probability of each choice, with at least `noise` of it spread uniformly."""
@@ -68,7 +68,7 @@ class Evidence:
 
     @property
     def habitual(self) -> bool:
-        return self.planner is not self.arena
+        return self.planner is not self.floats
 
     @property
     def effective_states(self) -> float:
@@ -83,7 +83,7 @@ def gather(
 
     A `habitual` agent is judged only on its own paths, given how it goes on to act.
     """
-    mdp, arena = policy.mdp, Arena.of(policy.mdp)
+    mdp, floats = policy.mdp, FloatModel.of(policy.mdp)
     firsts, owner = mdp.choice_start[:-1], mdp.choice_states
     counts = np.diff(mdp.choice_start)
     chances, uniform = policy.probabilities.floats(), 1 / counts[owner]
@@ -97,7 +97,7 @@ def gather(
     nudged = (1 - NUDGE) * chances + NUDGE * uniform
     discount = min(max(float(mdp.gamma), 0.95), 0.999)
     no_memory = np.zeros((1, mdp.n_states), np.int32)
-    visits = arena.visits(no_memory, chances, stops, discount)[0]
+    visits = floats.visits(no_memory, chances, stops, discount)[0]
     counted = reachable & ~stops & (counts > 1)
     if policy.covered is not None:
         counted &= policy.covered
@@ -110,7 +110,7 @@ def gather(
     elif habitual:
         weights = visits * (counted & prefers)
     else:
-        weights = arena.visits(no_memory, nudged, stops, discount)[0] ** FLATTENING
+        weights = floats.visits(no_memory, nudged, stops, discount)[0] ** FLATTENING
         weights *= counted & prefers
     weights = weights / (weights.sum() or 1)
     own_noise = float(floors[weights > 0].min(initial=1))
@@ -121,8 +121,8 @@ def gather(
     target = np.maximum((1 - top_up) * chances + top_up * uniform, 1e-12)
     favourites = np.add.reduceat(above_floor, firsts, dtype=np.int64)
     return Evidence(
-        arena=arena,
-        planner=Arena.of(policy.chain()) if habitual else arena,
+        floats=floats,
+        planner=FloatModel.of(policy.chain()) if habitual else floats,
         target=target,
         greedy=bool(
             (favourites[weights > 0] <= 1).all() and (floors[weights > 0] < own_noise + 1e-3).all()

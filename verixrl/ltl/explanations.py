@@ -7,8 +7,9 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, first_largest
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.mdp import Mdp, State
+from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.core.states import State
 from verixrl.core.terms import Term, negated, predicate
 from verixrl.logic.automata import Automaton
 from verixrl.logic.formulas import keeping, meaning_of
@@ -17,10 +18,10 @@ from verixrl.logic.product import product
 from verixrl.ltl.english import english
 from verixrl.ltl.evidence import UNTRIED
 from verixrl.ltl.ledger import Ledger
-from verixrl.ltl.planning import Arena
 from verixrl.ltl.ranking import Group, Tie
 from verixrl.ltl.satisfaction import chance
 from verixrl.ltl.scoring import Fit, Subject
+from verixrl.solvers.estimates import FloatModel
 from verixrl.storm.properties import PropertyCheck
 
 DEPARTURES = 5
@@ -81,7 +82,7 @@ class Assessor:
         self.policy, self.predicates, self.ledger = policy, predicates, ledger
         self.exact = exact or None
         self.chain = policy.chain()
-        self._chain_arena = Arena.of(self.chain)
+        self._chain_floats = FloatModel.of(self.chain)
         self._atoms = prism_atoms(policy.mdp, predicates.values())
 
     def assess(self, group: Group, leading: float) -> Explanation:
@@ -118,7 +119,7 @@ class Assessor:
     def _objection(self, fit: Fit, subject: Subject, satisfaction: Enclosure) -> str:
         scorer = self.ledger.scorer
         doubtful = fit.explained < AMPLY_EXPLAINED and subject.has_task
-        promptness = scorer.promptness(subject, self._chain_arena) if doubtful else None
+        promptness = scorer.promptness(subject, self._chain_floats) if doubtful else None
         # An unconverged learner breaks near ties at random, which costs it little. Over many
         # states, doing nearly as well as the best policy is no luck.
         adept = (promptness or 0) >= ADEPT and scorer.evidence.effective_states >= MANY_STATES

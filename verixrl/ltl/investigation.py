@@ -168,7 +168,7 @@ def _searched(ledger: Ledger, method: Method) -> _Ranking:
     walks: list[Walk] = []
     exhaustive = method.search == "exhaustive" or not count
     if method.search == "auto" and space.size <= _AUTO_FORMULAS:
-        transitions = len(ledger.scorer.evidence.arena.arrays.successors)
+        transitions = len(ledger.scorer.evidence.floats.arrays.successors)
         cheap = count <= 3 or space.size * transitions <= _AUTO_WORK
         exhaustive = cheap or len(set(map(ledger.outcomes, space))) * transitions <= _AUTO_WORK
     if exhaustive:

@@ -30,9 +30,9 @@ class Outcomes(NamedTuple):
 class Ledger:
     def __init__(self, mdp: Mdp, scorer: Scorer, predicates: Predicates, workers: Workers) -> None:
         evidence = scorer.evidence
-        arena = evidence.arena
-        columns = [evidence.reachable, arena.absorbing, *(x.states for x in predicates.values())]
-        letters = np.zeros(len(arena.absorbing), np.int64)
+        floats = evidence.floats
+        columns = [evidence.reachable, floats.absorbing, *(x.states for x in predicates.values())]
+        letters = np.zeros(len(floats.absorbing), np.int64)
         for column in columns:
             _, examples, letters = np.unique(2 * letters + column, True, True)
         self.scorer = replace(scorer, letters=letters)
@@ -44,8 +44,8 @@ class Ledger:
         self.refined: set[Outcomes] = set()
         self._letters = len(examples)
         self._all = _bits(evidence.reachable[examples])
-        self._moving = _bits(~arena.absorbing[examples])
-        self._initial = _bits(np.bincount(letters, arena.initial) > 0)
+        self._moving = _bits(~floats.absorbing[examples])
+        self._initial = _bits(np.bincount(letters, floats.initial) > 0)
         self.literals = [
             _bits(where) & self._all for true in self.truth.values() for where in (true, ~true)
         ]

@@ -119,7 +119,7 @@ class _Reasons:
         evidence, letters = ledger.scorer.evidence, ledger.scorer.letters
         states = [ledger.truth[name][letters] for name in ledger.names]
         self.rare = [evidence.visits[where].sum() < RARE for where in states]
-        self.ending = [evidence.arena.absorbing[where].all() for where in states]
+        self.ending = [evidence.floats.absorbing[where].all() for where in states]
 
     def of_rewording(self, other: Candidate) -> str:
         extra = sorted(other.predicates - self.leader.predicates)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from verixrl.core.arrays import Mask
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
+from verixrl.core.states import Variable
 
 
 @dataclass(frozen=True)

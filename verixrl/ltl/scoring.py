@@ -16,7 +16,7 @@ from verixrl.logic.automata import LOST, WON, Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.ltl.divergences import Rows, divergences_of, tune
 from verixrl.ltl.evidence import Evidence, Sample
-from verixrl.ltl.planning import LANES, Arena, action_values
+from verixrl.solvers.estimates import LANES, FloatModel, action_values
 
 GAMMAS = (0.75, 0.87, 0.95, 0.98)
 POSTER_TEMPERATURE = 0.01
@@ -103,12 +103,12 @@ class Scorer:
             sharpness=float(sharpness),
         )
 
-    def promptness(self, subject: Subject, chain: Arena) -> float:
+    def promptness(self, subject: Subject, chain: FloatModel) -> float:
         """The discounted chance of completing the task on an agent's chain, over the best one."""
         steps = self._steps(subject)
         theirs, best = (
-            _at_start(arena, arena.values(steps, True, self.gammas, 1e-4))
-            for arena in (chain, self.evidence.arena)
+            _at_start(floats, floats.values(steps, WON, 1.0, self.gammas, 1e-4))
+            for floats in (chain, self.evidence.floats)
         )
         return theirs / best if best else 0.0
 
@@ -133,12 +133,12 @@ class Scorer:
             won = (steps == WON).any(axis=0)
             if (won & evidence.reachable & ~evidence.stops).any():
                 return False
-        return _at_start(evidence.arena, values) > 0
+        return _at_start(evidence.floats, values) > 0
 
     def _is_at_stake(self, steps: Ints) -> bool:
         """F(!start) & G(!hole) is over at once, yet its lookahead fits whoever shuns holes."""
         evidence, undecided = self.evidence, (steps >= 0).any(axis=0)
-        if not (steps[0, evidence.arena.initial > 0] >= 0).any():
+        if not (steps[0, evidence.floats.initial > 0] >= 0).any():
             return False
         weights = evidence.weights[undecided]
         stakes = weights.sum() - weights.max()  # One state is not enough.
@@ -152,9 +152,10 @@ class Scorer:
     def _solved(self, steps: Ints, has_task: bool, tolerance: float) -> tuple[Floats, Floats]:
         """Each node's values, and the share of each state's visits by memory."""
         evidence = self.evidence
-        values = evidence.planner.values(steps, has_task, self.gammas, tolerance)
+        paying, payoff = (WON, 1.0) if has_task else (LOST, -1.0)
+        values = evidence.planner.values(steps, paying, payoff, self.gammas, tolerance)
         if len(steps) > 1:
-            visits = evidence.arena.visits(
+            visits = evidence.floats.visits(
                 steps, evidence.nudged, evidence.stops, evidence.discount
             )
             visits[0] += 1e-300
@@ -183,7 +184,7 @@ class Scorer:
         shares = shares[:, sample.states]
         places, memories = np.nonzero(shares.T > 1e-4)
         states = sample.states[places]
-        starts = self.evidence.arena.arrays.choice_start
+        starts = self.evidence.floats.arrays.choice_start
         choices, start = members(starts.view(np.int32), states)
         weights = sample.weights[places] * shares[memories, places]
         noise, greedy = self.evidence.noise, self.evidence.greedy and not self.poster
@@ -191,12 +192,12 @@ class Scorer:
         return Rows(noise, greedy, states, memories.copy(), weights, start, choices, target)
 
     def _worth(self, values: Floats, rows: Rows) -> Floats:
-        arrays = self.evidence.arena.arrays
+        arrays = self.evidence.floats.arrays
         return action_values(arrays, values, rows.states, rows.memories, rows.start)
 
 
-def _at_start(arena: Arena, values: Floats) -> float:
-    return float((arena.initial * values[: len(arena.initial), -1]).sum())
+def _at_start(floats: FloatModel, values: Floats) -> float:
+    return float((floats.initial * values[: len(floats.initial), -1]).sum())
 
 
 def fit_roughly(scorer: Scorer, subject: Subject) -> Fit:

@@ -14,9 +14,9 @@ from verixrl.core.arrays import Ints, Mask, locate, members, owners
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import graph
-from verixrl.solvers.brackets import brackets
 from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.enclosures import RELATIVE_WIDTH, NotProvenError
+from verixrl.solvers.interval_iteration import interval_iteration
 from verixrl.solvers.problem import Payoffs, Problem, Solution
 from verixrl.solvers.solve import EXACT_LIMIT, solve
 from verixrl.solvers.values import Values
@@ -114,7 +114,7 @@ def _solved(problem: Problem, exact: bool | None, needed: Mask, negligible: floa
     if not exact:
         return _bracketed(problem, needed, negligible, tried=False)
     # Each round of exact policy iteration is dear, and a bracket's policy spares most of them.
-    for found in islice(brackets(problem), _PROPOSING_STAGES):
+    for found in islice(interval_iteration(problem), _PROPOSING_STAGES):
         if found.values.relative_widths().max() <= RELATIVE_WIDTH:
             break
     return solve(problem, True, found.choices)
@@ -129,7 +129,7 @@ def _bracketed(problem: Problem, needed: Mask, negligible: float, *, tried: bool
         return None
 
     before, gap_before = np.full(len(problem), np.inf), np.inf
-    for stage, found in enumerate(brackets(problem)):
+    for stage, found in enumerate(interval_iteration(problem)):
         widths, (lower, upper) = found.values.relative_widths(), found.values.ends()
         answered = ((widths <= RELATIVE_WIDTH) | (upper < negligible))[needed].all()
         among = np.ones(len(problem), bool) if answered else needed

@@ -11,7 +11,7 @@ from typing import Any
 import stormpy
 
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import MAX_STATES
+from verixrl.core.states import MAX_STATES
 from verixrl.storm.descriptions import declared, storms_words
 from verixrl.storm.isolation import Job, call_off_parent
 from verixrl.storm.prism_sources import integer_variables

@@ -8,7 +8,7 @@ from typing import Any
 
 import stormpy
 
-from verixrl.core.mdp import State
+from verixrl.core.states import State
 from verixrl.formats.jani import with_numbers
 from verixrl.formats.prism.syntax import without_numbers
 

@@ -7,8 +7,9 @@ from string import ascii_lowercase
 import numpy as np
 
 from verixrl.core.arrays import offsets, ranges
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import Variable
 
 Choice = tuple[Fraction, Mapping[int, Fraction]]
 """A reward, and the probability of each successor."""

@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from verixrl.core.enclosure import Enclosure, rounded
-from verixrl.core.mdp import State
+from verixrl.core.states import State
 
 
 def percent(value: Enclosure, *, bound: bool = False) -> str:

@@ -11,8 +11,9 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, offsets
-from verixrl.core.mdp import DEFAULT_GAMMA, Mdp, Variable
+from verixrl.core.mdp import DEFAULT_GAMMA, Mdp
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import Variable
 
 WORDINGS = {
     "ba_rf": ("blue is at the red flag", "blue is not at the red flag"),

@@ -21,9 +21,10 @@ from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate, Run
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import Variable
 from verixrl.logic.evaluation import Scope
 from verixrl.worlds.gym_making import environment, is_registered
 from verixrl.worlds.recordings import Reading, Recording, Setup, Tally, read_recording
@@ -97,23 +98,25 @@ def estimated_model(recording: Recording, name: str, connect: Connect | None, re
     pairs = np.append(pairs, others)
     distinct, index = np.unique(paid, return_inverse=True)
     starts, times = np.unique(recording.starts, return_counts=True)
-    mdp = assemble(
-        pairs // n_actions,
-        pairs % n_actions,
-        successors,
-        _frequencies(pairs, np.append(counts, np.ones(len(others), int))),
-        Rationals(tuple(Fraction(f"{mean:.6g}") for mean in distinct), index[pairs]),
-        name=name,
-        actions=tuple(setup.actions),
-        variables=variables,
-        valuations=valuations,
-        labels=labels,
-        initial={
-            int(state): Fraction(int(count), len(recording.starts))
-            for state, count in zip(starts, times, strict=True)
-        },
-        gamma=recording.reading.gamma,
-        coordinates=tuple(recording.reading.coordinates),
+    mdp = Mdp(
+        **assemble(
+            pairs // n_actions,
+            pairs % n_actions,
+            successors,
+            _frequencies(pairs, np.append(counts, np.ones(len(others), int))),
+            Rationals(tuple(Fraction(f"{mean:.6g}") for mean in distinct), index[pairs]),
+            name=name,
+            actions=tuple(setup.actions),
+            variables=variables,
+            valuations=valuations,
+            labels=labels,
+            initial={
+                int(state): Fraction(int(count), len(recording.starts))
+                for state, count in zip(starts, times, strict=True)
+            },
+            gamma=recording.reading.gamma,
+            coordinates=tuple(recording.reading.coordinates),
+        )
     )
     open_pairs = int((~stops).sum()) * n_actions
     estimate = Estimate(
@@ -168,10 +171,7 @@ def _preferred(tally: Tally, groups: Ints) -> Mask:
 def _frequencies(groups: Ints, counts: Ints) -> Rationals:
     """Each count's share of its group. None rounds to 0, and the largest takes up the rounding."""
     shares = np.maximum(np.rint(counts / np.bincount(groups, counts)[groups] * UNIT), 1)
-    order = np.lexsort((-counts, groups))
-    largest = order[np.flatnonzero(np.diff(groups[order], prepend=-1))]
-    shares[largest] += UNIT - np.bincount(groups, shares)[groups[largest]]
-    return Rationals.over(shares.astype(np.int64), UNIT)
+    return Rationals.over(shares.astype(np.int64), UNIT).summing_to_one(groups)
 
 
 def _agent(tally: Tally, n_states: int, n_actions: int) -> Rationals:

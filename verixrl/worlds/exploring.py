@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from verixrl.core.mdp import State
 from verixrl.core.progress import stage
+from verixrl.core.states import State
 from verixrl.worlds.recordings import Reading, Recording, Tally, Transitions
 from verixrl.worlds.simulators import Actor, Purpose, Simulator
 

@@ -7,9 +7,10 @@ import numpy as np
 from verixrl.core.arrays import Ints, Mask, kernel
 from verixrl.core.errors import InputError
 from verixrl.core.grid import Grid, Move
-from verixrl.core.mdp import MAX_STATES, Mdp, Variable
+from verixrl.core.mdp import Mdp
 from verixrl.core.origins import Tiles, Trait
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import MAX_STATES, Variable
 from verixrl.logic.evaluation import Scope
 from verixrl.worlds.flags import Place, position_of
 

@@ -15,7 +15,8 @@ from verixrl.core.arrays import Ints, Mask
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.floats import distributions, initial_distribution, recovered
-from verixrl.core.mdp import Mdp, Variable
+from verixrl.core.mdp import Mdp
+from verixrl.core.states import Variable
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.gym_making import environment, name_of, settings_of
 
@@ -112,23 +113,25 @@ def _model(env: Any, name: str, has_start: bool) -> Mdp:
     labels = {label: mask[origin] for label, mask in meaning.labels.items()}
     if "goal" in labels:
         labels["goal"] &= stops
-    mdp = assemble(
-        states,
-        actions,
-        np.append(successors[kept], loops),
-        distributions(
-            np.append(chances[kept], np.ones(len(loops), chances.dtype)),
-            states * n_actions + actions,
-            "a probability",
-        ),
-        recovered(np.append(rewards[kept], np.zeros(len(loops), rewards.dtype)), "a reward"),
-        name=name,
-        actions=meaning.actions,
-        variables=variables,
-        valuations=valuations,
-        labels=labels | {"terminated": stops},
-        initial=initial,
-        coordinates=meaning.coordinates,
+    mdp = Mdp(
+        **assemble(
+            states,
+            actions,
+            np.append(successors[kept], loops),
+            distributions(
+                np.append(chances[kept], np.ones(len(loops), chances.dtype)),
+                states * n_actions + actions,
+                "a probability",
+            ),
+            recovered(np.append(rewards[kept], np.zeros(len(loops), rewards.dtype)), "a reward"),
+            name=name,
+            actions=meaning.actions,
+            variables=variables,
+            valuations=valuations,
+            labels=labels | {"terminated": stops},
+            initial=initial,
+            coordinates=meaning.coordinates,
+        )
     )
     return replace(mdp, observations=np.where(added, -1, origin), observation_count=n)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from verixrl.core.errors import InputError, StormError
-from verixrl.core.mdp import MAX_STATES, Mdp
+from verixrl.core.mdp import Mdp
 from verixrl.core.origins import FileOrigin
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
+from verixrl.core.states import MAX_STATES
 from verixrl.core.terms import constant
 from verixrl.formats.files import read_text
 from verixrl.formats.prism.program import COSTS, GAINS

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import State
+from verixrl.core.states import State
 from verixrl.worlds.abstractions import Abstraction, action_value, binning
 from verixrl.worlds.recordings import Setup
 

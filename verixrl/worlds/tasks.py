@@ -43,17 +43,19 @@ def task(
     )
     sources, successors = np.tile(states, len(taken)), np.concatenate(targets)
     first = np.flatnonzero(starts).tolist()
-    return assemble(
-        sources,
-        np.repeat(taken, len(states)),
-        successors,
-        Rationals.of(chances).take(np.repeat(np.arange(len(taken)), len(states))),
-        Rationals.over(np.where(goal[sources], 0, paid[successors]), arrival.denominator),
-        name=name,
-        actions=actions,
-        variables=variables_of(list(variables), valuations),
-        valuations=valuations,
-        labels=labels,
-        initial=dict.fromkeys(first, Fraction(1, len(first))),
-        coordinates=("row", "col"),
+    return Mdp(
+        **assemble(
+            sources,
+            np.repeat(taken, len(states)),
+            successors,
+            Rationals.of(chances).take(np.repeat(np.arange(len(taken)), len(states))),
+            Rationals.over(np.where(goal[sources], 0, paid[successors]), arrival.denominator),
+            name=name,
+            actions=actions,
+            variables=variables_of(list(variables), valuations),
+            valuations=valuations,
+            labels=labels,
+            initial=dict.fromkeys(first, Fraction(1, len(first))),
+            coordinates=("row", "col"),
+        )
     )

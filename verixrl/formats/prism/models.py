@@ -10,7 +10,8 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, distinct, owners
 from verixrl.core.grid import Grid, Move
-from verixrl.core.mdp import Mdp, Variable, row_keys
+from verixrl.core.mdp import Mdp, row_keys
+from verixrl.core.states import Variable
 from verixrl.formats.prism.program import Branch, Command, Program, Reward
 from verixrl.formats.prism.sets import SetWriter, conjunction
 from verixrl.formats.prism.syntax import identifier, number

@@ -1,5 +1,6 @@
 """The style that all figures share, and how they are saved."""
 
+import base64
 import io
 import textwrap
 from collections.abc import Iterator
@@ -70,3 +71,10 @@ def image_bytes(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=dpi)
     return buffer.getvalue()
+
+
+def svg_address(figure: Figure) -> str:
+    """For an <img>. It has no date, so the same result gives the same page."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,7 +1,8 @@
-"""What an agent that wanted a formula would value. These are estimates, used only for scoring.
+"""Rough values and visits on a model with memory, quick enough to score thousands of formulas.
 
 The product is not built: `steps[m, s]` is the memory after arriving in state s with memory m, and
-node m * n + s stands for that arrival. Four discounts are solved at once, in one pass over memory.
+node m * n + s stands for that arrival. A negative memory is final.
+Four discounts are solved at once, in one pass over memory.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,6 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask, distinct, kernel, offsets, owners
 from verixrl.core.mdp import Mdp
-from verixrl.logic.automata import LOST, WON
 
 LANES = 4
 _NEGLIGIBLE = 1e-280
@@ -29,13 +29,13 @@ class Arrays(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Arena:
+class FloatModel:
     arrays: Arrays
     absorbing: Mask
     initial: Floats
 
     @classmethod
-    def of(cls, mdp: Mdp) -> "Arena":
+    def of(cls, mdp: Mdp) -> "FloatModel":
         n = np.int64(mdp.n_states)
         sources = owners(mdp.transition_start[mdp.choice_start])
         targets, predecessors = np.divmod(distinct(mdp.successors * n + sources), n)
@@ -51,9 +51,10 @@ class Arena:
         initial[list(mdp.initial)] = [float(chance) for chance in mdp.initial.values()]
         return cls(arrays, np.array(mdp.absorbing), initial)
 
-    def values(self, steps: Ints, has_task: bool, gammas: Floats, tolerance: float) -> Floats:
-        """Each node's value at each discount: success pays 1 or, with no task, failure costs 1."""
-        paying, payoff = (WON, 1.0) if has_task else (LOST, -1.0)
+    def values(
+        self, steps: Ints, paying: int, payoff: float, gammas: Floats, tolerance: float
+    ) -> Floats:
+        """Each node's value at each discount: the final memory `paying` gets the payoff."""
         return _values(self.arrays, steps, paying, payoff, gammas, tolerance)
 
     def visits(self, steps: Ints, policy: Floats, stops: Mask, discount: float) -> Floats:

@@ -9,12 +9,13 @@ import math
 
 import numpy as np
 
-from verixrl.checks.structure import problem_on
 from verixrl.core.arrays import Floats, Ints, Mask, kernel
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.solvers import Problem, Values
+from verixrl.solvers.problem import Problem
+from verixrl.solvers.structure import problem_on
+from verixrl.solvers.values import Values
 
 EXACT_WORK = 30_000_000
 """Steps times transitions, times the length of the integers, up to which results are exact."""

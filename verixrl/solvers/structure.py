@@ -7,8 +7,10 @@ import numpy as np
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.solvers import Problem, Values, graph
+from verixrl.solvers import graph
 from verixrl.solvers.components import Quotient
+from verixrl.solvers.problem import Problem
+from verixrl.solvers.values import Values
 
 
 def extremes(mdp: Mdp, target: Mask, maximize: bool) -> tuple[Mask, Ints]:

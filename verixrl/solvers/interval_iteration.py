@@ -19,7 +19,7 @@ _WORK = 1_000_000_000
 """The transitions to follow, as far as those two limits allow."""
 
 
-def brackets(problem: Problem) -> Iterator[Solution]:
+def interval_iteration(problem: Problem) -> Iterator[Solution]:
     """Ever narrower solutions, each after twice as many sweeps in all as the one before.
 
     The problem pays a probability at each exit and nothing else, and has no end component.

@@ -10,7 +10,7 @@ import verixrl
 from tests import reference
 from tests.generate import mdp_of, random_rows
 from verixrl.solvers import Problem, Values, reach_probability
-from verixrl.solvers.brackets import brackets
+from verixrl.solvers.interval_iteration import interval_iteration
 
 
 def slow_model(rng, n):
@@ -32,7 +32,7 @@ def test_brackets_hold_the_optimum_and_their_own_policy_however_early_they_stop(
         mdp = mdp_of(model)
         problem = Problem.on(mdp, np.array(live), lambda x: Values.indicator(x == 5), discount=1)
         expected, widths = reference.extreme_reach(model, live, {5}, best), []
-        for found in islice(brackets(replace(problem, maximize=best is max)), 7):
+        for found in islice(interval_iteration(replace(problem, maximize=best is max)), 7):
             policy = dict(zip(live, map(mdp.action, found.choices), strict=True))
             own = reference.reach(model, policy, {5})
             assert all(expected[s] in found.values[s] and own[s] in found.values[s] for s in live)
