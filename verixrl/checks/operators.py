@@ -73,9 +73,7 @@ class Checker(Scope):
         if measure.symbol != "reward" or (not structures and wanted in (None, 1, "reward")):
             return None
         if wanted is None:
-            return next(
-                (x for x in structures if x.of_choices is self.model.rewards), structures[0]
-            )
+            wanted = self.model.reward_name or 1
         for number, structure in enumerate(structures, 1):
             if wanted in (number, structure.name):
                 return structure

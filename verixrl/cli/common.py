@@ -42,7 +42,8 @@ _MODEL_FLAGS = {
     "start": ("PLACE", "ROW,COL or an expression."),
     "goal": ("PLACE", "ROW,COL or an expression. Default: the label goal."),
     "const": ("N=2,K=4", "Constants of a PRISM or JANI file, or keyword arguments of gym:ID."),
-    "reward": ("NAME", "The reward structure of a PRISM or JANI file."),
+    "reward": ("NAME", "The reward structure of a PRISM or JANI file to maximise."),
+    "cost": ("NAME", "The same, for a structure to keep low."),
     "coordinates": ("X,Y", "The variables that place a state in space."),
     "simulator": ("gym:ID", "Where a sampled model gets its fresh runs, if it asks for this."),
 }

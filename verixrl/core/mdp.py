@@ -87,6 +87,10 @@ class Mdp:
     """Each state's number in Gymnasium, or -1 for a state that was added to its table."""
     observation_count: int = 0
     """The size of the Gymnasium observation space; 0 without `observations`."""
+    reward_name: str | None = None
+    """The structure that the user chose to be paid, if any."""
+    reward_is_cost: bool = False
+    """Whether `rewards` holds that structure negated."""
     rewards_goal_only: bool = False
     """Whether the model has no rewards of its own, so that a goal pays 1 - gamma a step."""
     estimate: Estimate | None = None

@@ -33,10 +33,12 @@ def _outside(this: Local, that: Local) -> Mask:
 
 def _strays(this: Local, that: Local, exact: bool = False) -> bool:
     outside = _outside(this, that)
-    everywhere = this.expected_total(Rationals.constant(1, len(outside)), exact)
-    verdict = (everywhere * SHARE_OUTSIDE).at_most(
-        this.expected_total(Rationals.where(outside, 1), exact)
+    everywhere = (
+        this.expected_total(Rationals.constant(1, len(outside)), exact) if exact else this.steps
     )
+    # Counting the steps outside twice keeps every total large, which floats settle far sooner.
+    twice = Rationals((Fraction(1), Fraction(2)), outside.astype(int))
+    verdict = (everywhere * (1 + SHARE_OUTSIDE)).at_most(this.expected_total(twice, exact))
     if verdict is Verdict.WITHIN_ENCLOSURE and this.benchmark.is_exact and not exact:
         return _strays(this, that, exact=True)
     return verdict is Verdict.HOLDS and everywhere.lower > 0

@@ -159,6 +159,11 @@ class Local:
         return solve(problem, exact).mean(starts)
 
     @cached_property
+    def steps(self) -> Enclosure:
+        """The expected number of steps while success is possible."""
+        return self.expected_total(Rationals.constant(1, len(self.corridor.interior)), exact=False)
+
+    @cached_property
     def falls(self) -> Enclosure | None:
         """Expected jumps to the start that are longer than any other step."""
         mdp, start = self.benchmark.mdp, self.benchmark.start

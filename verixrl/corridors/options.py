@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations, count, product
 from string import ascii_uppercase
 from typing import Literal
@@ -15,7 +16,8 @@ from verixrl.core.states import State
 from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import Local
 from verixrl.corridors.wording import describe_path
-from verixrl.solvers import optimal_choices, reach_probability
+from verixrl.solvers import Problem, Values, optimal_choices, reach_probability
+from verixrl.solvers.graph import steps_to_exits
 from verixrl.storm.outcomes import Agreement
 
 
@@ -45,8 +47,6 @@ class Option:
     within_epsilon: Verdict | None = field(repr=False)
     success: Enclosure
     """The chance of reaching the terminal set without leaving the corridor, as in the paper."""
-    largest_loss: "Loss | None" = field(repr=False)
-    """Where most of what `success` lacks is lost; None if no run fails in a particular state."""
     success_bound: Enclosure
     """Theorem 15. A bound of 0 is vacuous."""
     tighter_bound: Enclosure = field(repr=False)
@@ -59,6 +59,11 @@ class Option:
     storm: Agreement = field(repr=False)
     local: Local = field(repr=False, compare=False)
     """The arrays behind the option, for views and certificates."""
+
+    @cached_property
+    def largest_loss(self) -> "Loss | None":
+        """Where most of what `success` lacks is lost; None if no run fails in one state."""
+        return _largest_loss(self.local)
 
     @property
     def verified(self) -> bool:
@@ -122,7 +127,6 @@ def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreemen
         kept=local.kept if benchmark.has_value else None,
         within_epsilon=None if epsilon is None else local.keeps(epsilon),
         success=success,
-        largest_loss=_largest_loss(local),
         success_bound=bound,
         tighter_bound=tighter,
         tau=local.tau,
@@ -153,18 +157,18 @@ def _largest_loss(local: Local) -> Loss | None:
     if not chances.any():
         return None
     state = int(states[np.argmax(chances)])
-    if mdp.is_initial[state]:
+    moving = ~mdp.absorbing[local.corridor.interior]
+    live, choices = local.corridor.interior[moving], local.solution.choices[moving]
+    problem = Problem.on(mdp, live, Values.zeros_for, choices=choices)
+    ending = steps_to_exits(problem, np.ones(len(problem.exits), bool)) > 0
+    if not np.isin(list(mdp.initial), live[ending]).all():
         return None
-    live = local.corridor.interior != state
-    failing = reach_probability(
-        mdp,
-        local.corridor.interior[live],
-        mdp.mask(np.array([state])),
-        choices=local.solution.choices[live],
-        exact=False,
-        needed=mdp.is_initial,
+    # The chance of ending elsewhere is nowhere tiny, so floats settle it far sooner.
+    others = np.arange(mdp.n_states) != state
+    elsewhere = reach_probability(
+        mdp, live[ending], others, choices=choices[ending], exact=False, needed=mdp.is_initial
     )
-    chance, place = local.at_start(failing), mdp.state(state)
+    chance, place = -local.at_start(elsewhere) + 1, mdp.state(state)
     if not mdp.absorbing[state]:
         return Loss(place, chance, "exit")
     return Loss(place, chance, "hole" if mdp.labelled("hole")[state] else "dead end")

@@ -78,6 +78,8 @@ def _rebuilt(mdp: Mdp, origin: FileOrigin) -> Rebuilt:
     built = dynamics_of(model, origin.reward or next(iter(rewards), None))
     if origin.reward is None and rewards == [GAINS, COSTS]:
         built["rewards"] += dynamics_of(model, COSTS)["rewards"].times(Fraction(-1))
+    if mdp.reward_is_cost:
+        built["rewards"] = built["rewards"].times(Fraction(-1))
     valuations = np.array(columns, np.int64).T
     if mdp.rewards_goal_only:
         goals = set(map(tuple, mdp.valuations[mdp.labelled("goal")].tolist()))

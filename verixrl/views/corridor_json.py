@@ -8,6 +8,7 @@ from verixrl.core.rationals import fraction_text
 from verixrl.corridors.findings import Findings, Inspection, Survey
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document, number
+from verixrl.views.corridor_text import reward_text
 
 
 def survey_json(survey: Survey, in_full: bool) -> str:
@@ -41,6 +42,7 @@ def model_summary(model: Mdp) -> dict[str, Any]:
 def _findings(findings: Findings, in_full: bool) -> dict[str, Any]:
     return {
         "model": model_summary(findings.model),
+        "reward": reward_text(findings.model),
         "cell_size": findings.cell_size,
         "storm": findings.storm.value,
         "storm_coverage": findings.storm_coverage.value,

@@ -8,9 +8,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from verixrl.core.enclosure import Enclosure, Verdict, rounded
+from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import written
 from verixrl.corridors.findings import Findings, Inspection, Situation, Survey
 from verixrl.corridors.options import Option, Parting
+from verixrl.formats.prism.program import COSTS, GAINS
 from verixrl.storm.outcomes import Agreement
 from verixrl.views.map_picture import MapPicture, colour
 from verixrl.views.numbers import counted, percent, state_text
@@ -83,8 +85,8 @@ def loss_lines(findings: Findings) -> list[str]:
     """Where each option's chance of completing its corridor is lost, in percentage points."""
     lines = []
     for option in findings.options[:_MAX_PICTURED]:
-        loss, total = option.largest_loss, -option.success + 1
-        if loss and total.lower >= _LEAST_LOSS_NAMED:
+        total = -option.success + 1
+        if total.lower >= _LEAST_LOSS_NAMED and (loss := option.largest_loss):
             part, whole = (percent(each).replace("%", "") for each in (loss.chance, total))
             where = "by leaving its corridor at" if loss.kind == "exit" else f"at the {loss.kind}"
             place = state_text(loss.state)
@@ -144,12 +146,29 @@ def inspection_view(inspection: Inspection) -> RenderableType:
     )
 
 
+def reward_text(model: Mdp) -> str | None:
+    """What a file's model pays, if the file has rewards to choose from."""
+    names = [each.name for each in model.reward_structures]
+    if not names:
+        return None
+    if model.rewards_goal_only:
+        return "reaching the goal"
+    if model.reward_name is None and names == [GAINS, COSTS]:
+        return f'the reward "{GAINS}" less "{COSTS}"'
+    name = model.reward_name or names[0]
+    if model.reward_is_cost:
+        return f'the cost "{name}", negated'
+    return f'the reward "{name}"' if name else "the file's first reward"
+
+
 def _model_line(findings: Findings) -> str:
     model = findings.model
     line = (
         f"{model.name}: {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
         f"best value {findings.optimal_value}."
     )
+    if reward := reward_text(model):
+        line += f" The value is that of {reward}."
     if findings.benchmark.policy is None:
         return line
     estimate = findings.agent_estimate

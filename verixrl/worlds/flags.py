@@ -1,4 +1,4 @@
-"""The model flags, and the four that can be applied to a model once it is built."""
+"""The model flags, and those that can be applied to a model once it is built."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -30,6 +30,7 @@ class ModelFlags(TypedDict, total=False):
     goal: Place | None
     const: str | Mapping[str, Any] | None
     reward: str | None
+    cost: str | None
     coordinates: str | Sequence[str] | None
     simulator: Any
 
@@ -46,6 +47,14 @@ def gamma_of(flags: ModelFlags, default: Fraction = DEFAULT_GAMMA) -> Fraction:
     return default if gamma is None else proportion(gamma, "gamma", below_one=True)
 
 
+def reward_of(flags: ModelFlags) -> str | None:
+    """The reward structure that the flags name, as a reward or as a cost."""
+    if flags.get("reward") is None:
+        return flags.get("cost")
+    refuse(flags, "cost", "a model that is given --reward", "Give only one of them.")
+    return flags["reward"]
+
+
 def position_of(place: Place) -> tuple[int, ...] | None:
     """The coordinates that a place gives, or None if it is an expression."""
     if not isinstance(place, str):
@@ -54,7 +63,7 @@ def position_of(place: Place) -> tuple[int, ...] | None:
 
 
 def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
-    """Apply gamma, start, goal and coordinates. The transitions stay as they are."""
+    """Apply gamma, start, goal, cost and coordinates. The transitions stay as they are."""
     changes: dict[str, Any] = {}
     if (names := flags.get("coordinates")) is not None:
         mdp = replace(mdp, coordinates=tuple(names_in(names, "--coordinates")))
@@ -71,9 +80,13 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
         labels["goal"] = _states_at(mdp, goal, "--goal")
     if (gamma := gamma_of(flags, mdp.gamma)) != mdp.gamma:
         changes["gamma"] = gamma
-    own_rewards = flags.get("reward") is not None or (
-        not mdp.rewards_goal_only and mdp.rewards.test(bool).any()
-    )
+    if (name := reward_of(flags)) is not None:
+        changes |= {"reward_name": name, "reward_is_cost": flags.get("cost") is not None}
+        if changes["reward_is_cost"]:
+            changes["rewards"] = mdp.rewards.times(Fraction(-1))
+    # A file's first reward need have nothing to do with a goal that the user chose.
+    replaced = mdp.rewards_goal_only or (goal is not None and mdp.reward_structures)
+    own_rewards = name or mdp.reward_name or (not replaced and mdp.rewards.test(bool).any())
     outdated = not mdp.rewards_goal_only or goal is not None or gamma != mdp.gamma
     if not own_rewards and "goal" in labels and outdated:
         paying = labels["goal"][mdp.choice_states]

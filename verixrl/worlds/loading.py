@@ -14,7 +14,7 @@ from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
 from verixrl.formats.prism.syntax import MODEL_SUFFIXES
 from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
-from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse
+from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse, reward_of
 from verixrl.worlds.gridworld import DEFAULT_SLIP, gridworld
 from verixrl.worlds.maps import moving_ai_map, text_map
 
@@ -39,13 +39,13 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
         refuse(flags, "simulator", "anything but a file from `verixrl sample`")
     if isinstance(model, Mdp):
-        fixed = "slip const reward" + (" gamma goal" if model.grid else "")
+        fixed = "slip const reward cost" + (" gamma goal" if model.grid else "")
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
         return _noting(model.origin, adjusted(model, flags), flags)
     if isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:")):
         from verixrl.worlds.gym_tables import table_model
 
-        refuse(flags, "slip reward", "an environment", "Its own settings go in --const.")
+        refuse(flags, "slip reward cost", "an environment", "Its own settings go in --const.")
         return adjusted(table_model(model, flags), flags)
     if not isinstance(model, str | os.PathLike):
         raise InputError(
@@ -61,7 +61,7 @@ def _bundled(name: str, flags: ModelFlags) -> Mdp:
     if name not in BUILT_IN_CODE:
         text = files("verixrl.models").joinpath(f"{name}.txt").read_text()
         return _from_tiles(text_map(text, name, None), flags)
-    refuse(flags, "slip const reward", name)
+    refuse(flags, "slip const reward cost", name)
     builder = name.replace("-", "_")
     return adjusted(getattr(import_module(f"verixrl.worlds.{builder}"), builder)(), flags)
 
@@ -95,13 +95,13 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
         case ".json":
             from verixrl.worlds.estimation import sampled_model
 
-            refuse(flags, "slip const reward", "a sampled model")
+            refuse(flags, "slip const reward cost", "a sampled model")
             return adjusted(sampled_model(path, flags.get("simulator")), flags)
         case suffix if suffix in MODEL_SUFFIXES:
             from verixrl.worlds.prism_files import file_origin, prism_model
 
             refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with --const.")
-            reading = path, flags.get("const"), flags.get("reward")
+            reading = path, flags.get("const"), reward_of(flags)
             mdp = adjusted(prism_model(*reading), flags)
             return _noting(file_origin(*reading), mdp, flags)
     raise InputError.at(
@@ -113,7 +113,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
 
 
 def _from_tiles(tiles: Tiles, flags: ModelFlags) -> Mdp:
-    refuse(flags, "const reward", "a map")
+    refuse(flags, "const reward cost", "a map")
     given, gamma = flags.get("slip"), gamma_of(flags)
     slip = DEFAULT_SLIP if given is None else proportion(given, "slip")
     mdp = gridworld(tiles, gamma=gamma, slip=slip, start=flags.get("start"), goal=flags.get("goal"))

@@ -1,0 +1,54 @@
+"""Which of a file's rewards an option's value is."""
+
+from fractions import Fraction
+
+import pytest
+
+import verixrl
+
+# From x=0, `walk` takes two safe steps to the goal and `jump` takes one that hurts.
+MODEL = """mdp
+module walker
+  x : [0..2];
+  [walk] x<2 -> (x'=x+1);
+  [jump] x=0 -> (x'=2);
+  [wait] x!=1 -> true;
+endmodule
+rewards "bruises" [jump] true : 8; [wait] x=0 : 5; [walk] true : 1; endrewards
+rewards "rest" x=2 : 3; endrewards
+"""
+
+
+@pytest.fixture
+def walker(write):
+    return write("walker.prism", MODEL)
+
+
+@pytest.mark.parametrize(
+    ("flags", "value", "action", "words"),
+    [
+        ({}, Fraction(1, 2), "jump", "reaching the goal"),
+        ({"reward": "rest"}, 3, "jump", 'the reward "rest"'),
+        ({"reward": "bruises"}, 10, "wait", 'the reward "bruises"'),
+        ({"cost": "bruises"}, Fraction(-3, 2), "walk", 'the cost "bruises", negated'),
+    ],
+)
+def test_the_value_follows_the_flags_and_is_named(walker, flags, value, action, words):
+    loaded = verixrl.load(walker, gamma="1/2", **flags)
+    for model, given in ((walker, flags), (loaded, {})):
+        result = verixrl.verify_corridor(
+            model, interior="x<2", terminal="x=2", goal="x=2", gamma="1/2", **given
+        )
+        assert (result.optimal_value.lower, result.option.policy[0][1]) == (value, action)
+        assert result.option.reaches_goal.lower == (action != "wait")
+        assert f"The value is that of {words}." in " ".join(str(result).split())
+
+
+def test_a_cost_is_what_plain_r_means(walker):
+    assert verixrl.check(walker, "Rmax=? [C<=2]", cost="rest").value.lower == 3
+
+
+def test_a_cost_needs_a_file_and_excludes_a_reward(walker):
+    for model, flags in (("two-ways", {}), (walker, {"reward": "rest"})):
+        with pytest.raises(verixrl.InputError, match=r"cost.* cannot apply"):
+            verixrl.load(model, cost="bruises", **flags)
