@@ -7,20 +7,24 @@ from fractions import Fraction
 import pytest
 
 import verixrl
+from tests.worlds.test_scenarios import TEXT as SCENARIO
+from tests.worlds.test_scenarios import TOWER
 from verixrl.core.rationals import Rationals
 from verixrl.storm.cross_check import CrossCheck
 from verixrl.storm.maps import TEXT_LIMIT
 from verixrl.storm.outcomes import Coverage
 
-WALK = """mdp
+WALK = """// An mdp, which PRISM need not be told.
 const int N;
 const double p;
 module walker
   x : [0..N] init 0;
   tired : bool;
+  lane : [0..1];
   [step] x<N -> p : (x'=x+1) + 1-p : (tired'=true);
   [step] x<N & tired -> 0.25 : (x'=x+1) + 0.75 : true;
   [] x=N | tired -> (tired'=false);
+  [turn] x=1 -> (lane'=1-lane);
 endmodule
 label "goal" = x=N;
 rewards "home" x=N : 0.5; endrewards
@@ -53,6 +57,13 @@ def misread(mdp, **changes):
 def test_odd_maps_are_rebuilt_alike(tiles, flags, text_limit, write, monkeypatch):
     monkeypatch.setattr("verixrl.storm.maps.TEXT_LIMIT", text_limit)
     assert coverage_of(verixrl.load(write("map.txt", tiles), **flags)) is Coverage.MAP
+
+
+@pytest.mark.parametrize("text_limit", [TEXT_LIMIT, 0])
+@pytest.mark.parametrize("text", [SCENARIO, TOWER])
+def test_scenarios_are_rebuilt_alike(text, text_limit, write, monkeypatch):
+    monkeypatch.setattr("verixrl.storm.maps.TEXT_LIMIT", text_limit)
+    assert coverage_of(verixrl.load(write("world.toml", text))) is Coverage.MAP
 
 
 @pytest.mark.parametrize(

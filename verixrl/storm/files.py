@@ -24,11 +24,12 @@ _SECONDS, _SECONDS_EACH_TRANSITION = 20, 2e-4
 
 # Powers lose their sign or overflow, long integers overflow, and `=>` groups to the left.
 _MISREAD_ANYWHERE = re.compile(r"\b(pow|log|mod|round|trc|sgn)\b|[\^%⇒]|(?<!<)=>|(?<![\d.])\d{6}")
-_FRACTION = r"/|\d\.\d|\.\d|\d[eE][-+]?\d"
+_FRACTION = r"/|(?<!\.)\.\d|\b\d+[eE][-+]?\d"
 _EXACT_IN_PRISM = re.compile(
     r"(->|\)\s*\+|\btrue\s*\+)[^;':]*:(?=\s*(\(\s*\w+\s*'|true\b))"  # A probability.
     r"|\bconst\s+double\b[^;]*;"
 )
+_MODEL_TYPE = re.compile(r"\b(mdp|dtmc|nondeterministic|probabilistic)\b")
 _REWARDS = re.compile(r"\brewards\b.*?\bendrewards\b", re.DOTALL)
 
 
@@ -57,7 +58,8 @@ def _rebuilt(mdp: Mdp, origin: FileOrigin) -> Rebuilt:
             labels = [x.name for x in transient if x.expression_variable.has_boolean_type()]
             rewards = [each.name for each in transient if each.name not in labels]
         else:
-            program = parse(origin.text)
+            text = _without_comments(origin.text)
+            program = parse(text if _MODEL_TYPE.search(text) else f"mdp {text}")  # PRISM's default.
             labels = [each.name for each in program.labels]
             rewards = [each.name for each in program.reward_models]
         constants = {
@@ -93,6 +95,10 @@ def _rebuilt(mdp: Mdp, origin: FileOrigin) -> Rebuilt:
     )
 
 
+def _without_comments(text: str) -> str:
+    return re.sub(r"//.*", "", re.sub(r"\r\n?", "\n", text))
+
+
 def _constant(variable: Any, value: object) -> Any:
     if variable.has_boolean_type():
         return str(value).lower() == "true"
@@ -117,7 +123,7 @@ def _may_be_misread(mdp: Mdp, origin: FileOrigin) -> bool:
         kept = json.loads(text, object_hook=lambda part: part | {"probability": 0, "comment": 0})
         conditions = json.dumps(kept | {"constants": []}, ensure_ascii=False)
     else:
-        text = re.sub(r"//.*", "", origin.text)
+        text = _without_comments(origin.text)
         fractional = re.findall(r"\bconst\s+double\s+(\w+)", text)
         guards = _REWARDS.sub(lambda found: re.sub(r":[^;?:]*;", ";", found[0]), text)
         conditions = _EXACT_IN_PRISM.sub(" ", guards)
