@@ -27,6 +27,8 @@ _EXACT_BITS = 4000
 """Longer fractions, which a softmax agent gives, take Storm's exact engine minutes."""
 _WIDE = Fraction(1, 1000)
 """An enclosure stays wider only if runs last too long for floats, and Storm's fare no better."""
+_POLICIES = 40
+"""Rounds of policy iteration. In floats it can go on switching between tied choices for ever."""
 _SMALLEST_FLOAT = 1e-280
 
 
@@ -51,10 +53,11 @@ class PropertyCheck:
             with suppress(OverBudgetError):
                 return self._exactly(model, budget)
         floats, allowed = self._storms_model(model, float), Fraction(TOLERANCE) * self.value.upper
-        for environment, conclusive in _methods():
+        for environment, share, conclusive in _methods():
             # A method may run out of time, or refuse a model that another takes.
             with suppress(StormError):
-                found = isolated(partial(self._solved, model, floats, environment), budget=budget)
+                work = partial(self._solved, model, floats, environment)
+                found = isolated(work, budget=budget * share)
                 if self.value.lower - allowed <= found <= self.value.upper + allowed:
                     return Agreement.CLOSE
                 if conclusive and max(found, self.value.upper) > _SMALLEST_FLOAT:
@@ -116,18 +119,19 @@ class PropertyCheck:
         return (stormpy.models.SparseDtmc if is_chain else stormpy.models.SparseMdp)[kind](parts)
 
 
-def _methods() -> Iterator[tuple[Any, bool]]:
-    """Storm's float methods, quickest first, and whether each can refute a value.
+def _methods() -> Iterator[tuple[Any, float, bool]]:
+    """Storm's float methods, each with its share of the time, and whether it can refute a value.
 
     Only interval iteration can: it ends only if runs are short enough for rounding not to matter.
     """
     kinds = stormpy.environments
     quick, direct, bounds = kinds.Environment(), factorising(), kinds.sound()
     direct.solver().min_max().method = kinds.MinMaxMethod.POLICY_ITERATION
+    direct.solver().min_max().maximal_number_of_iterations = _POLICIES
     bounds.solver().min_max().method = kinds.MinMaxMethod.INTERVAL_ITERATION
     bounds.solver().set_linear_equation_solver_type(kinds.EquationSolverType.NATIVE)
     bounds.solver().native().method = kinds.NativeLinearEquationSolverMethod.INTERVAL_ITERATION
-    for environment in (quick, direct, bounds):
+    for environment, share in ((quick, 0.2), (direct, 2), (bounds, 1)):
         for solver in (environment.solver().min_max(), environment.solver().native()):
             solver.precision = stormpy.Rational(PRECISION)
-        yield environment, environment is bounds
+        yield environment, share, environment is bounds
