@@ -208,12 +208,11 @@ class _Confirmation(ExitStack):
         self.enter_context(stage("Checking with Storm"))
         self.storm = self.enter_context(CrossCheck(benchmark.mdp))
         self.storm.submit(value_checks(benchmark, self.agreement))
+        self.storm.submit(arrival_checks(benchmark, self.agreement))
 
     def options(
         self, corridors: list[Local], epsilon: Fraction | None, choose_policy: PolicyChoice | None
     ) -> tuple[Option, ...]:
-        if corridors:
-            self.storm.submit(arrival_checks(self.benchmark, self.agreement))
         corridors = solve_all(self.benchmark, corridors, choose_policy, self.workers)
         checks = [each for local in corridors for each in option_checks(local, self.agreement)]
         self.storm.submit(checks, self.workers.cores)

@@ -51,24 +51,34 @@ class Roadmap:
         )
         passable = mdp.mask(self.targets) | mdp.mask(owners(self.starts))
         self.obstacles = Obstacles(mdp, passable, self.length)
-        self._untolled = _Paths(self, np.zeros(mdp.n_states))
 
     def ways(self) -> Iterator[Ints]:
         """The cheapest path of each way that may keep epsilon, the best first."""
-        paths, goals = self._untolled, np.flatnonzero(self.benchmark.goal)
-        goal = int(goals[np.argmin(paths.costs[goals])])
-        if np.isinf(paths.costs[goal]):
+        start, goals = self.benchmark.start, np.flatnonzero(self.benchmark.goal)
+        costs, before = dijkstra(self.graph(self.losses), indices=start, return_predecessors=True)
+        if np.isinf(costs[goals]).all():
             return
-        yield paths.through(goal)
-        left = paths.usable & (paths.sides[0] != paths.sides[0, goal])
+        yield (best := _branch(before, goals[np.argmin(costs[goals])])[::-1])
+        if not self.obstacles.large_count and len(goals) == 1:
+            return
+        paths = _Paths(self, np.zeros(len(costs)))
+        left = paths.usable & (paths.sides[0] != self.sides(best)[0])
         while found := paths.cheapest(left):
             yield found[1]
             left &= paths.sides[0] != paths.sides[0, found[0]]
 
     def sides(self, path: Ints) -> Floats:
         """The sums of `Obstacles.crossings` along a path, and then on to a goal."""
-        so_far = self.obstacles.crossings(path[:-1], path[1:]).sum(axis=1)
-        return np.asarray(so_far + self._untolled.sides_ahead[:, path[-1]])
+        steps, onward = steps_to_goal(self.benchmark.mdp), [path[-1]]
+        while True:
+            here = onward[-1]
+            following = self.targets[self.starts[here] : self.starts[here + 1]]
+            nearer = following[steps[following] == steps[here] - 1]
+            if steps[here] <= 0 or not len(nearer):
+                break
+            onward.append(nearer[0])
+        whole = np.append(path[:-1], onward)
+        return np.asarray(self.obstacles.crossings(whole[:-1], whole[1:]).sum(axis=1))
 
     def moved(self, path: Ints, others: Sequence[Ints], stride: int, toll: float) -> Ints:
         """A path of the same way that keeps clear of the other paths, and of other doors."""
@@ -145,8 +155,7 @@ class _Paths:
         last, following = (np.where(tree < 0, states, tree) for tree in (self._before, self._after))
         behind = [_tree_sums(self._before, row.copy()) for row in crossings(last, states)]
         ahead = [_tree_sums(self._after, row.copy()) for row in crossings(states, following)]
-        self.sides_ahead = np.array(ahead)
-        self.sides = self.sides_ahead + behind
+        self.sides = np.add(behind, ahead)
 
     def total(self, amounts: Floats) -> Floats:
         """The sum over the states of each path."""

@@ -27,9 +27,8 @@ def figure(findings: Findings) -> Figure:
     """A small map gets a panel for each option; a large one has them all on it."""
     options = findings.options[:_MAX_SHOWN]
     if not findings.model.coordinates:
-        with sheet(1.9, TEXT_WIDTH / 2) as drawing:
-            _numbers(drawing.add_subplot(), options)
-            drawing.suptitle(findings.model.name)
+        drawing = numbers_figure(options)
+        drawing.suptitle(findings.model.name)
         return drawing
     scene = options_scene(findings, _MAX_SHOWN)
     small = max(scene.plane.height, scene.plane.width) <= LEGIBLE_TILES
@@ -59,6 +58,14 @@ def figure(findings: Findings) -> Figure:
         if options:
             _numbers(drawing.add_subplot(grid[0, -1] if beside else grid[-1, :]), options)
         add_key(drawing, scene, layers, _number_key() if options else [])
+    return drawing
+
+
+def numbers_figure(options: Sequence[Option]) -> Figure:
+    shown = options[:_MAX_SHOWN]
+    with sheet(0.9 + 0.5 * len(shown), TEXT_WIDTH / 2) as drawing:
+        _numbers(drawing.add_subplot(), shown)
+        drawing.legend(handles=_number_key(), loc="outside lower center", ncols=2)
     return drawing
 
 

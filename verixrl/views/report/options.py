@@ -12,13 +12,13 @@ from verixrl.formats.prism import Program, discounted, following, program_of, va
 from verixrl.formats.prism.properties import Property, properties_text
 from verixrl.solvers import Solution
 from verixrl.views import corridor_text
+from verixrl.views.figures.options import numbers_figure
+from verixrl.views.figures.sheet import svg_address
 from verixrl.views.map_picture import colour
-from verixrl.views.report.chart import trade_off
 from verixrl.views.report.page import Page
 from verixrl.views.report.state_table import MAX_ROWS, StateTable
 from verixrl.views.scenes.options import MAX_DRAWN, numbers_at, options_scene
 
-_MAX_CHARTED = 8
 _MAX_REMARKS = 4
 
 
@@ -27,15 +27,13 @@ def page(findings: Survey | Inspection) -> Page:
 
 
 def _survey_page(survey: Survey) -> Page:
-    charted = survey.options[:_MAX_CHARTED]
     return _page(
         survey,
         command="options",
         headline=corridor_text.survey_headline(survey),
         remarks=corridor_text.situation_lines(survey)[:_MAX_REMARKS]
         + corridor_text.loss_lines(survey),
-        chart=trade_off(charted, float(survey.epsilon)) if charted else None,
-        epsilon=float(survey.epsilon),
+        chart=svg_address(numbers_figure(survey.options)) if survey.options else None,
         lists_all=survey.lists_all,
         success_range=None,
         closed_forms=None,

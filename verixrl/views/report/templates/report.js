@@ -6,7 +6,6 @@ const listeners = [];
 function choose(place) {
   if (radios[place]) radios[place].checked = true;
   for (const panel of all("[data-panel]")) panel.hidden = Number(panel.dataset.panel) !== place;
-  for (const mark of all("[data-choose]")) mark.classList.toggle("chosen", Number(mark.dataset.choose) === place);
   for (const listener of listeners) listener(place);
 }
 
@@ -14,7 +13,6 @@ radios.forEach((radio, place) => {
   radio.addEventListener("change", () => choose(place));
   radio.closest("tr").addEventListener("click", () => radio.checked || choose(place));
 });
-for (const mark of all("[data-choose]")) mark.addEventListener("click", () => choose(Number(mark.dataset.choose)));
 
 const packed = document.getElementById("map-data");
 if (packed) {
