@@ -67,7 +67,8 @@ def test_scenarios_are_rebuilt_alike(text, text_limit, write, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "flags", [{}, {"reward": "steps"}, {"start": "x=2", "goal": "x>4", "gamma": "0.5"}]
+    "flags",
+    [{}, {"reward": "steps"}, {"cost": "steps"}, {"start": "x=2", "goal": "x>4", "gamma": "0.5"}],
 )
 def test_a_file_is_rebuilt_with_its_flags(flags, write):
     mdp = verixrl.load(write("walk.prism", WALK), const=CONSTANTS, **flags)
@@ -88,6 +89,13 @@ def test_a_file_that_we_misread_is_a_disagreement(size, write):
     with pytest.raises(verixrl.DisagreementError, match="x=0, tired=true") as caught:
         coverage_of(misread(mdp, probabilities=swapped))
     assert (caught.value.saved / "source.prism").read_text() == WALK
+
+
+def test_a_jani_file_that_we_misread_is_a_disagreement(write, tmp_path):
+    verixrl.export(write("walk.prism", WALK), tmp_path / "out.jani", const=CONSTANTS)
+    mdp = verixrl.load(tmp_path / "out.jani")
+    with pytest.raises(verixrl.DisagreementError, match="rewards"):
+        coverage_of(misread(mdp, rewards=mdp.rewards.times(Fraction(2))))
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ def test_each_option_shows_the_numbers_of_the_json(visit, reported):
             assert agrees(page, f"[data-inequality='{place}']", inequality) == {"left", "right"}
         numbers = readout(page)[1]
         assert numbers["local action"] == option["policy"][0][1]
-        assert float(numbers["completes corridor from here"]) == round(option["success"]["approx"], 6)
+        assert float(numbers["completes corridor from here"]) == round(
+            option["success"]["approx"], 6
+        )
         pictures.add(picture(page))
     assert len(pictures) == 2
     assert page.inner_text("#recipe").startswith("verixrl options two-ways --json --report ")

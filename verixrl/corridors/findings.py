@@ -205,10 +205,12 @@ class _Confirmation(ExitStack):
         super().__init__()
         self.benchmark, self.workers = benchmark, workers
         self.agreement = attainable(benchmark.mdp, benchmark.values)
-        self.enter_context(stage("Checking with Storm"))
-        self.storm = self.enter_context(CrossCheck(benchmark.mdp))
-        self.storm.submit(value_checks(benchmark, self.agreement))
-        self.storm.submit(arrival_checks(benchmark, self.agreement))
+        with ExitStack() as started:  # Solving for arrival may fail, or be interrupted.
+            started.enter_context(stage("Checking with Storm"))
+            self.storm = started.enter_context(CrossCheck(benchmark.mdp))
+            self.storm.submit(value_checks(benchmark, self.agreement))
+            self.storm.submit(arrival_checks(benchmark, self.agreement))
+            self.push(started.pop_all())
 
     def options(
         self, corridors: list[Local], epsilon: Fraction | None, choose_policy: PolicyChoice | None

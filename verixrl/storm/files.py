@@ -120,7 +120,13 @@ def _may_be_misread(mdp: Mdp, origin: FileOrigin) -> bool:
         document = json.loads(origin.text) | {"properties": [], "metadata": {}}
         text = json.dumps(document, ensure_ascii=False)
         fractional = [x["name"] for x in document.get("constants", []) if x["type"] == "real"]
-        kept = json.loads(text, object_hook=lambda part: part | {"probability": 0, "comment": 0})
+        rewards = [x["name"] for x in document.get("variables", []) if x["type"] == "real"]
+
+        def without_exact_parts(part: dict[str, Any]) -> dict[str, Any]:
+            is_reward = part.get("ref", part.get("name")) in rewards
+            return {} if is_reward else part | {"probability": 0, "comment": 0}
+
+        kept = json.loads(text, object_hook=without_exact_parts)
         conditions = json.dumps(kept | {"constants": []}, ensure_ascii=False)
     else:
         text = _without_comments(origin.text)
