@@ -20,7 +20,7 @@ def bare(path, constants, query):
 
 
 def row(folder, seed):
-    from verixrl.api.checking import check
+    from verixrl.checks.api import check
 
     ours = theirs = 0
     for each in json.loads((SHARED / "data/results.json").read_text()):

@@ -15,13 +15,13 @@ from fractions import Fraction
 import numpy as np
 
 import verixrl
-from verixrl.api.explaining import explain
-from verixrl.api.formulas import formula_product
-from verixrl.api.training import train
 from verixrl.core.origins import Tiles
 from verixrl.core.rationals import Rationals
-from verixrl.ltl.space import Space
+from verixrl.explanations.api import explain
+from verixrl.explanations.space import Space
+from verixrl.logic.formula_reading import formula_product
 from verixrl.solvers import graph, optimum
+from verixrl.training.api import train
 from verixrl.worlds.gridworld import gridworld
 
 AGENTS = {"softmax": {"temperature": "0.02"}, "greedy": {}, "noisy": {"noise": "0.1"}}

@@ -13,11 +13,11 @@ from measure import line, timed
 from scipy.sparse import block_array, csr_array
 
 import verixrl
+from verixrl.explanations.scoring import FINE, GAMMAS
+from verixrl.explanations.space import Space
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import invariant_of, task_of
-from verixrl.ltl.scoring import FINE, GAMMAS
-from verixrl.ltl.space import Space
 from verixrl.solvers.estimates import LANES, FloatModel
 from verixrl.storm.isolation import isolated
 

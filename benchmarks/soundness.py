@@ -34,7 +34,7 @@ from verixrl.corridors.cross_checks import option_checks, value_checks
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
-from verixrl.formats.prism import program_of
+from verixrl.prism.writing import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.components import Quotient
 from verixrl.solvers.interval_iteration import interval_iteration

@@ -10,12 +10,12 @@ import pytest
 
 from tests import reference
 from tests.generate import mdp_of, random_model, random_rows
-from verixrl.api.checking import check
+from verixrl.checks.api import check
 from verixrl.checks.operators import Checker
 from verixrl.core.errors import InputError
 from verixrl.core.policy import Policy
-from verixrl.formats.prism import program_of
 from verixrl.logic.parsing import parse_property
+from verixrl.prism.writing import program_of
 from verixrl.solvers import step_bounds
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import exact_values

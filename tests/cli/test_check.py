@@ -5,10 +5,10 @@ from fractions import Fraction
 import pytest
 
 from tests.generate import mdp_of, random_model
-from verixrl.api.checking import check
+from verixrl.checks.api import check
 from verixrl.core.errors import InputError
-from verixrl.formats.prism import program_of
 from verixrl.logic.parsing import parse_property
+from verixrl.prism.writing import program_of
 
 BRIDGE = """mdp
 const int LIMIT = 2;

@@ -98,7 +98,7 @@ def test_a_bug_is_one_line_and_status_3(cli, monkeypatch, tmp_path, fault):
     def fail(*_arguments):
         raise fault
 
-    monkeypatch.setattr("verixrl.api.checking.open_model", fail)
+    monkeypatch.setattr("verixrl.checks.api.open_model", fail)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     result = cli("check", "two-ways", 'Pmax=? [F "goal"]')
     (log,) = tmp_path.iterdir()

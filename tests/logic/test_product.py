@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 import spot
 
+from tests.explanations.worlds import ROOM, labelled_model, random_formula, world
 from tests.generate import mdp_of
-from tests.ltl.worlds import ROOM, labelled_model, random_formula, world
-from verixrl.api.formulas import formula_files, formula_product
-from verixrl.formats.prism import program_of
+from verixrl.exports.formulas import formula_files
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
-from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.formula_reading import formula_product, read_formula
 from verixrl.logic.formulas import invariant_of, meaning_of, task_of
-from verixrl.logic.predicates import prism_atoms, read_predicates
-from verixrl.ltl.satisfaction import chance
+from verixrl.logic.predicates import read_predicates
+from verixrl.logic.satisfaction import chance
+from verixrl.prism.writing import program_of
+from verixrl.prism.writing.properties import prism_atoms
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import exact_values
 

@@ -8,12 +8,11 @@ import pytest
 import spot
 
 from tests.conftest import ROOT
-from tests.ltl.worlds import ROOM, world
-from verixrl.api.formulas import formula_product
+from tests.explanations.worlds import ROOM, world
 from verixrl.core.errors import InputError
-from verixrl.logic.formula_reading import read_formula
+from verixrl.explanations.english import english
+from verixrl.logic.formula_reading import formula_product, read_formula
 from verixrl.logic.predicates import read_predicates
-from verixrl.ltl.english import english
 from verixrl.worlds.capture_the_flag import capture_the_flag
 
 MDP = world(ROOM)

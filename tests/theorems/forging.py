@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import pytest
 
-from verixrl.api.auditing import save_certificate
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 from verixrl.theorems import auditor
+from verixrl.theorems.auditing import save_certificate
 
 TINY = Fraction(1, 10**30)
 

@@ -16,9 +16,9 @@ import pytest
 import verixrl
 from tests.generate import mdp_of, random_rows
 from tests.theorems.forging import TINY, claimed, claiming, rejection, saved, uniform, vector
-from verixrl.api.auditing import audit, save_certificate
 from verixrl.core.policy import Policy
 from verixrl.theorems import auditor
+from verixrl.theorems.auditing import audit, save_certificate
 
 STORED = Path(__file__).parent / "stored"
 HALF = Fraction(1, 2)

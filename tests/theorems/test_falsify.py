@@ -8,10 +8,10 @@ import pytest
 
 import verixrl
 from tests import reference
-from verixrl.api.falsifying import falsify
 from verixrl.corridors.cells import Lattice
 from verixrl.theorems.cases import Case
 from verixrl.theorems.claims import CLAIMS, Comparison
+from verixrl.theorems.falsifying import falsify
 from verixrl.theorems.questions import Question
 from verixrl.theorems.tables import choice_of
 

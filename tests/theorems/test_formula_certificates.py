@@ -11,10 +11,10 @@ import pytest
 import verixrl
 from tests.generate import mdp_of, random_model
 from tests.theorems.forging import TINY, claimed, claiming, rejection, saved, uniform, vector
-from verixrl.api.auditing import audit
-from verixrl.api.explaining import explain
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
+from verixrl.explanations.api import explain
+from verixrl.theorems.auditing import audit
 
 FORMULAS = [
     "F(a) & G(!b)",

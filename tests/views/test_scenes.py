@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import verixrl
+from verixrl.corridors import scene as scenes
 from verixrl.solvers import Values
-from verixrl.views.scenes import options as scenes
 from verixrl.views.scenes.plane import MAX_SIDE, Ground, Plane
 from verixrl.views.scenes.scene import value_figures
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 from verixrl import load
-from verixrl.api.checking import check
+from verixrl.checks.api import check
 from verixrl.core.errors import InputError, VerixrlError
 from verixrl.formats.jani import exact_expression
 

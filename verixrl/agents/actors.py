@@ -13,7 +13,7 @@ from verixrl.agents.networks import Network, normalisation
 from verixrl.agents.orders import ActionOrder, places_of
 from verixrl.core.errors import InputError
 from verixrl.formats.files import SAMPLED
-from verixrl.worlds.simulators import Actor
+from verixrl.simulators.stepping import Actor
 
 
 def open_actor(source: PolicySource, env: Any, *, sampled: bool = False) -> Actor:

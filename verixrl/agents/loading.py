@@ -2,10 +2,10 @@
 
 import io
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,8 @@ from verixrl.core.policy import Policy, deciding
 from verixrl.formats.files import SAMPLED, policy_path, read_bytes
 from verixrl.formats.policy_tables import read_policy
 from verixrl.solvers.graph import reachable
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import ModelSource, open_model
 
 
 class LiveModel(Protocol):
@@ -193,3 +195,15 @@ def _require_unreached(mdp: Mdp, silent: Mask, name: str, reading: str = "") -> 
             f"there is no action for state {mdp.describe(state)}{number}{others}. "
             f"Give one for each reachable state that has a choice. {reading}".strip(),
         )
+
+
+def load_policy(
+    model: ModelSource,
+    source: PolicySource,
+    *,
+    sampled: bool = False,
+    action_order: str | Sequence[str] | None = None,
+    **flags: Unpack[ModelFlags],
+) -> Policy:
+    """An agent's exact policy on a model. `sampled` draws from a network's action distribution."""
+    return open_policy(open_model(model, flags), source, sampled=sampled, action_order=action_order)

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.checks.findings import Quantity
+from verixrl.checks.outcomes import Quantity
 from verixrl.checks.paths import Event
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.enclosure import Enclosure

@@ -11,8 +11,8 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.checks.answers import Answers
-from verixrl.checks.findings import Outcome, Quantity, Step, Violation, weighted_sum
 from verixrl.checks.operators import Checker
+from verixrl.checks.outcomes import Outcome, Quantity, Step, Violation, weighted_sum
 from verixrl.checks.paths import likeliest
 from verixrl.checks.unbounded import EXACT_STATES, allowance
 from verixrl.core.arrays import Ints

@@ -25,10 +25,8 @@ def audit(
     **flags: Any,
 ) -> None:
     """Re-check a saved result in exact arithmetic, without any solver."""
-    from verixrl.api import auditing
-
     with verixrl.show_progress():
-        result = auditing.audit(
+        result = verixrl.audit(
             certificate, model, policy=policy, action_order=action_order, **flags
         )
     show(result, as_json, passed=result.passed)

@@ -36,12 +36,11 @@ def check(
     **flags: Any,
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
-    from verixrl.api import checking
     from verixrl.formats.policy_tables import policy_csv
 
     outputs = Outputs(report, plot, table=save_policy)
     with verixrl.show_progress():
-        result = checking.check(
+        result = verixrl.check(
             model,
             property,
             policy=policy,

@@ -8,11 +8,14 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from verixrl.core.errors import BugError, InputError, VerixrlError
+
+if TYPE_CHECKING:
+    from verixrl.views.results import Printed
 
 Model = Annotated[
     str,
@@ -49,13 +52,7 @@ _MODEL_FLAGS = {
 }
 
 
-class Result(Protocol):
-    def to_json(self) -> str: ...
-
-    def __rich__(self) -> Any: ...
-
-
-def show(result: Result, as_json: bool, *, passed: bool = True) -> None:
+def show(result: "Printed", as_json: bool, *, passed: bool = True) -> None:
     """Print a result. Exit with status 1 unless it `passed`."""
     if as_json:
         print(result.to_json())

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+import verixrl
 from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
@@ -56,13 +57,12 @@ def explain(
     **flags: Any,
 ) -> None:
     """Say what an agent is trying to do, as an LTL formula."""
-    from verixrl.api import explaining
     from verixrl.core.parallel import dask_cluster
     from verixrl.views.progress import show_progress
 
     outputs = Outputs(report, plot, certificate)
     with show_progress(), dask_cluster(dask) as executor:
-        result = explaining.explain(
+        result = verixrl.explain(
             model,
             policy,
             action_order=action_order,

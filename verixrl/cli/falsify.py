@@ -44,10 +44,8 @@ def falsify(
     as_json: Json = False,
 ) -> None:
     """Search small random models for a counterexample to a theorem."""
-    from verixrl.api import falsifying
-
     with verixrl.show_progress():
-        result = falsifying.falsify(claim, without=without or (), cases=cases, seed=seed)
+        result = verixrl.falsify(claim, without=without or (), cases=cases, seed=seed)
     for path in result.save(output):
         print(f"Wrote {path}", file=sys.stderr)
     show(result, as_json, passed=not result.refuted)

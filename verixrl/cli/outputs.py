@@ -11,7 +11,7 @@ import typer
 from verixrl.formats.files import check_outputs, output_path, write_files
 
 if TYPE_CHECKING:
-    from verixrl.api.results import Result
+    from verixrl.views.results import Result
 
 Report = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Write an interactive report.")
@@ -35,7 +35,7 @@ class Outputs:
     table: Path | None = None
 
     def __post_init__(self) -> None:
-        from verixrl.api.results import REPORT_SUFFIXES
+        from verixrl.views.results import REPORT_SUFFIXES
 
         for path, suffixes in (
             (self.report, REPORT_SUFFIXES),
@@ -57,9 +57,9 @@ class Outputs:
 
             files[self.plot] = image_bytes(result.plot(), self.plot.suffix[1:].lower())
         if self.certificate:
-            from verixrl.api.auditing import certificate_text
+            from verixrl.theorems.auditing import certificate_text
 
             files[self.certificate] = certificate_text(result, self.certificate)[0]
-        write_files(files, result.origin.inputs)
+        write_files(files, result.call.inputs)
         for path in files:
             print(f"Wrote {path}", file=sys.stderr)

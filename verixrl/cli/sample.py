@@ -47,11 +47,10 @@ def sample(
     as_json: Json = False,
 ) -> None:
     """Estimate a finite model from a simulator."""
-    from verixrl.api import sampling
-    from verixrl.worlds.exploring import INTERRUPTED
+    from verixrl.simulators.exploring import INTERRUPTED
 
     with verixrl.show_progress():
-        result = sampling.sample(
+        result = verixrl.sample(
             simulator,
             output,
             bins=bins,

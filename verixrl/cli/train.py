@@ -34,10 +34,8 @@ def train(
     **flags: Any,
 ) -> None:
     """Learn an agent by tabular Q-learning, and prove how good it is."""
-    from verixrl.api import training
-
     with verixrl.show_progress():
-        result = training.train(
+        result = verixrl.train(
             model,
             output,
             formula=formula,

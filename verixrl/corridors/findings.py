@@ -1,14 +1,11 @@
 """The two corridor jobs, from a model to an answer that Storm has confirmed."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from enum import Enum
 from fractions import Fraction
 from typing import Any
 
 from verixrl.core.arrays import Ints
-from verixrl.core.enclosure import Enclosure, Verdict
-from verixrl.core.mdp import Mdp
+from verixrl.core.enclosure import Verdict
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.corridors import search
@@ -19,92 +16,22 @@ from verixrl.corridors.distinctness import are_distinct
 from verixrl.corridors.local import Local
 from verixrl.corridors.options import (
     Option,
-    Parting,
-    SuccessRange,
     option_names,
     option_of,
     partings_of,
     success_range,
 )
+from verixrl.corridors.result import OptionsResult, VerifyResult
+from verixrl.corridors.situation import Situation
 from verixrl.corridors.solving import solve_all
 from verixrl.corridors.substitutes import PolicyChoice
+from verixrl.simulators.fresh_runs import Trial, caveat, until
 from verixrl.storm.cross_check import CrossCheck
-from verixrl.storm.outcomes import Agreement, Coverage, UnsettledError
+from verixrl.storm.outcomes import Agreement, UnsettledError
 from verixrl.storm.values import attainable
-from verixrl.worlds.fresh_runs import Caveat, Trial, caveat, until
 
 DEFAULT_CELLS = 5
 _TRIED_IN_SIMULATOR = 3
-
-
-class Situation(Enum):
-    FLEXIBLE = "flexible"
-    """Several distinct options keep epsilon."""
-    INFLEXIBLE = "inflexible"
-    """One was found, and no other that is distinct from it."""
-    ONE_ASKED_FOR = "one option was asked for"
-    """No second option was looked for."""
-    BELOW_EPSILON = "below epsilon"
-    """No corridor that was found keeps epsilon; the nearest is shown."""
-    NO_GOAL_REACHABLE = "no goal can be reached"
-    NO_CORRIDOR = "no corridor fits"
-    """The start lies on every edge of every cell that was tried."""
-    NO_VALUE = "nothing to gain"
-    AT_GOAL = "the start is a goal"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Findings:
-    model: Mdp
-    optimal_value: Enclosure
-    benchmark_value: Enclosure
-    """What options are judged against: `optimal_value`, or the true value of the user's agent."""
-    agent_estimate: float | None
-    """The agent's own estimate of `benchmark_value`, if it has one."""
-    options: tuple[Option, ...]
-    cell_size: int
-    benchmark: Benchmark = field(repr=False, compare=False)
-    storm: Agreement
-    storm_coverage: Coverage
-    """Whether Storm started from the map or file, or checked only the solving."""
-    caveat: Caveat | None
-    """If the model was estimated from a simulator: how the options fare in the simulator."""
-
-    @property
-    def verified(self) -> bool:
-        return all(option.verified for option in self.options)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Survey(Findings):
-    """What `options` finds."""
-
-    epsilon: Fraction
-    cells: int | None
-    """The most letters in a route; None for whole routes to a goal."""
-    lists_all: bool
-    situation: Situation
-    partings: tuple[Parting, ...]
-    admitting_cell_size: int | None
-    """If the option is below epsilon, a cell size at which one is not."""
-
-    @property
-    def flexible(self) -> bool | None:
-        """Whether a second, distinct option was found; None if none was looked for."""
-        if self.situation is Situation.ONE_ASKED_FOR:
-            return None
-        return self.situation is Situation.FLEXIBLE
-
-
-@dataclass(frozen=True, kw_only=True)
-class Inspection(Findings):
-    """What `verify` finds about one corridor."""
-
-    success_range: SuccessRange
-
-    @property
-    def option(self) -> Option:
-        return self.options[0]
 
 
 def survey(
@@ -118,7 +45,7 @@ def survey(
     may_shrink: bool,
     choose_policy: PolicyChoice | None,
     workers: Workers,
-) -> Survey:
+) -> OptionsResult:
     """`choose_policy` gives each corridor that is found another policy than the optimal one.
 
     With `may_shrink`, whole routes get smaller cells than the lattice's where that parts them.
@@ -146,7 +73,7 @@ def survey(
         situation = Situation.FLEXIBLE if len(distinct) > 1 else Situation.INFLEXIBLE
     elif options:
         situation = Situation.BELOW_EPSILON
-    return Survey(
+    return OptionsResult(
         **confirmation.fields(options, lattice.size),
         epsilon=epsilon,
         cells=cells,
@@ -162,11 +89,11 @@ def inspect(
     corridor: Corridor,
     cell_size: int,
     choose_policy: PolicyChoice | None = None,
-) -> Inspection:
+) -> VerifyResult:
     with _Confirmation(benchmark, Workers()) as confirmation:
         options = confirmation.options([Local(benchmark, corridor)], None, choose_policy)
         spread = success_range(options[0].local)
-    return Inspection(**confirmation.fields(options, cell_size), success_range=spread)
+    return VerifyResult(**confirmation.fields(options, cell_size), success_range=spread)
 
 
 def _hindrance(benchmark: Benchmark, steps_to_goal: Ints, cells: int | None) -> Situation | None:

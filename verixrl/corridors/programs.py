@@ -9,7 +9,7 @@ import numpy as np
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import rounded
 from verixrl.corridors.local import Local
-from verixrl.formats.prism import Program, following, stopping_outside, with_labels
+from verixrl.prism.writing import Program, following, stopping_outside, with_labels
 
 # Not the bare words: a model may have labels of its own with those names.
 INTERIOR, TERMINAL = "in_corridor", "at_terminal"

@@ -6,8 +6,17 @@ from dataclasses import replace
 from verixrl.core.mdp import Mdp
 from verixrl.core.terms import CONNECTIVES, FALSE, TEMPORAL, TRUE, Term, predicate
 from verixrl.logic import spot
+from verixrl.logic.automata import Automaton
 from verixrl.logic.parsing import TermError, parse_formula, within
-from verixrl.logic.predicates import Predicate, Predicates, named
+from verixrl.logic.predicates import (
+    Predicate,
+    Predicates,
+    PredicateSource,
+    named,
+    read_predicates,
+    scope_of,
+)
+from verixrl.logic.product import FormulaProduct, product
 
 MAX_SYMBOLS = 400
 MAX_EQUIVALENCES = 6
@@ -59,3 +68,8 @@ def _as_typed(formula: Term, order: Mapping[str, int]) -> Term:
     if formula.symbol in ("&", "|"):
         operands.sort(key=lambda x: (x.symbol == "G", [order[n] for n in x.names], str(x)))
     return replace(formula, operands=tuple(operands))
+
+
+def formula_product(mdp: Mdp, formula: str, predicates: PredicateSource = None) -> FormulaProduct:
+    parsed, used = read_formula(mdp, formula, read_predicates(mdp, predicates or ()))
+    return product(mdp, Automaton.of(parsed), scope_of(used, mdp.n_states))

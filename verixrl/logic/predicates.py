@@ -8,8 +8,6 @@ from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
 from verixrl.core.lists import top_level_parts
 from verixrl.core.mdp import Mdp
-from verixrl.formats.prism.sets import SetWriter
-from verixrl.formats.prism.syntax import identifier
 from verixrl.logic.evaluation import Scope, states_where
 
 PredicateSource = str | Iterable[str] | Mapping[str, str] | None
@@ -57,20 +55,6 @@ def truth_of(predicates: Predicates) -> dict[str, Mask]:
 
 def scope_of(predicates: Predicates, states: int) -> Scope:
     return Scope(states, labels=truth_of(predicates))
-
-
-def prism_atoms(mdp: Mdp, predicates: Iterable[Predicate]) -> dict[str, str]:
-    """Each predicate as a PRISM property would spell it."""
-    names: list[str] = []
-    for variable in mdp.variables:
-        names.append(identifier(variable.name, names))
-    sets = SetWriter(mdp, tuple(names))
-    return {
-        each.name: f'"{each.expression}"'
-        if each.expression in mdp.labels and identifier(each.expression) == each.expression
-        else f"({' '.join(sets.formula(each.states).split())})"
-        for each in predicates
-    }
 
 
 def _entries(mdp: Mdp, source: str | Iterable[str] | Mapping[str, str]) -> Iterator[Predicate]:

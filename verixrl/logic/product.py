@@ -12,9 +12,9 @@ import numpy as np
 from verixrl.core.arrays import Ints, Mask, distinct, members, owners, ranges
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
+from verixrl.core.names import identifier
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import MAX_STATES, Variable
-from verixrl.formats.prism.syntax import identifier
 from verixrl.logic.automata import LOST, WON, Automaton
 from verixrl.logic.evaluation import Scope
 

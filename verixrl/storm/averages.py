@@ -7,7 +7,7 @@ import numpy as np
 
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.formats.prism import program_of
+from verixrl.prism.writing import program_of
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import exact_values
 

@@ -14,7 +14,7 @@ from typing import Any, Literal, Protocol, Self
 from verixrl.core.errors import DisagreementError
 from verixrl.core.mdp import Mdp
 from verixrl.core.origins import FileOrigin, MapOrigin
-from verixrl.formats.prism import program_of
+from verixrl.prism.writing import program_of
 from verixrl.storm.files import check_file
 from verixrl.storm.isolation import Job
 from verixrl.storm.maps import check_map, map_text

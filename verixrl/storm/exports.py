@@ -12,7 +12,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.core.rationals import written
-from verixrl.formats.prism import (
+from verixrl.prism.writing import (
     Program,
     discounted,
     following,
@@ -20,7 +20,7 @@ from verixrl.formats.prism import (
     program_of,
     value_query,
 )
-from verixrl.formats.prism.properties import Property, properties_text
+from verixrl.prism.writing.properties import Property, properties_text
 from verixrl.solvers import EXACT_LIMIT, optimum, reach_probability
 from verixrl.storm.isolation import isolated
 from verixrl.storm.text import converted

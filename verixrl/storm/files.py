@@ -13,7 +13,7 @@ from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.core.origins import FileOrigin
 from verixrl.core.rationals import Rationals
-from verixrl.formats.prism.program import COSTS, GAINS
+from verixrl.prism.writing.program import COSTS, GAINS
 from verixrl.storm.isolation import isolated
 from verixrl.storm.outcomes import MismatchError
 from verixrl.storm.rebuilt import Rebuilt, dynamics_of, mask_of, require_same

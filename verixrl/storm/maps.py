@@ -13,7 +13,7 @@ from verixrl.core.arrays import Ints, Mask, members
 from verixrl.core.mdp import Mdp
 from verixrl.core.origins import MapOrigin, Trait
 from verixrl.core.rationals import Rationals
-from verixrl.formats.prism.syntax import number
+from verixrl.prism.writing.syntax import number
 from verixrl.storm.outcomes import MismatchError
 from verixrl.storm.rebuilt import Rebuilt, dynamics_of, require_same
 from verixrl.storm.text import parse

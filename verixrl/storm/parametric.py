@@ -6,8 +6,8 @@ from typing import Any
 
 import stormpy
 
-from verixrl.formats.prism import Program
-from verixrl.formats.prism.syntax import number
+from verixrl.prism.writing import Program
+from verixrl.prism.writing.syntax import number
 from verixrl.storm.text import build_exactly, parse, to_fraction
 
 Polynomial = dict[int, Fraction]

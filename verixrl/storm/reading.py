@@ -13,9 +13,9 @@ import numpy as np
 from verixrl.core.arrays import Ints, Mask, offsets, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import RewardStructure
+from verixrl.core.names import identifier
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import Variable
-from verixrl.formats.prism.syntax import identifier
 from verixrl.storm.building import declared_ranges, jani_variables
 from verixrl.storm.sources import Source
 from verixrl.storm.terms import Constant, value_of

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from verixrl.formats.prism.syntax import number
+from verixrl.prism.writing.syntax import number
 
 Constant = Fraction | int | bool
 

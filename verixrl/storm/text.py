@@ -10,7 +10,7 @@ import stormpy
 
 from verixrl.core.states import State
 from verixrl.formats.jani import with_numbers
-from verixrl.formats.prism.syntax import without_numbers
+from verixrl.prism.writing.syntax import without_numbers
 
 stormpy.developer.set_log_level(stormpy.developer.LogLevel.OFF)
 

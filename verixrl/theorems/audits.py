@@ -1,6 +1,5 @@
 """Auditing a certificate file, and comparing its model with the user's."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from verixrl.core.policy import Policy
 from verixrl.formats.files import read_bytes
 from verixrl.logic.evaluation import states_where
 from verixrl.theorems import auditor
+from verixrl.theorems.audit_result import AuditResult, Statement
 from verixrl.theorems.certificates import agent_entry, model_entry
 
 _PARTS = {
@@ -29,35 +29,7 @@ _PARTS = {
 }
 
 
-@dataclass(frozen=True)
-class Statement:
-    """The quantity that `meaning` describes lies in `value`."""
-
-    name: str
-    meaning: str
-    value: Enclosure
-
-
-@dataclass(frozen=True, kw_only=True)
-class Audit:
-    path: Path
-    statements: tuple[Statement, ...]
-    """What was established; nothing, if the certificate was rejected."""
-    rejection: str | None
-    compared_with: str | None
-    """The name of the model that the certificate's own was compared with."""
-    estimated_from: str | None
-    """The simulator, if the certificate's model is only an estimate of one."""
-    agent_confirmed: bool | None
-    """Whether the certificate's agent was compared with the user's; None if it has no agent."""
-    agent_reading: str | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.rejection is None
-
-
-def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> Audit:
+def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> AuditResult:
     statements: tuple[Statement, ...] = ()
     rejection = agent_confirmed = simulator = None
     try:
@@ -81,13 +53,14 @@ def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> Audit:
         raise InputError.at(
             path, None, f"cannot be read as a certificate: {error}. Save one with --certificate."
         ) from None
-    return Audit(
+    return AuditResult(
         path=path,
         statements=statements,
         rejection=rejection,
         compared_with=None if model is None else model.name,
         estimated_from=simulator,
         agent_confirmed=agent_confirmed,
+        agent_reading=policy.reading if policy else None,
     )
 
 

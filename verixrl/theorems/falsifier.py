@@ -16,7 +16,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from verixrl.core.errors import BugError
 from verixrl.core.progress import stage
 from verixrl.core.rationals import fraction_text, written
-from verixrl.formats.prism import program_of
+from verixrl.prism.writing import program_of
 from verixrl.storm.isolation import Job
 from verixrl.theorems.cases import Case
 from verixrl.theorems.claims import Claim, Comparison
@@ -64,17 +64,9 @@ class Trial:
         return replace(program, about=about).portable_text()
 
 
-@dataclass(frozen=True)
-class Trials:
-    trials: tuple[Trial, ...]
-    seed: int
-
-    @property
-    def refuted(self) -> tuple[Trial, ...]:
-        return tuple(trial for trial in self.trials if trial.counterexample)
-
-
-def attack(claims: Sequence[Claim], without: Sequence[str], cases: int, seed: int) -> Trials:
+def attack(
+    claims: Sequence[Claim], without: Sequence[str], cases: int, seed: int
+) -> tuple[Trial, ...]:
     """Each claim gets a process of its own, in which Storm may run."""
     _load_kernels()
     with ExitStack() as stack, stage("Looking for counterexamples", len(claims)) as advance:
@@ -83,7 +75,7 @@ def attack(claims: Sequence[Claim], without: Sequence[str], cases: int, seed: in
         for job in jobs:
             trials.append(job.result())
             advance(1)
-    return Trials(tuple(trials), seed)
+    return tuple(trials)
 
 
 def _try(claim: Claim, without: Sequence[str], cases: int, seed: int) -> Trial:

@@ -5,20 +5,18 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Any, Protocol, Unpack, cast, runtime_checkable
 
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.origins import MapOrigin, Origin, Tiles
 from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
-from verixrl.formats.prism.syntax import MODEL_SUFFIXES
+from verixrl.prism.writing.syntax import MODEL_SUFFIXES
 from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
 from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse, reward_of
 from verixrl.worlds.gridworld import DEFAULT_SLIP, gridworld
 from verixrl.worlds.maps import moving_ai_map, text_map
-
-__all__ = ["Environment", "ModelFlags", "ModelSource", "open_model"]
 
 
 @runtime_checkable
@@ -43,10 +41,12 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
         return _noting(model.origin, adjusted(model, flags), flags)
     if isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:")):
-        from verixrl.worlds.gym_tables import table_model
+        from verixrl.simulators.gym_tables import table_model
 
         refuse(flags, "slip reward cost", "an environment", "Its own settings go in --const.")
-        return adjusted(table_model(model, flags), flags)
+        return adjusted(
+            table_model(model, flags.get("const"), flags.get("start") is not None), flags
+        )
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             "a model is a name, a path, an Mdp or a single Gymnasium environment, "
@@ -93,7 +93,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
             given = {name: value for name, value in flags.items() if value is not None}
             return _from_tiles(read.tiles, own | cast(ModelFlags, given))
         case ".json":
-            from verixrl.worlds.estimation import sampled_model
+            from verixrl.simulators.estimation import sampled_model
 
             refuse(flags, "slip const reward cost", "a sampled model")
             return adjusted(sampled_model(path, flags.get("simulator")), flags)
@@ -127,3 +127,8 @@ def _noting(origin: Origin | None, mdp: Mdp, flags: ModelFlags) -> Mdp:
         return mdp
     given = {name for name in ("start", "goal") if flags.get(name) is not None}
     return mdp.with_origin(replace(origin, overridden=origin.overridden | given))
+
+
+def load(model: ModelSource, **flags: Unpack[ModelFlags]) -> Mdp:
+    """Open a bundled model by name, or a model file, with the model flags applied."""
+    return open_model(model, flags)

@@ -14,8 +14,8 @@ from verixrl.core.rationals import Rationals
 from verixrl.core.states import MAX_STATES
 from verixrl.core.terms import constant
 from verixrl.formats.files import read_text
-from verixrl.formats.prism.program import COSTS, GAINS
 from verixrl.logic.parsing import MAX_LENGTH, parse_condition
+from verixrl.prism.writing.program import COSTS, GAINS
 from verixrl.storm.building import build
 from verixrl.storm.descriptions import Constants, assignments
 from verixrl.storm.isolation import ArithmeticFaultError, CalledOffError, isolated

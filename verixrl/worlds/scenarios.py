@@ -12,8 +12,8 @@ from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.origins import Tiles, Trait
 from verixrl.core.rationals import Rationals
+from verixrl.formats.schemas import Chance, Exact, Name, Schema, validated
 from verixrl.worlds.maps import letter_grid, numbered_lines
-from verixrl.worlds.schemas import Chance, Exact, Name, Schema, validated
 
 FORMAT = 1
 MAX_AXES = 6

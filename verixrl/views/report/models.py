@@ -16,6 +16,7 @@ def model_page(mdp: Mdp, policy: Policy | None = None) -> Page:
         "actions": [_actions(mdp, policy, state) for state in states.tolist()],
     }
     return Page(
+        package=__package__,
         template="model.html",
         name=mdp.name,
         model=mdp,

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
@@ -27,6 +27,8 @@ _SHORT_FRACTION_BITS = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Page:
+    package: str
+    """Whose `templates` folder has the template."""
     template: str
     name: str
     model: Mdp | None
@@ -51,7 +53,7 @@ class Page:
     def _rendered(self, recipe: str, framed: bool) -> str:
         wanted = not framed and self.model and self.model.n_states <= MAX_STATES_WITH_FILES
         files = self.files() if self.files and wanted else {}
-        template = _environment().get_template(self.template)
+        template = _environment(self.package).get_template(self.template)
         text = template.render(
             **self.content,
             name=self.name,
@@ -90,9 +92,9 @@ def _archive(files: Mapping[str, str]) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -13,6 +13,9 @@ from verixrl.solvers import Values
 from verixrl.views.scenes.plane import Plane
 
 # The ground has no strong hue, so that the marks' colours stand out for every reader.
+# From Okabe and Ito's palette for colour-blind readers.
+COLOURS = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#0072b2")
+
 INK, WALL, HOLE, ALERT = "#1c2330", "#39414f", "#11151c", "#b3261e"
 SHADES = ("#fffefa", "#b5ae9c")
 
@@ -136,3 +139,7 @@ def heat_of(
 def strengths(amounts: Floats) -> Floats:
     """From 0 to 1. The square root keeps one large amount from hiding all the others."""
     return np.sqrt(amounts / (amounts.max(initial=0) or 1))
+
+
+def colour(place: int) -> str:
+    return COLOURS[place % len(COLOURS)]

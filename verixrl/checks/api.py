@@ -1,0 +1,104 @@
+"""`check`: a PRISM property of a model, or of an agent acting in it."""
+
+import math
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from verixrl.agents.loading import optional_policy
+from verixrl.checks.outcomes import Outcome
+from verixrl.checks.result import CheckResult, require_direction
+from verixrl.checks.verdicts import outcome_of
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.progress import stage
+from verixrl.formats.files import output_path, policy_path, write_files
+from verixrl.logic.parsing import parse_property, within
+from verixrl.storm.isolation import isolated, time_limit
+from verixrl.views.results import recorded
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import open_model
+
+if TYPE_CHECKING:  # These import Numba, which a file that Storm answers does without.
+    from verixrl.agents.loading import PolicySource
+    from verixrl.simulators.fresh_runs import Caveat
+    from verixrl.worlds.loading import ModelSource
+
+_INTERRUPTIBLE_STATES = 20_000
+"""Compiled loops put off Ctrl-C, so larger models are solved in a child process."""
+
+
+@recorded
+def check(
+    model: "ModelSource",
+    property: str,
+    *,
+    policy: "PolicySource | None" = None,
+    action_order: str | Sequence[str] | None = None,
+    exact: bool = False,
+    timeout: float | None = None,
+    save_policy: str | os.PathLike[str] | None = None,
+    **flags: Unpack[ModelFlags],
+) -> CheckResult:
+    """Compute a property such as `Pmax=? [F "goal"]`: exactly, or enclosed on a large model.
+
+    With `policy`, the value is the agent's, beside the least and the greatest of any policy.
+    `save_policy` writes an optimal policy as a table. `timeout` is in seconds.
+    """
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}.")
+    term = parse_property(property)
+    if save_policy is not None:
+        require_direction(term)
+        output_path(save_policy, (".csv",))
+    with time_limit(timeout), within("property", property):
+        mdp = open_model(model, flags)
+        agent = optional_policy(mdp, policy, action_order)
+        work = partial(outcome_of, term, mdp, agent, exact)
+        with stage(f"Checking {mdp.n_states:,} states"):
+            apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
+            outcome = isolated(work) if apart else work()
+    result = CheckResult(
+        **vars(outcome),
+        query=property,
+        model=mdp,
+        policy=agent,
+        caveat=_caveat(mdp, agent, outcome),
+        forced_exact=exact,
+    )
+    if save_policy is not None:
+        from verixrl.formats.policy_tables import policy_csv
+
+        best = result.optimal_policy
+        inputs = [best.mdp.source, policy_path(policy)]
+        write_files({Path(save_policy): policy_csv(best)}, inputs)
+    return result
+
+
+def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None":
+    if mdp.estimate is None:
+        return None
+    from verixrl.simulators.fresh_runs import Trial, caveat, until
+
+    acting = policy or outcome.optimal_choices
+    if (
+        outcome.until is None
+        or acting is None
+        or outcome.quantity is None
+        or outcome.start is not None
+    ):
+        return caveat(mdp)
+    return caveat(
+        mdp,
+        [
+            Trial(
+                f"the {'agent' if policy else 'optimal policy'} satisfies it",
+                outcome.quantity,
+                acting,
+                until(*outcome.until),
+            )
+        ],
+    )

@@ -1,0 +1,71 @@
+"""What a check found."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
+from verixrl.core.states import State
+
+if TYPE_CHECKING:
+    pass
+
+Quantity = Enclosure | float
+"""A float is always infinite."""
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    state: State
+    labels: tuple[str, ...]
+    action: str | None
+    """None in the last state."""
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A path after which a bound's path formula is certain to go the wrong way."""
+
+    steps: tuple[Step, ...]
+    probability: Fraction
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Outcome:
+    """The part of the findings that depends on the property."""
+
+    value: Quantity | bool
+    """The answer: the agent's if there is one, and a mean if there are several initial states."""
+    quantity: Quantity | None = None
+    """The number asked for, or the one that a bound was compared with at its worst start."""
+    start: int | None = None
+    """That start, if there are several."""
+    minimum: Quantity | None = None
+    maximum: Quantity | None = None
+    """With an agent: the least and the greatest quantity of any policy."""
+    violation: Violation | None = None
+    estimates: Floats | None = None
+    """The quantity in each state, for pictures. Only the reachable states count."""
+    optimal_choices: Ints | None = None
+    until: tuple[Mask, Mask] | None = None
+    """If the quantity is the probability of a plain F or U: the states to keep to, and to reach."""
+    reward: str | None = None
+    """The name of the reward structure, if the file has any."""
+    notes: tuple[str, ...] = ()
+
+
+def weighted_sum(terms: Iterable[tuple[Quantity, Fraction]]) -> Quantity:
+    """The weights are positive."""
+    total, infinities = Enclosure.of(0), set()
+    for quantity, weight in terms:
+        if isinstance(quantity, Enclosure):
+            total += quantity * weight
+        else:
+            infinities.add(quantity)
+    if len(infinities) > 1:
+        raise InputError("the property is infinite in one start, and minus infinity in another.")
+    return infinities.pop() if infinities else total

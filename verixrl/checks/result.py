@@ -1,0 +1,73 @@
+"""What `check` returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from verixrl.checks import document, text
+from verixrl.checks.outcomes import Outcome
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import InputError
+from verixrl.core.policy import Policy
+from verixrl.core.terms import Measure, Term
+from verixrl.logic.parsing import parse_property
+from verixrl.views.results import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from verixrl.views.report.page import Page
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CheckResult(Outcome, Result):
+    """`value` is an `Enclosure`, a Boolean, or an infinite float."""
+
+    query: str
+    """The property, as it was given."""
+    policy: Policy | None
+    forced_exact: bool
+
+    @property
+    def is_exact(self) -> bool:
+        numbers = self.value, self.quantity, self.minimum, self.maximum
+        return all(each.is_exact for each in numbers if isinstance(each, Enclosure))
+
+    @property
+    def optimal_policy(self) -> Policy:
+        """A policy that attains the maximum or the minimum that the property asks for."""
+        require_direction(parse_property(self.query))
+        if self.optimal_choices is None:
+            raise InputError(
+                "a table cannot hold this property's optimal policy. It can for an unbounded F, "
+                "G, U, W or R, and for a reward over F, C or Cdiscount."
+            )
+        return Policy.taking(self.model, self.optimal_choices)
+
+    def headline(self) -> str:
+        return text.headline(self)
+
+    def to_json(self) -> str:
+        return document.to_json(self)
+
+    def __rich__(self) -> RenderableType:
+        return text.view(self)
+
+    def _figure(self) -> "Figure":
+        from verixrl.checks.figure import figure
+
+        return figure(self)
+
+    def _page(self) -> "Page":
+        from verixrl.checks.report import page
+
+        return page(self)
+
+
+def require_direction(term: Term) -> None:
+    if not isinstance(term, Measure) or term.maximize is None:
+        raise InputError(
+            "an optimal policy needs one operator that says max or min, such as "
+            """'Pmax=? [F "goal"]'."""
+        )

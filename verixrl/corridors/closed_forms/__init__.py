@@ -1,0 +1,1 @@
+"""An option's values as rational functions of slip."""

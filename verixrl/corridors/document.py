@@ -1,0 +1,100 @@
+"""The JSON documents of `options` and `verify`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import fraction_text
+from verixrl.corridors.options import Option
+from verixrl.corridors.text import reward_text
+from verixrl.formats.documents import document, number
+
+if TYPE_CHECKING:
+    from verixrl.corridors.result import CorridorResult, OptionsResult, VerifyResult
+
+
+def options_json(survey: OptionsResult) -> str:
+    content = {
+        "epsilon": fraction_text(survey.epsilon),
+        "cells": survey.cells,
+        "situation": survey.situation.value,
+        "flexible": survey.flexible,
+        "admitting_cell_size": survey.admitting_cell_size,
+        "partings": [vars(parting) for parting in survey.partings],
+    }
+    return document("options", content | _findings(survey))
+
+
+def verify_json(inspection: VerifyResult) -> str:
+    in_full, forms = inspection.forced_exact, inspection.closed_forms
+    extra = {"closed_forms": forms and forms.content()}
+    spread = {
+        name: number(value, in_full) for name, value in vars(inspection.success_range).items()
+    }
+    return document("verify", {"success_range": spread, **extra} | _findings(inspection))
+
+
+def model_summary(model: Mdp) -> dict[str, Any]:
+    return {
+        "name": model.name,
+        "states": model.n_states,
+        "variables": [variable.name for variable in model.variables],
+        "gamma": fraction_text(model.gamma),
+    }
+
+
+def _findings(findings: CorridorResult) -> dict[str, Any]:
+    in_full = findings.forced_exact
+    return {
+        "model": model_summary(findings.model),
+        "reward": reward_text(findings.model),
+        "cell_size": findings.cell_size,
+        "storm": findings.storm.value,
+        "storm_coverage": findings.storm_coverage.value,
+        "estimated": findings.caveat and findings.caveat.content(),
+        "optimal_value": number(findings.optimal_value, in_full),
+        "benchmark_value": number(findings.benchmark_value, in_full),
+        "agent_estimate": findings.agent_estimate,
+        "agent_reading": findings.benchmark.policy and findings.benchmark.policy.reading,
+        "options": [_option(option, in_full) for option in findings.options],
+    }
+
+
+def _option(option: Option, in_full: bool) -> dict[str, Any]:
+    written = partial(number, in_full=in_full)
+    return {
+        "name": option.name,
+        "route": option.route,
+        "corridor": option.corridor,
+        "description": option.description,
+        "reaches_goal": option.reaches_goal and written(option.reaches_goal),
+        "local_value": written(option.local_value),
+        "value": written(option.value),
+        "kept": option.kept and written(option.kept),
+        "within_epsilon": option.within_epsilon and option.within_epsilon.value,
+        "success": written(option.success),
+        "largest_loss": (loss := option.largest_loss)
+        and {"state": loss.state, "kind": loss.kind, "chance": written(loss.chance)},
+        "success_bound": written(option.success_bound),
+        "tighter_bound": written(option.tighter_bound),
+        "tau": option.tau,
+        "falls": option.falls and written(option.falls),
+        "estimate": option.estimate,
+        "verified": option.verified,
+        "inequalities": [
+            {
+                "name": each.name,
+                "left": written(each.left),
+                "right": written(each.right),
+                "slack": written(each.slack),
+                "verdict": each.verdict.value,
+            }
+            for each in option.inequalities
+        ],
+        "interior": option.interior,
+        "terminal": option.terminal,
+        "policy": option.policy,
+        "path": option.path,
+    }

@@ -1,0 +1,176 @@
+"""The map of `options` and `verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from verixrl.core.arrays import Ints, Mask, locate
+from verixrl.corridors.local import Local
+from verixrl.corridors.options import Option
+from verixrl.solvers import Problem, optimal_choices
+from verixrl.views.scenes.plane import Plane
+from verixrl.views.scenes.scene import (
+    ALERT,
+    COLOURS,
+    INK,
+    Layer,
+    Overlay,
+    Readout,
+    Run,
+    Scene,
+    action_names,
+    colour,
+    figures,
+    heat_of,
+    strengths,
+    value_figures,
+)
+
+if TYPE_CHECKING:
+    from verixrl.corridors.result import CorridorResult
+
+
+MAX_DRAWN = 26
+RUNS = 20
+_RARE_EXIT = 0.01
+"""Exits that are this much rarer than the likeliest one get no mark."""
+
+
+def options_scene(findings: CorridorResult, count: int = MAX_DRAWN) -> Scene:
+    plane, benchmark = Plane(findings.model), findings.benchmark
+    everything = np.arange(findings.model.n_states)
+    states = plane.foremost(everything, benchmark.log_gains)
+    values = benchmark.values.take(states)
+    texts = value_figures(values)
+    actions = action_names(findings.model, benchmark.solution.choices[states])
+    whose = "best" if benchmark.policy is None else "agent's"
+    label = "best value V*" if benchmark.policy is None else "agent's value"
+    live = ~findings.model.absorbing[states] | benchmark.goal[states]
+    heat = heat_of(
+        label, states, values.estimates(), texts, among=live, logarithms=values.logarithms()
+    )
+    return Scene(
+        plane,
+        heat,
+        Readout("best state", states, {label: texts, f"{whose} action": actions}),
+        [
+            _overlay(plane, option, findings.options[:count], colour(place))
+            for place, option in enumerate(findings.options[:count])
+        ],
+    )
+
+
+def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -> Overlay:
+    local, best = option.local, rivals[0]
+    interior, terminal, flow = local.corridor.interior, local.corridor.terminal, local.flow
+    stuck = plane.mdp.absorbing[interior]
+    falls, chances = local.failures[0], plane.totals(*local.failures)
+    marked = chances > _RARE_EXIT * chances.max(initial=0)
+    moving, visits = interior[~stuck], flow.visits[~stuck]
+    tiles, choices = plane.under(moving), local.solution.choices[~stuck]
+    if option is not best:
+        differs, rival = _different(local, best.local), best.name
+    elif (agent := local.benchmark.policy) is None:
+        differs, rival = _not_optimal(local), "the best policy"
+    else:
+        differs, rival = locate(agent.support, local.solution.choices) < 0, "the agent"
+    ringed = plane.under(interior[differs & ~stuck])
+    layers = [
+        Layer("region", "corridor", hue, plane.under(local.corridor.states)),
+        Layer("fill", "time spent", hue, tiles, strengths(plane.totals(moving, visits))),
+        Layer("line", "typical run", hue, plane.tiles[local.path]),
+        Layer("ends", "terminal set", hue, plane.under(terminal)),
+        Layer(
+            "arrows",
+            "local policy",
+            INK,
+            tiles,
+            plane.headings(choices[plane.foremost(moving, visits)]),
+        ),
+        Layer("rings", f"acts differently from {rival}", ALERT, ringed),
+        Layer(
+            "crosses",
+            "runs fall out",
+            ALERT,
+            plane.under(falls)[marked],
+            strengths(chances[marked]),
+        ),
+    ]
+    others = [other.local.corridor.states for other in rivals if other is not option]
+    alone = local.path[~np.isin(local.path, np.concatenate([interior[:0], *others]))]
+    named = alone if len(alone) else local.path
+    name_tile = int(plane.tiles[named[len(named) // 2]]) if len(rivals) <= len(COLOURS) else None
+    return Overlay(option.name, hue, layers, _readout(plane, local), _runs(plane, local), name_tile)
+
+
+def _readout(plane: Plane, local: Local) -> Readout:
+    """A tile gives its most visited state or, where runs only end, its likeliest end."""
+    flow, interior = local.flow, local.corridor.interior
+    stuck = plane.mdp.absorbing[interior]
+    shown = np.flatnonzero(~stuck)[plane.foremost(interior[~stuck], flow.visits[~stuck])]
+    lasts = np.concatenate([flow.exits, interior[stuck]])
+    chances = np.concatenate([flow.leaving, flow.visits[stuck]])
+    beyond = plane.foremost(lasts, chances)
+    beyond = beyond[locate(plane.tiles[interior[shown]], plane.tiles[lasts[beyond]]) < 0]
+    ends = locate(local.corridor.terminal, lasts[beyond]) >= 0
+    columns = {name: texts + [""] * len(beyond) for name, texts in numbers_at(local, shown).items()}
+    for name, applies in (("chance of ending here", ends), ("chance of falling out here", ~ends)):
+        columns[name] = [""] * len(shown) + np.where(applies, figures(chances[beyond]), "").tolist()
+    return Readout("most visited state", np.concatenate([interior[shown], lasts[beyond]]), columns)
+
+
+def numbers_at(local: Local, places: Ints) -> dict[str, list[str]]:
+    """What there is to say about some interior states, given by their places in the interior."""
+    return {
+        "local action": action_names(local.benchmark.mdp, local.solution.choices[places]),
+        "local value": value_figures(local.solution.values.take(places)),
+        "completes corridor from here": value_figures(local.success.values.take(places)),
+        "expected visits": figures(local.flow.visits[places]),
+    }
+
+
+def _not_optimal(local: Local) -> Mask:
+    """Another choice of the same value is no difference."""
+    benchmark, interior = local.benchmark, local.corridor.interior
+    problem = Problem.on(benchmark.mdp, interior, benchmark.values.take)
+    optimal = optimal_choices(problem, benchmark.values.take(interior))
+    return locate(optimal, local.solution.choices) < 0
+
+
+def _different(local: Local, other: Local) -> Mask:
+    """Among the states that both interiors hold, as in the paper's Figure 3."""
+    places = locate(other.corridor.interior, local.corridor.interior)
+    differs: Mask = (places >= 0) & (other.solution.choices[places] != local.solution.choices)
+    return differs
+
+
+def _runs(plane: Plane, local: Local) -> list[Run]:
+    """Seeded runs of the local policy, each until it leaves the interior or is absorbed."""
+    problem = local.followed(local.payoffs)
+    numbers, starts = np.concatenate([problem.states, problem.exits]), problem.transition_start
+    goes_on = ~plane.mdp.absorbing[numbers] & (np.arange(len(numbers)) < len(problem))
+    cumulative = np.cumsum(problem.probabilities.floats())
+    before = np.concatenate([[0], cumulative])[starts[:-1]]
+    generator = np.random.default_rng(0)
+    initial = local.benchmark.mdp.initial
+    firsts = generator.choice(list(initial), RUNS, p=[float(each) for each in initial.values()])
+    trail = [np.searchsorted(problem.states, firsts)]
+    for _ in range(1000 + 10 * len(local.path)):
+        here = trail[-1].copy()
+        if not (going := goes_on[here]).any():
+            break
+        drawn = np.searchsorted(cumulative, before[here[going]] + generator.random(going.sum()))
+        here[going] = problem.targets[drawn.clip(starts[here[going]], starts[here[going] + 1] - 1)]
+        trail.append(here)
+    runs = []
+    for places in np.array(trail).T:
+        states = numbers[places[: np.count_nonzero(goes_on[places]) + 1]]
+        if goes_on[places[-1]]:
+            runs.append(Run(plane.tiles[states], "still going"))
+        else:
+            arrived = states[-1] in local.corridor.terminal
+            runs.append(Run(plane.tiles[states], "succeeded" if arrived else "fell out"))
+    return runs

@@ -1,0 +1,290 @@
+"""What `options` and `verify` say: the answer first, in plain words, then the evidence."""
+
+from __future__ import annotations
+
+import decimal
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from verixrl.core.enclosure import Enclosure, Verdict, rounded
+from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import written
+from verixrl.corridors.map_picture import MapPicture
+from verixrl.corridors.options import Option, Parting
+from verixrl.corridors.situation import Situation
+from verixrl.prism.writing.program import COSTS, GAINS
+from verixrl.storm.outcomes import Agreement
+from verixrl.views.numbers import counted, percent, state_text
+from verixrl.views.scenes.scene import colour
+from verixrl.views.tables import paragraphs, table
+
+if TYPE_CHECKING:
+    from verixrl.corridors.result import CorridorResult, OptionsResult, VerifyResult
+
+
+_MAX_PICTURED = 6
+_LEAST_LOSS_NAMED = Fraction(1, 2000)  # Less does not show in a percentage with one decimal.
+
+
+def options_headline(survey: OptionsResult) -> str:
+    share = f"{written(survey.epsilon * 100)}%"
+    count = sum(option.within_epsilon is not Verdict.FAILS for option in survey.options)
+    keep = f"{'keeps' if count == 1 else 'keep'} at least {share} of it."
+    within = "" if survey.cells is None else f" of at most {counted(survey.cells, 'cell')}"
+    match survey.situation:
+        case Situation.AT_GOAL:
+            answer = "The start is a goal, so there is no route to choose."
+        case Situation.NO_GOAL_REACHABLE:
+            answer = "No goal can be reached from the start."
+        case Situation.NO_VALUE:
+            who = "any policy" if survey.benchmark.policy is None else "the agent"
+            answer = f"There is nothing to keep: {who} does no better than the worst possible."
+        case Situation.NO_CORRIDOR:
+            answer = "No corridor fits these coordinates: the start is on every cell's edge."
+        case Situation.BELOW_EPSILON:
+            answer = f"No corridor{within} that was found keeps {share} of it."
+        case _ if survey.lists_all:
+            answer = f"{counted(count, 'route')}{within} {keep}"
+        case _:
+            answer = f"{counted(count, 'distinct option')}{within} {keep}"
+    return f"{_model_line(survey)} {answer}"
+
+
+def options_view(survey: OptionsResult) -> RenderableType:
+    names = {name for parting in survey.partings for name in parting.options}
+    shown = [
+        (place, option)
+        for place, option in enumerate(survey.options)
+        if option.name in names or (not names and place == 0)
+    ][:_MAX_PICTURED]
+    parts: list[RenderableType] = [
+        Text(options_headline(survey)),
+        *_picture(survey, shown),
+    ]
+    if survey.options:
+        lines = [*situation_lines(survey), *loss_lines(survey), *notes(survey)]
+        parts += [*_tables(survey), Text("\n".join(lines))]
+    return paragraphs([*parts, *_caveat(survey)])
+
+
+def situation_lines(survey: OptionsResult) -> list[str]:
+    if survey.situation is Situation.FLEXIBLE:
+        return ["The situation is flexible.", *_parting_lines(survey.partings)]
+    if survey.situation is Situation.INFLEXIBLE:
+        return ["No second option was found."]
+    if survey.situation is not Situation.BELOW_EPSILON:
+        return []
+    if survey.options[0].estimate is not None:
+        return ["No learned policy keeps epsilon. Try another --seed, or leave out --learn."]
+    kept = survey.options[0].kept
+    assert kept is not None
+    remedies = [f"--epsilon {rounded(kept.lower, 3, decimal.ROUND_FLOOR):g}"] * (kept.lower > 0)
+    if survey.admitting_cell_size:
+        remedies.append(f"--cell-size {survey.admitting_cell_size}")
+    remedy = " or ".join(remedies) + " would admit one" if remedies else "try a larger --cell-size"
+    return [f"A is the best corridor found, and it is below epsilon; {remedy}."]
+
+
+def loss_lines(findings: CorridorResult) -> list[str]:
+    """Where each option's chance of completing its corridor is lost, in percentage points."""
+    lines = []
+    for option in findings.options[:_MAX_PICTURED]:
+        total = -option.success + 1
+        if total.lower >= _LEAST_LOSS_NAMED and (loss := option.largest_loss):
+            part, whole = (percent(each).replace("%", "") for each in (loss.chance, total))
+            where = "by leaving its corridor at" if loss.kind == "exit" else f"at the {loss.kind}"
+            place = state_text(loss.state)
+            lines.append(f"{option.name} loses {part} of its {whole} points {where} {place}.")
+    return lines
+
+
+def verify_headline(inspection: VerifyResult) -> str:
+    option = inspection.option
+    subject = f"Route {_shortened(option.route)}" if option.route else "The corridor"
+    shares = {
+        "reaches a goal with probability {}": option.reaches_goal,
+        "keeps {} of the value": option.kept,
+    }
+    first = ", ".join(words.format(percent(share)) for words, share in shares.items() if share)
+    theorems = "Theorems 14 and 15 hold" if option.verified else "A theorem FAILS"
+    return (
+        f"{_model_line(inspection)} {subject} {first and f'{first}, and '}is completed with "
+        f"probability {percent(option.success)}. {theorems}."
+    )
+
+
+def verify_view(inspection: VerifyResult) -> RenderableType:
+    option, spread = inspection.option, inspection.success_range
+    rows = [
+        [
+            each.name,
+            each.statement,
+            *map(str, (each.left, each.right, each.slack)),
+            each.verdict.value,
+        ]
+        for each in option.inequalities
+    ]
+    lines = [
+        f"τ = {option.tau}, the fewest steps to the terminal set."
+        if option.tau
+        else "The terminal set cannot be reached inside the corridor.",
+        f"Success, the chance of completing the corridor, is {option.success} under this policy, "
+        f"at worst {spread.worst_optimal} under optimal actions, and at best {spread.best} under "
+        "any policy.",
+        *loss_lines(inspection),
+        *(
+            []
+            if option.estimate is None
+            else [f"The learner's own estimate: {option.estimate:.6g}."]
+        ),
+        *notes(inspection),
+        *["The bound of Theorem 15 is vacuous here."] * (option.success_bound.upper == 0),
+    ]
+    return paragraphs(
+        [
+            Text(verify_headline(inspection)),
+            *_picture(inspection, [(0, option)]),
+            table(["", "claim", ">left", ">right", ">slack", "verdict"], rows),
+            Text("\n".join(lines)),
+            *_caveat(inspection),
+            *filter(None, [inspection.closed_forms]),
+        ]
+    )
+
+
+def reward_text(model: Mdp) -> str | None:
+    """What a file's model pays, if the file has rewards to choose from."""
+    names = [each.name for each in model.reward_structures]
+    if not names:
+        return None
+    if model.rewards_goal_only:
+        return "reaching the goal"
+    if model.reward_name is None and names == [GAINS, COSTS]:
+        return f'the reward "{GAINS}" less "{COSTS}"'
+    name = model.reward_name or names[0]
+    if model.reward_is_cost:
+        return f'the cost "{name}", negated'
+    return f'the reward "{name}"' if name else "the file's first reward"
+
+
+def _model_line(findings: CorridorResult) -> str:
+    model = findings.model
+    line = (
+        f"{model.name}: {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
+        f"best value {findings.optimal_value}."
+    )
+    if reward := reward_text(model):
+        line += f" The value is that of {reward}."
+    if findings.benchmark.policy is None:
+        return line
+    estimate = findings.agent_estimate
+    belief = "" if estimate is None else f" (its own estimate: {estimate:.6g})"
+    return f"{line} The agent's true value is {findings.benchmark_value}{belief}."
+
+
+def _caveat(findings: CorridorResult) -> list[RenderableType]:
+    agent = findings.benchmark.policy
+    return [Text(str(note)) for note in (agent and agent.reading, findings.caveat) if note]
+
+
+def _picture(findings: CorridorResult, shown: list[tuple[int, Option]]) -> list[RenderableType]:
+    model = findings.model
+    return [Padding.indent(MapPicture(model, shown), 2)] if model.coordinates else []
+
+
+def _tables(survey: OptionsResult) -> list[RenderableType]:
+    summary, detail = [], []
+    tighter = any(option.tighter_bound != option.success_bound for option in survey.options)
+    extra = [">tighter bound"] * tighter
+    extra += [">learner's estimate"] * (survey.options[0].estimate is not None)
+    for place, option in enumerate(survey.options):
+        assert option.kept is not None
+        name = Text(option.name, f"bold {colour(place)}")
+        below = " (below ε)" if option.within_epsilon is Verdict.FAILS else ""
+        summary.append(
+            [
+                name,
+                option.route if survey.lists_all else option.description,
+                *([percent(option.reaches_goal)] if option.reaches_goal else []),
+                percent(option.kept) + below,
+                percent(option.success),
+                bound_text(option.success_bound),
+            ]
+        )
+        detail.append(
+            [name, _cells(option), option.local_value, option.value, option.tau]
+            + [bound_text(option.tighter_bound)] * tighter
+            + ([] if option.estimate is None else [f"{option.estimate:.6g}"])
+            + [option.storm.value]
+        )
+    arrival = [">reaches goal"] if survey.options[0].reaches_goal else []
+    shares = [*arrival, ">value kept", ">completes corridor", ">Theorem 15 bound"]
+    return [
+        table(["option", "route", *shares], summary),
+        table(["option", "cells", ">local value", ">true value", ">τ", *extra, "Storm"], detail),
+    ]
+
+
+def _cells(option: Option) -> str:
+    added = len(option.local.corridor.added)
+    corridor = option.local.corridor
+    size = f"@{corridor.named_size}" if corridor.named_size else ""
+    return _shortened(option.route) + size + (f" and {added} beside" if added else "")
+
+
+def _shortened(route: str) -> str:
+    return route if len(route) <= 24 else f"{route[:12]}… ({len(route)} cells)"
+
+
+def bound_text(bound: Enclosure) -> str:
+    return percent(bound, bound=True) if bound.upper > 0 else "vacuous"
+
+
+def _parting_lines(partings: tuple[Parting, ...]) -> list[str]:
+    lines = []
+    for parting in partings:
+        (one, other), (its, theirs) = parting.options, parting.actions
+        moves = f": {one} takes {its}, {other} {theirs}" if its != theirs else ""
+        lines.append(f"{one} and {other} part ways at {state_text(parting.state)}{moves}.")
+    return lines[: _MAX_PICTURED * 2]
+
+
+def notes(findings: CorridorResult) -> list[str]:
+    """How far the figures can be trusted."""
+    benchmark = findings.benchmark
+    source = "are exact values, rounded" if benchmark.is_exact else "come from proven enclosures"
+    storm = (
+        "exact engine confirms them"
+        if findings.storm is Agreement.EXACT
+        else "floating-point engine agrees within 1e-6"
+    )
+    lines = [f"Figures {source}; Storm's {storm}. {findings.storm_coverage.sentence}"]
+    if len(findings.options) > 1 and any(x.local.corridor.named_size for x in findings.options):
+        lines.append(f"Cells have size {findings.cell_size}, which tells these routes apart.")
+    if benchmark.floor and benchmark.has_value:
+        base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
+        lines.append(
+            f"Rewards are negative, so the value kept is the true value measured from "
+            f"{benchmark.baseline}, that of {base}, and leaving the corridor counts as "
+            f"{Enclosure.of(benchmark.floor)} in the local value."
+        )
+    falls = [
+        f"{option.name} {option.falls.text(3)}"
+        for option in findings.options[:_MAX_PICTURED]
+        if option.falls is not None
+    ]
+    if falls:
+        lines.append(f"Expected falls back to the start, which are no failure: {', '.join(falls)}.")
+    for option in findings.options:
+        if option.within_epsilon is Verdict.WITHIN_ENCLOSURE:
+            lines.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")
+        lines += [
+            f"{each.name} FAILS for {option.name}: {each.left} > {each.right}. Please report this."
+            for each in option.inequalities
+            if each.verdict is Verdict.FAILS
+        ]
+    return lines

@@ -1,0 +1,1 @@
+"""`explain`: the formulas that say what an agent is trying to do."""

@@ -1,0 +1,238 @@
+"""Proposing predicates: a target where the agent ends, and regions that it goes around.
+
+Each proposal starts from a few telling states and is reshaped for as long as the explanation
+F(target) & G(!avoided) fits better. Every comparison in a region has a small price.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest
+from verixrl.core.mdp import Mdp
+from verixrl.core.names import identifier
+from verixrl.core.parallel import Workers
+from verixrl.core.progress import stage
+from verixrl.core.terms import predicate
+from verixrl.explanations.ranking import Group, clearly_below, priced, within_chance
+from verixrl.explanations.regions import Ball, Box, Region
+from verixrl.explanations.scoring import Scorer, Subject, fit_roughly
+from verixrl.logic.automata import Automaton
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of
+from verixrl.logic.predicates import Predicate, Predicates, scope_of
+
+MAX_AVOIDED = 3
+_SEEDS = 8
+_CLIMBS = 6
+_SHAPE = keeping(eventually(predicate("target")), predicate("safe"))
+
+
+@dataclass(frozen=True, eq=False)
+class _Sketch:
+    """An explanation in the making: the user's best formula, or none, with proposed regions."""
+
+    task: Mask
+    invariant: Mask
+    target: Region | None = None
+    """It replaces the task."""
+    avoided: tuple[Region, ...] = ()
+    cost: float = np.inf
+
+
+def discover(
+    mdp: Mdp, scorer: Scorer, given: Predicates, leader: Group | None, workers: Workers
+) -> dict[str, Predicate]:
+    """Predicates that explain the agent clearly better than the leader over the given ones."""
+    prospector, everywhere = _Prospector(mdp, scorer, workers), np.ones(mdp.n_states, bool)
+    blank = _Sketch(~everywhere, everywhere)
+    with stage("Proposing predicates"):
+        sketches = [prospector.with_target(blank)]
+        task = task_of(leader.leader) if leader else None
+        if leader and task and task.symbol == "F" and not task.operands[0].is_temporal:
+            conditions = task.operands[0], invariant_of(leader.leader)
+            wanted, safe = (scope_of(given, mdp.n_states).where(each) for each in conditions)
+            sketches.append(_Sketch(wanted, safe, cost=leader.fit.divergence))
+            if not safe.all():
+                sketches.append(prospector.with_target(replace(blank, invariant=safe)))
+        best = min(map(prospector.completed, sketches), key=lambda sketch: sketch.cost)
+    if leader and not best.cost < clearly_below(scorer, leader.fit.divergence):
+        return {}
+    found: dict[str, Predicate] = {}
+    wishes = [("target", best.target)]
+    wishes += [(f"avoided{i + 1 if i else ''}", region) for i, region in enumerate(best.avoided)]
+    taken = [*given, *mdp.labels, *(variable.name for variable in mdp.variables)]
+    for wish, region in wishes:
+        if region is None:
+            continue
+        states, name = region.states(mdp), identifier(wish, taken)
+        if not any(np.array_equal(states, each.states) for each in given.values()):
+            found[name] = Predicate(name, region.expression(mdp), states, region.wording(mdp))
+    return found
+
+
+def _targeting(sketch: _Sketch, region: Region) -> _Sketch:
+    return replace(sketch, target=region)
+
+
+def _avoiding(sketch: _Sketch, place: int, region: Region) -> _Sketch:
+    return replace(sketch, avoided=(*sketch.avoided[:place], region, *sketch.avoided[place + 1 :]))
+
+
+class _Prospector:
+    def __init__(self, mdp: Mdp, scorer: Scorer, workers: Workers) -> None:
+        self.mdp, self.scorer, self.workers = mdp, scorer, workers
+        self.evidence = scorer.evidence
+        names = [variable.name for variable in mdp.variables]
+        self.everything = list(range(len(names)))
+        self.coordinates = [names.index(name) for name in mdp.coordinates]
+        self.divergences: dict[bytes, float] = {}
+
+    def with_target(self, sketch: _Sketch) -> _Sketch:
+        """One in which episodes end is preferred: a wider one can hide the agent's slips."""
+        using, seeds = (
+            partial(_targeting, sketch),
+            [*filter(None, [sketch.target]), *self._targets()],
+        )
+        free = self._best(seeds, using) or sketch
+        final = self._best(seeds, using, self.evidence.stops | ~self.evidence.reachable)
+        return final if final and free.cost >= clearly_below(self.scorer, final.cost) else free
+
+    def completed(self, sketch: _Sketch) -> _Sketch:
+        while np.isfinite(sketch.cost) and len(sketch.avoided) < MAX_AVOIDED:
+            longer = self._with_avoided(sketch)
+            if longer is None or not longer.cost < clearly_below(self.scorer, sketch.cost):
+                break
+            if sketch.avoided:
+                worse, better = (self.scorer.fit(self._subject(x)) for x in (sketch, longer))
+                if sketch.cost - longer.cost < within_chance(self.scorer, better, worse):
+                    break
+            sketch = longer
+        return sketch
+
+    def _with_avoided(self, sketch: _Sketch) -> _Sketch | None:
+        """Start from where the sketch's agent goes and ours does not."""
+        scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.floats.arrays
+        subject = self._subject(sketch)
+        divergences, ratings = scorer.detail(subject, scorer.fit(subject))
+        declined = np.zeros(self.mdp.n_choices)
+        declined[first_largest(ratings, self.mdp.choice_start)] = 1
+        pull = (declined - evidence.target) * (evidence.weights * divergences)[
+            self.mdp.choice_states
+        ]
+        flows = np.repeat(pull, np.diff(self.mdp.transition_start)) * arrays.probabilities
+        shunned = np.bincount(arrays.successors, flows, self.mdp.n_states).astype(float)
+        shunned *= subject.steps[0] >= 0
+        seeds = self._seeds(shunned) + self._idle_areas()
+        longer = self._best(seeds, partial(_avoiding, sketch, len(sketch.avoided)))
+        return longer and self._reshaped(longer)
+
+    def _reshaped(self, sketch: _Sketch) -> _Sketch:
+        """Each region was bent to make up for those that came later; let it spring back."""
+        before = np.inf
+        while sketch.cost < before:
+            before = sketch.cost
+            if sketch.target:
+                sketch = self.with_target(sketch)
+            for place, region in enumerate(sketch.avoided):
+                sketch = self._best([region], partial(_avoiding, sketch, place)) or sketch
+            if len(sketch.avoided) > 1:
+                union = np.any([region.states(self.mdp) for region in sketch.avoided], axis=0)
+                seeds = [
+                    Box.around(self.mdp, union, x) for x in (self.everything, self.coordinates)
+                ]
+                merged = self._best(seeds, partial(_avoiding, replace(sketch, avoided=()), 0))
+                sketch = min(sketch, merged or sketch, key=lambda each: each.cost)
+        return sketch
+
+    def _targets(self) -> list[Region]:
+        """Where episodes end, and where the agent lingers."""
+        visits, stops = self.evidence.visits, self.evidence.stops
+        return self._seeds(visits * stops) + self._seeds(visits * ~stops)
+
+    def _idle_areas(self) -> list[Region]:
+        """Around the largest areas in which the agent seems never to have learned anything."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import connected_components
+
+        mdp, evidence = self.mdp, self.evidence
+        idle = np.flatnonzero(evidence.takes_first & evidence.reachable & ~evidence.stops)
+        starts = mdp.transition_start[mdp.choice_start]
+        edges = np.ones(len(mdp.successors), bool), mdp.successors.copy(), starts
+        areas = connected_components(csr_array(edges, (mdp.n_states,) * 2)[idle][:, idle])[1]
+        largest = np.argsort(-np.bincount(areas), kind="stable")[:_SEEDS]
+        return [Box.around(mdp, mdp.mask(idle[areas == x]), self.everything) for x in largest]
+
+    def _seeds(self, scores: Floats) -> list[Region]:
+        mdp = self.mdp
+        order = np.argsort(-scores, kind="stable")
+        order = order[scores[order] > 0]
+        if not len(order):
+            return []
+        total = np.cumsum(scores[order])
+        bulks = [order[: np.searchsorted(total, share * total[-1]) + 1] for share in (0.5, 0.9)]
+        groups: list[Ints] = [*order[:_SEEDS, None], *bulks]
+        views = [self.everything, self.coordinates, *([x] for x in self.everything)]
+        seeds: list[Region] = [
+            Box.around(mdp, mdp.mask(states), columns) for states in groups for columns in views
+        ]
+        if place := tuple(self.coordinates):
+            centres = mdp.valuations[order[: _SEEDS // 2]][:, place].tolist()
+            seeds += [Ball(place, tuple(centre), 1) for centre in centres]
+            others = [x for x in self.everything if x not in place and not mdp.variables[x].boolean]
+            movers = itertools.islice(itertools.combinations(others, len(place)), 10)
+            seeds += [Ball(place, mover, 1, moving=True) for mover in movers]
+        return seeds
+
+    def _best(
+        self,
+        seeds: Sequence[Region],
+        using: Callable[[Region], _Sketch],
+        within: Mask | None = None,
+    ) -> _Sketch | None:
+        """Climb from the most promising seeds."""
+
+        def ranked(regions: Sequence[Region]) -> list[tuple[Region, _Sketch]]:
+            allowed = (x for x in regions if within is None or within[x.states(self.mdp)].all())
+            return self._ranked({region: using(region) for region in allowed})
+
+        found = []
+        for region, sketch in ranked(seeds)[:_CLIMBS]:
+            while True:
+                better = ranked([region, *region.neighbours(self.mdp)])[0]
+                if not better[1].cost < sketch.cost:
+                    better = ranked([region, *region.leaps(self.mdp)])[0]
+                if not better[1].cost < sketch.cost:
+                    break
+                region, sketch = better
+            found.append(sketch)
+        return min(found, key=lambda sketch: sketch.cost, default=None)
+
+    def _ranked(self, sketches: dict[Region, _Sketch]) -> list[tuple[Region, _Sketch]]:
+        subjects = [self._subject(sketch) for sketch in sketches.values()]
+        keys = [subject.steps.astype(np.int8).tobytes() for subject in subjects]
+        new = {key: x for key, x in zip(keys, subjects, strict=True) if key not in self.divergences}
+        fits = self.workers.map(fit_roughly, self.scorer, list(new.values()), "Scoring regions")
+        for key, fit in zip(new, fits, strict=True):
+            self.divergences[key] = fit.divergence if fit.eligible else np.inf
+        priced = [
+            (region, replace(sketch, cost=self._cost(sketch, self.divergences[key])))
+            for (region, sketch), key in zip(sketches.items(), keys, strict=True)
+        ]
+        return sorted(priced, key=lambda pair: pair[1].cost)
+
+    def _cost(self, sketch: _Sketch, divergence: float) -> float:
+        regions = filter(None, (sketch.target, *sketch.avoided))
+        return priced(self.scorer, divergence, sum(region.length(self.mdp) for region in regions))
+
+    def _subject(self, sketch: _Sketch) -> Subject:
+        safe = sketch.invariant.copy()
+        for region in sketch.avoided:
+            safe &= ~region.states(self.mdp)
+        target = sketch.target.states(self.mdp) if sketch.target else sketch.task
+        return Subject.of(
+            Automaton.of(_SHAPE), Scope(len(safe), labels={"target": target, "safe": safe})
+        )

@@ -1,0 +1,123 @@
+"""The scores so far. Formulas that succeed and fail in the same states are solved once."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import and_, or_
+from typing import NamedTuple
+
+import numpy as np
+
+from verixrl.core.arrays import Mask
+from verixrl.core.mdp import Mdp
+from verixrl.core.parallel import Workers
+from verixrl.core.terms import Term
+from verixrl.explanations.scoring import Fit, Scorer, Subject, fit_roughly
+from verixrl.explanations.space import Candidate, Side
+from verixrl.logic.automata import Automaton
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.predicates import Predicates
+from verixrl.solvers import graph
+
+
+class Outcomes(NamedTuple):
+    """The letters on which a formula succeeds, and those on which it goes on, as binary digits."""
+
+    won: int
+    going: int
+
+
+class Ledger:
+    def __init__(self, mdp: Mdp, scorer: Scorer, predicates: Predicates, workers: Workers) -> None:
+        evidence = scorer.evidence
+        floats = evidence.floats
+        columns = [evidence.reachable, floats.absorbing, *(x.states for x in predicates.values())]
+        letters = np.zeros(len(floats.absorbing), np.int64)
+        for column in columns:
+            _, examples, letters = np.unique(2 * letters + column, True, True)
+        self.scorer = replace(scorer, letters=letters)
+        self.names = tuple(predicates)
+        self.truth = {name: each.states[examples] for name, each in predicates.items()}
+        self.classes: dict[Outcomes, dict[Candidate, None]] = {}
+        self.fits: dict[Outcomes, Fit | None] = {}
+        """None for formulas that are decided nearly at once, or that no policy can fulfil."""
+        self.refined: set[Outcomes] = set()
+        self._letters = len(examples)
+        self._all = _bits(evidence.reachable[examples])
+        self._moving = _bits(~floats.absorbing[examples])
+        self._initial = _bits(np.bincount(letters, floats.initial) > 0)
+        self.literals = [
+            _bits(where) & self._all for true in self.truth.values() for where in (true, ~true)
+        ]
+        self._sides: dict[Side, int] = {}
+        self._mdp, self._workers = mdp, workers
+
+    @property
+    def candidates(self) -> int:
+        return sum(map(len, self.classes.values()))
+
+    def subject(self, formula: Term) -> Subject:
+        return Subject.of(Automaton.of(formula), Scope(self._letters, labels=self.truth))
+
+    def outcomes(self, candidate: Candidate) -> Outcomes:
+        task, invariant = map(self._where, candidate)
+        return Outcomes(task & invariant, ~task & invariant & self._moving)
+
+    def enter(self, candidates: Iterable[Candidate]) -> list[Outcomes]:
+        """File the candidates under their classes, which are not scored yet."""
+        keys = []
+        for candidate in candidates:
+            keys.append(self.outcomes(candidate))
+            self.classes.setdefault(keys[-1], {})[candidate] = None
+        return keys
+
+    def score(self, keys: Iterable[Outcomes]) -> None:
+        """Roughly: `refine` gives the figures that are shown."""
+        new = [key for key in dict.fromkeys(keys) if key not in self.fits]
+        self.fits |= dict.fromkeys(new)
+        new = [key for key in new if key.won and key.going & self._initial]
+        for key, fit in zip(new, self.fit(list(map(self._any, new)), rough=True), strict=True):
+            self.fits[key] = fit if fit.eligible else None
+
+    def refine(self, keys: Iterable[Outcomes]) -> None:
+        new = [key for key in dict.fromkeys(keys) if self.fits[key] and key not in self.refined]
+        self.fits |= zip(new, self.fit(list(map(self._any, new))), strict=True)
+        self.refined.update(new)
+
+    def fit(self, formulas: Sequence[Term], *, rough: bool = False) -> list[Fit]:
+        subjects = [self.subject(formula) for formula in formulas]
+        function = fit_roughly if rough else Scorer.fit
+        return self._workers.map(function, self.scorer, subjects, "Scoring formulas")
+
+    def divergence(self, key: Outcomes) -> float:
+        fit = self.fits[key]
+        return fit.divergence if fit else np.inf
+
+    def successful_runs(self, key: Outcomes) -> bytes:
+        """The same for two classes exactly if the same runs fulfil both, at the same step.
+
+        Classes can differ where no run gets before the formula is decided, or has become hopeless.
+        """
+        won, going = (_marked(bits, self._letters)[self.scorer.letters] for bits in key)
+        hopeful = graph.steps_to(self._mdp, won, through=going) > 0
+        met = graph.reachable(self._mdp, through=hopeful)
+        return np.packbits([met & hopeful, met & won]).tobytes()
+
+    def _any(self, key: Outcomes) -> Term:
+        return next(iter(self.classes[key])).formula(self.names)
+
+    def _where(self, side: Side) -> int:
+        if side not in self._sides:
+            outer, inner = (and_, or_) if side.operator == "&" else (or_, and_)
+            clauses = [reduce(inner, (self.literals[x] for x in each)) for each in side.clauses]
+            self._sides[side] = reduce(outer, clauses) if clauses else self._all
+        return self._sides[side]
+
+
+def _bits(mask: Mask) -> int:
+    return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
+
+
+def _marked(bits: int, count: int) -> Mask:
+    packed = np.frombuffer(bits.to_bytes(count // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little").astype(bool)

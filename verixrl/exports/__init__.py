@@ -1,0 +1,1 @@
+"""`export`: models, local problems and chains for PRISM and Storm."""

@@ -1,0 +1,35 @@
+"""A user's formula on a model: its product, and what `export --formula` writes."""
+
+from dataclasses import dataclass, replace
+
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.mdp import Mdp
+from verixrl.core.names import identifier
+from verixrl.logic.formula_reading import formula_product
+from verixrl.logic.predicates import PredicateSource
+from verixrl.logic.satisfaction import chance
+
+
+@dataclass(frozen=True)
+class FormulaFiles:
+    mdp: Mdp
+    """The product, with labels for the states in which the formula is decided."""
+    hoa: str
+    meaning: str
+    path: str
+    """The PRISM path formula over those labels whose best probability is `value`."""
+    value: Enclosure
+
+
+def formula_files(
+    mdp: Mdp, formula: str, predicates: PredicateSource = None, *, exact: bool = False
+) -> FormulaFiles:
+    found = formula_product(mdp, formula, predicates)
+    won, lost = (identifier(name, mdp.labels) for name in ("fulfilled", "violated"))
+    return FormulaFiles(
+        replace(found.mdp, labels={**found.mdp.labels, won: found.won, lost: found.lost}),
+        found.automaton.hoa(),
+        f"The best chance of fulfilling {found.automaton.formula}",
+        f'F "{won}"' if found.automaton.has_task else f'G !"{lost}"',
+        chance(found, exact or None).value,
+    )

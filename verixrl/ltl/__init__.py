@@ -1,1 +1,0 @@
-"""Temporal-logic explanations: formulas, automata, products, scores, search and English."""

@@ -1,0 +1,1 @@
+"""PRISM and JANI: reading, building and writing."""

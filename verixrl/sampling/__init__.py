@@ -1,0 +1,1 @@
+"""`sample`: a finite model that is estimated from a simulator."""

@@ -1,0 +1,1 @@
+"""Gymnasium: transition tables, and models that are estimated from runs."""

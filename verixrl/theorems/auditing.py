@@ -1,0 +1,84 @@
+"""`save_certificate` and `audit`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
+from verixrl.core.progress import stage
+from verixrl.corridors.result import CorridorResult
+from verixrl.formats.files import MAX_FILE_BYTES, write_files
+from verixrl.theorems.audit_result import AuditResult
+from verixrl.theorems.audits import audit_file
+from verixrl.theorems.certificates import corridor_certificate
+from verixrl.views.results import Result
+from verixrl.worlds.flags import ModelFlags
+from verixrl.worlds.loading import ModelSource, open_model
+
+if TYPE_CHECKING:
+    from verixrl.agents.loading import PolicySource
+
+
+def save_certificate(
+    result: object, path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()
+) -> None:
+    """Save the model, a result's values and their witnesses, for `audit` to re-check."""
+    text, source = certificate_text(result, Path(path))
+    read = result.call.inputs if isinstance(result, Result) else ()
+    write_files({Path(path): text}, [source, *read, *inputs])
+
+
+def certificate_text(result: object, path: Path) -> tuple[str, Path | None]:
+    """What `save_certificate` writes, and the file of the model that it is about."""
+    with stage("Writing the certificate"):
+        mdp, text = _certificate(result)
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError.at(
+            path,
+            None,
+            f"this certificate would take {len(text) >> 20} MiB, and the limit is "
+            f"{MAX_FILE_BYTES >> 20} MiB. Use a smaller model, fewer options, or no --exact.",
+        )
+    return text, mdp.source
+
+
+def audit(
+    certificate: str | os.PathLike[str],
+    model: ModelSource | None = None,
+    *,
+    policy: "PolicySource | None" = None,
+    action_order: str | Sequence[str] | None = None,
+    **flags: Unpack[ModelFlags],
+) -> AuditResult:
+    """Re-check a certificate with no solver. With `model` and `policy`, confirm its subject."""
+    for name, value in {"policy": policy, "action-order": action_order, **flags}.items():
+        if model is None and value is not None:
+            raise InputError(f"--{name} applies only to a model. Pass --model too.")
+    mdp = None if model is None else open_model(model, flags)
+    agent = None
+    if mdp is not None:
+        from verixrl.agents.loading import optional_policy
+
+        agent = optional_policy(mdp, policy, action_order)
+    with stage("Checking the witnesses"):
+        return audit_file(Path(certificate), mdp, agent)
+
+
+def _certificate(result: object) -> tuple[Mdp, str]:
+    if isinstance(result, CorridorResult):
+        text = corridor_certificate(result.benchmark, result.options, result.cell_size)
+        return result.model, text
+    from verixrl.explanations.result import ExplainResult
+    from verixrl.theorems.formula_certificates import formula_certificate
+
+    if not isinstance(result, ExplainResult):
+        raise TypeError(
+            "expected a result of find_options, verify_corridor or explain, "
+            f"not {type(result).__name__}"
+        )
+    if not result.ranked:
+        raise InputError("no formula was ranked, so there is nothing to certify.")
+    formulas = ((each.tree, each.satisfaction, each.best_possible) for each in result.ranked)
+    return result.model, formula_certificate(result.policy, result.predicates, formulas)

@@ -1,0 +1,144 @@
+"""What every result can do: print itself, draw itself, and become a web page."""
+
+import functools
+import os
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from rich.console import RenderableType
+
+from verixrl.core.mdp import Mdp
+from verixrl.formats.files import output_path, policy_path, write_files
+from verixrl.simulators.fresh_runs import Caveat
+from verixrl.views.tables import plain_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from verixrl.views.report.page import Page
+
+REPORT_SUFFIXES = (".html", ".htm")
+
+
+@dataclass(frozen=True)
+class Call:
+    """The Python call that gave a result, and the files that it read."""
+
+    text: str = ""
+    inputs: tuple[Path, ...] = ()
+
+
+class Printed(ABC):
+    """`print` shows what the command line shows."""
+
+    @abstractmethod
+    def headline(self) -> str:
+        """The answer, in a sentence or two."""
+
+    @abstractmethod
+    def to_json(self) -> str:
+        """What `--json` prints."""
+
+    @abstractmethod
+    def __rich__(self) -> RenderableType: ...
+
+    def __str__(self) -> str:
+        return plain_text(self)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.headline()}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Printed):
+    """One with a figure and a report. Matplotlib and Jinja are imported only for those."""
+
+    model: Mdp
+    caveat: Caveat | None = None
+    """If the model was estimated from a simulator: how fresh runs compare."""
+    call: Call = field(default=Call(), compare=False)
+
+    @abstractmethod
+    def _figure(self) -> "Figure": ...
+
+    @abstractmethod
+    def _page(self) -> "Page": ...
+
+    def plot(self) -> "Figure":
+        """Draw the result.
+
+        Returns:
+            A Matplotlib figure, sized for a paper. Save it with its `savefig`.
+
+        Examples:
+            >>> verixrl.find_options("two-ways").plot().savefig("routes.pdf")
+        """
+        figure = self._figure()
+        if self.caveat:
+            warning = textwrap.fill(str(self.caveat).splitlines()[0], 120)
+            figure.text(0.01, 1.01, warning, size=7, style="italic", va="bottom", parse_math=False)
+        return figure
+
+    def to_html(self, command: str | None = None) -> str:
+        """The report as text. It gives `command`, or else the Python call, as its recipe."""
+        return replace(self._page(), caveat=self.caveat).html(command or self.call.text)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write an interactive report: one HTML file that works offline.
+
+        Args:
+            path: Ends in .html.
+
+        Raises:
+            InputError: If the file cannot be written, or is one of the inputs.
+
+        Examples:
+            >>> verixrl.find_options("two-ways").report("routes.html")
+        """
+        write_files({output_path(path, REPORT_SUFFIXES): self.to_html()}, self.call.inputs)
+
+    def _repr_html_(self) -> str:
+        return replace(self._page(), caveat=self.caveat).framed(self.call.text)
+
+
+_Arguments = ParamSpec("_Arguments")
+_Found = TypeVar("_Found", bound=Result)
+
+
+def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Found]:
+    """Make an API function's results remember their call."""
+
+    @functools.wraps(function)
+    def call(*positional: _Arguments.args, **named: _Arguments.kwargs) -> _Found:
+        result = function(*positional, **named)
+        arguments = [
+            *map(_spelled, positional),
+            *(f"{name}={_spelled(value)}" for name, value in named.items()),
+        ]
+        sources = result.model.source, *map(policy_path, (*positional, *named.values()))
+        inputs = (each.absolute() for each in sources if each and os.path.isfile(each))  # noqa: PTH113
+        text = f"verixrl.{function.__name__}({', '.join(arguments)})"
+        return replace(result, call=Call(text, tuple(inputs)))
+
+    return call
+
+
+def _spelled(value: object) -> str:
+    """An argument as Python. A live object, such as a network, has no spelling: name its type."""
+    if isinstance(value, os.PathLike):
+        return repr(os.fspath(value))
+    if isinstance(value, str | int | float | None):
+        return repr(value)
+    if isinstance(value, Fraction):
+        return repr(str(value))
+    if isinstance(value, list | tuple) and len(value) <= 50:
+        return f"[{', '.join(map(_spelled, value))}]"
+    if isinstance(value, dict) and len(value) <= 50:
+        pairs = (f"{_spelled(key)}: {_spelled(each)}" for key, each in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    return f"<your {type(value).__name__}>"
