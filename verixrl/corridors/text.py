@@ -98,7 +98,12 @@ def loss_lines(findings: CorridorResult) -> list[str]:
             part, whole = (percent(each).replace("%", "") for each in (loss.chance, total))
             where = "by leaving its corridor at" if loss.kind == "exit" else f"at the {loss.kind}"
             place = state_text(loss.state)
-            lines.append(f"{option.name} loses {part} of its {whole} points {where} {place}.")
+            arrives_alike = option.reaches_goal and percent(option.reaches_goal) == percent(
+                option.success
+            )
+            clear = arrives_alike or loss.kind == "exit"
+            who = option.name if clear else f"Before its corridor ends, {option.name}"
+            lines.append(f"{who} loses {part} of its {whole} points {where} {place}.")
     return lines
 
 
@@ -264,7 +269,7 @@ def notes(findings: CorridorResult) -> list[str]:
     )
     lines = [f"Figures {source}; Storm's {storm}. {findings.storm_coverage.sentence}"]
     if len(findings.options) > 1 and any(x.local.corridor.named_size for x in findings.options):
-        lines.append(f"Cells have size {findings.cell_size}, which tells these routes apart.")
+        lines.append(f"Cells have size {findings.cell_size}, since larger ones mix routes up.")
     if benchmark.floor and benchmark.has_value:
         base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
         lines.append(

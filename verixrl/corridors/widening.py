@@ -30,6 +30,7 @@ def corridors_along(
 ) -> Iterator[Local]:
     """Ever wider corridors, until one keeps epsilon and hardly leaks, or may grow no more.
 
+    The last one drops the added cells that turned out not to be used.
     Cells that hold an `avoided` state are added only as a last resort.
     """
     steps, spine = lattice.covering(path)
@@ -47,12 +48,29 @@ def corridors_along(
         leaks, losses = _leaks(local)
         enough = local.keeps(epsilon) is not Verdict.FAILS
         if added == beside or (enough and losses.sum() <= (_LOSS_OF_BEST if is_best else _LOSS)):
-            return
+            break
         more = _cells_covering(lattice, leaks, losses, allowed - added)
         if enough and not more:
-            return
+            break
         last_chance = done == _MAX_ROUNDS - 1 or not more
         added = beside if last_chance and not enough else added | more
+    if enough and (unused := _hardly_visited(lattice, local)):
+        trimmed = Local(benchmark, lattice.corridor(route, spine, {*local.corridor.added} - unused))
+        if trimmed.keeps(epsilon) is not Verdict.FAILS:
+            yield trimmed
+
+
+def _hardly_visited(lattice: Lattice, local: Local) -> set[Cell]:
+    """The added cells with the fewest visits, as many as together have a negligible number."""
+    corridor = local.corridor
+    beside = locate(lattice.states_in(corridor.spine), corridor.interior) < 0
+    places, cells = lattice.cells_of(corridor.interior[beside])
+    visits: dict[Cell, float] = defaultdict(float)
+    for cell, count in zip(cells.tolist(), local.flow.visits[beside][places].tolist(), strict=True):
+        visits[tuple(cell)] += count
+    ordered = sorted(corridor.added, key=visits.__getitem__)
+    totals = np.cumsum([visits[cell] for cell in ordered])
+    return set(ordered[: np.searchsorted(totals, _LOSS_OF_BEST)])
 
 
 def _last_edge(lattice: Lattice, cell: Cell, path: Ints) -> str:
