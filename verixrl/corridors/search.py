@@ -28,6 +28,8 @@ _TOLLS = (0.1, 0.4, 1.5)
 """Ever stronger pushes that move paths apart, as shares of the allowed loss."""
 _NEGLIGIBLE_LOSS = 0.015
 """What an option may give up to make room for another, before a better arrangement is sought."""
+_COST_OF_OTHER_DOORS = 0.06
+"""The share of the value that is worth giving up for a corridor that holds only its own doors."""
 _NEARLY_ALL = 0.8
 """Cells are too large for a model if one corridor holds this share of its states."""
 
@@ -93,7 +95,12 @@ class _Search:
             self._add_way(self._paths[0])
         served = len({roadmap.sides(local.path)[0] for local in self.chosen})
         mixed = sum(map(self._holds_other_doors, self.chosen)) if self._few_ways else 0
-        self.merit = served, -mixed, len(self.chosen) > 1
+        # Smaller cells make longer names and leakier corridors, so they must clearly gain.
+        score = (
+            self._score(self.chosen) / max(len(self.chosen), 1)
+            + _NEGLIGIBLE_LOSS / 2 * lattice.size
+        )
+        self.merit = served, len(self.chosen) > 1, score
         too_large = len(self.chosen) == 1 < top and (
             len(self.chosen[0].corridor.states) > _NEARLY_ALL * lattice.mdp.n_states
         )
@@ -117,14 +124,13 @@ class _Search:
         ideal, found = sum(map(self._worth, [*self._paths, path])), []
         for paths in self._arrangements(path):
             if options := self._distinct_along(paths):
-                mixed = sum(map(self._holds_other_doors, options))
-                loss = ideal - sum(float(local.kept) for local in options)
-                found.append((mixed, loss, paths, options))
-                if not mixed and loss <= _NEGLIGIBLE_LOSS * len(paths):
+                found.append((score := self._score(options), paths, options))
+                mixed = any(map(self._holds_other_doors, options))
+                if not mixed and ideal - score <= _NEGLIGIBLE_LOSS * len(paths):
                     break
-            elif self._worth(path) < self.epsilon - (1 - self.epsilon) / 2:
+            elif self._corridors(path)[-1].kept.upper < self.epsilon - (1 - self.epsilon) / 2:
                 break  # No path of this way will do much better.
-        for _, _, paths, options in sorted(found, key=lambda each: each[:2]):
+        for _, paths, options in sorted(found, key=lambda each: -each[0]):
             if all(are_distinct(*pair) for pair in combinations(options, 2)):
                 self._paths, self.chosen = paths, options
                 return True
@@ -146,7 +152,10 @@ class _Search:
 
     def _distinct_along(self, paths: Sequence[Ints]) -> list[Local]:
         """For each path the widest corridor that leaves all distinct; none if that fails."""
-        widths = [[each for each in self._corridors(p) if self._follows(each, p)] for p in paths]
+        widths = [
+            [each for each in self._corridors(p) if self._keeps(each) and self._takes_way(each, p)]
+            for p in paths
+        ]
         options = [each[0] for each in widths if each]
         if len(options) < len(paths) or not all(
             looks_distinct(*pair) for pair in combinations(options, 2)
@@ -189,15 +198,20 @@ class _Search:
         return self._tried[key]
 
     def _worth(self, path: Ints) -> float:
-        return float(self._corridors(path)[-1].kept)
+        """What the path's own way keeps: a corridor that takes another says nothing about it."""
+        own = [each for each in self._corridors(path) if self._takes_way(each, path)]
+        return max((self._score([each]) for each in own), default=0)
+
+    def _score(self, options: Sequence[Local]) -> float:
+        mixed = self._few_ways * sum(map(self._holds_other_doors, options))
+        return sum(float(local.kept) for local in options) - _COST_OF_OTHER_DOORS * mixed
 
     def _keeps(self, local: Local) -> bool:
         return local.keeps(self.epsilon) is not Verdict.FAILS
 
-    def _follows(self, local: Local, path: Ints) -> bool:
-        """Whether the corridor keeps epsilon, and its policy takes the path's way."""
+    def _takes_way(self, local: Local, path: Ints) -> bool:
         sides = self.roadmap.sides
-        return self._keeps(local) and (not self._few_ways or sides(local.path)[0] == sides(path)[0])
+        return not self._few_ways or sides(local.path)[0] == sides(path)[0]
 
     def _holds_other_doors(self, local: Local) -> bool:
         doors = self.roadmap.obstacles.doors
