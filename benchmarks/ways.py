@@ -113,7 +113,7 @@ def study(case, folder):
     return good, [int(gap_taken(case, option)) for option in result.options], result
 
 
-def main(first=10_000, count=200):
+def main(first=20_000, count=200):
     tally = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(first, first + count):
