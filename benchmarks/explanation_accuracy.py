@@ -48,7 +48,7 @@ def tile(side, place):
 
 def can_fulfil(model, formula, predicates=None):
     product = formula_product(model, formula, predicates)
-    return (graph.reachable(product.mdp) & product.won).any()
+    return (graph.reachable(product.model) & product.won).any()
 
 
 def navigation_map(random, formula):
@@ -95,7 +95,7 @@ def flag_formulas(model, count, seed):
     """Draws from the poster's 640 that are real tasks: open at most starts, and attainable."""
     formulas, starts, drawn = posters_formulas(model), list(model.initial), []
     for formula in np.random.default_rng(seed).permutation(formulas).tolist():
-        task = formula_product(model, formula).mdp
+        task = formula_product(model, formula).model
         if task.absorbing[starts].mean() < 0.5 and float(optimum(task).mean(task.initial)) > 0.05:
             drawn.append(formula)
         if len(drawn) == count:
@@ -168,7 +168,7 @@ def discovery(cases, seed):
         kind, agent = agent_for(model, "F(goal) & G(!box)", case, seed)
         truth = explain(model, agent, predicates="goal,box", top=1).ranked[0]
         bare, began = replace(model, labels={}), time.perf_counter()
-        result = explain(bare, replace(agent, mdp=bare), discover=True, top=1)
+        result = explain(bare, replace(agent, model=bare), discover=True, top=1)
         seconds.append(time.perf_counter() - began)
         gaps.append(result.ranked[0].divergence - truth.divergence)
         print(

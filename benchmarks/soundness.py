@@ -28,10 +28,10 @@ import numpy as np
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor
 from verixrl.corridors.cross_checks import option_checks, value_checks
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
 from verixrl.prism.writing import program_of
@@ -154,9 +154,9 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
         solution = optimum(mdp, exact)
         compare("optimal value", solution, best, tally)
         yield f"option, exact={exact}"
-        benchmark = Benchmark(mdp, solution, solution)
+        benchmark = Reference(mdp, solution, solution)
         try:
-            option = option_of("A", Local(benchmark, corridor, exact), None, Agreement.EXACT)
+            option = option_of("A", LocalProblem(benchmark, corridor, exact), None, Agreement.EXACT)
         except NotProvenError:
             tally["options for which floats were too coarse, and verixrl said so"] += 1
             return
@@ -243,7 +243,7 @@ def load_kernels() -> None:
         start=None,
         goal=None,
     )
-    local = Local(Benchmark.of(mdp), Corridor(np.arange(5), np.array([5])))
+    local = LocalProblem(Reference.of(mdp), Corridor(np.arange(5), np.array([5])))
     option_of("A", local, None, Agreement.EXACT)
     local.success_within(None)
     next(interval_iteration(Quotient.of(local.problem).problem))

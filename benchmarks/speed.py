@@ -77,12 +77,12 @@ def algorithm_1(folder, seed):
     import baselines
 
     import verixrl
-    from verixrl.corridors.benchmark import Benchmark
+    from verixrl.corridors.benchmark import Reference
     from verixrl.corridors.cells import Lattice
     from verixrl.corridors.enumeration import enumerate_routes
 
     path = lake(folder, 30, 0.1, seed)
-    benchmark, tried, epsilon = Benchmark.of(verixrl.load(path)), [], Fraction(9, 10)
+    benchmark, tried, epsilon = Reference.of(verixrl.load(path)), [], Fraction(9, 10)
 
     class Recording(Lattice):
         def corridor(self, *arguments):
@@ -90,7 +90,7 @@ def algorithm_1(folder, seed):
             return tried[-1]
 
     def ours():
-        listed = enumerate_routes(benchmark, Recording(benchmark.mdp, 4), epsilon, 7).within
+        listed = enumerate_routes(benchmark, Recording(benchmark.model, 4), epsilon, 7).within
         return {
             each.corridor.route: each.at_start(each.sharpened().solution).lower for each in listed
         }

@@ -46,10 +46,10 @@ targets += [("navigation-ppo-reward", "navigation", ppo_agent, None)]
 summary = []
 for name, task, trainer, setting in targets[::2] if args.quick else targets:
     agent, training = timed(trainer, task, setting)
-    answer, explaining = timed(verixrl.explain, agent.mdp, agent)
-    ranking = verixrl.explain(agent.mdp, agent, space="poster-flat", search="exhaustive", top=5)
+    answer, explaining = timed(verixrl.explain, agent.model, agent)
+    ranking = verixrl.explain(agent.model, agent, space="poster-flat", search="exhaustive", top=5)
     local = verixrl.explain(
-        agent.mdp, agent, space="poster-flat", search="local", starts=args.starts, seed=args.seed
+        agent.model, agent, space="poster-flat", search="local", starts=args.starts, seed=args.seed
     )
     place, group = standing(ranking, TRUTHS[task])
     starts = sorted(local.starts, key=lambda start: (start.divergence is None, start.divergence))

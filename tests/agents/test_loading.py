@@ -24,7 +24,7 @@ def npy(array):
 
 
 def taken(policy):
-    return policy.mdp.choice_actions[policy.support][deciding(policy.mdp)].tolist()
+    return policy.model.choice_actions[policy.support][deciding(policy.model)].tolist()
 
 
 def test_a_q_table_is_indexed_by_tile_by_state_or_by_variables(room, write):
@@ -52,7 +52,7 @@ def test_probabilities_may_mark_an_action_that_a_state_lacks_with_nan():
 def test_a_partial_policy_must_cover_what_the_other_model_can_reach(write):
     path = write("rooms.txt", "SG#FF\n")
     agent = open_policy(verixrl.load(path, slip=0), {(0, 0): "east"})
-    assert open_policy(agent.mdp, agent, everywhere=True) is agent
+    assert open_policy(agent.model, agent, everywhere=True) is agent
     with pytest.raises(InputError, match="no action for state row=0, col=3"):
         open_policy(verixrl.load(path, start=(0, 3)), agent, everywhere=True)
 
@@ -94,7 +94,7 @@ def test_a_function_gets_the_gymnasium_observation():
 def test_a_policy_moves_only_to_a_model_with_the_same_states(room):
     policy = open_policy(verixrl.load("two-ways"), lambda state: "east")
     icy = verixrl.load("two-ways", slip="0.5")
-    assert open_policy(icy, policy).mdp is icy
+    assert open_policy(icy, policy).model is icy
     with pytest.raises(InputError, match="this policy is for two-ways"):
         open_policy(room, policy)
 

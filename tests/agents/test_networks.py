@@ -44,7 +44,7 @@ def scrambled(algorithm, env=LAKE, **options):
 
 
 def assert_acts(policy, of_observations):
-    mdp, asked = policy.mdp, deciding(policy.mdp)
+    mdp, asked = policy.model, deciding(policy.model)
     expected = np.asarray(of_observations)[mdp.observations[asked]]
     assert mdp.choice_actions[policy.support][asked].tolist() == expected.tolist()
 

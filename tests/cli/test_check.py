@@ -150,7 +150,7 @@ def test_the_saved_policy_attains_the_optimum(cli, bridge, tmp_path):
     assert cli("check", bridge, 'Pmax=? [G !"fallen"]', "--save-policy", table).exit_code == 0
     assert check(bridge, 'P=? [F "across"]', policy=table).value.lower == Fraction("0.91")
     best = check(bridge, 'Pmax=? [F "across"]').optimal_policy
-    assert {best.mdp.action(choice) for choice in best.support} == {"creep", "on", "rest"}
+    assert {best.model.action(choice) for choice in best.support} == {"creep", "on", "rest"}
     before = table.read_text()
     refused = cli("check", bridge, 'Pmin=? [F "across"]', "--policy", table, "--save-policy", table)
     assert (refused.exit_code, table.read_text()) == (2, before)

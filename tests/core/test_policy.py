@@ -14,7 +14,7 @@ ONE_STATE = mdp_of({0: {"a": (0, STAY), "b": (0, STAY), "c": (1, STAY)}})
 
 
 def shares(policy):
-    return [policy.probabilities[choice] for choice in range(policy.mdp.n_choices)]
+    return [policy.probabilities[choice] for choice in range(policy.model.n_choices)]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -117,8 +117,8 @@ def test_when_every_corridor_leaks_the_advice_works():
     assert (result.situation, option.within_epsilon) == (Situation.BELOW_EPSILON, Verdict.FAILS)
     words = str(result).replace(";", " ").split()
     for advice in (
-        {"epsilon": words[words.index("--epsilon") + 1]},
-        {"cell_size": int(words[words.index("--cell-size") + 1])},
+        {"epsilon": words[words.index("`epsilon`") + 1]},
+        {"cell_size": int(words[words.index("`cell_size`") + 1])},
     ):
         again = verixrl.find_options("two-ways", slip="2/3", **advice)
         assert again.options[0].within_epsilon is Verdict.HOLDS

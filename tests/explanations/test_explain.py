@@ -32,29 +32,29 @@ def careful():
 @pytest.mark.parametrize("noise", [Fraction(0), Fraction(1, 10)])
 def test_the_true_formula_leads_and_check_gives_its_probability(careful, noise):
     agent = noisy(careful, noise)
-    result = verixrl.explain(agent.mdp, agent)
+    result = verixrl.explain(agent.model, agent)
     assert (result.search, result.candidates, result.share_searched) == ("exhaustive", 2600, 1)
     assert result.explanations[0].formula == TRUTH
     assert result.explanations[0].best_possible.lower == 1
     assert [each.margin > 0 for each in result.explanations] == [False, True, True]
     for each in result.explanations:
-        assert verixrl.check(agent.mdp, each.property, policy=agent).value == each.satisfaction
+        assert verixrl.check(agent.model, each.property, policy=agent).value == each.satisfaction
 
 
 def test_a_noisy_table_needs_no_row_for_the_goal(careful, write):
     rows = policy_csv(noisy(careful, Fraction(1, 5))).splitlines()
     table = write("noisy.csv", "\n".join(row for row in rows if not row.startswith("6,6,")))
-    assert verixrl.explain(careful.mdp, table, top=1).explanations[0].formula == TRUTH
+    assert verixrl.explain(careful.model, table, top=1).explanations[0].formula == TRUTH
 
 
 def test_a_defined_predicate_gets_a_property_that_check_reads(careful):
     agent = noisy(careful, Fraction(1, 5))
     best = verixrl.explain(
-        agent.mdp, agent, predicates="Corner=abs(row - 6) + abs(col - 6) = 0,hazard"
+        agent.model, agent, predicates="Corner=abs(row - 6) + abs(col - 6) = 0,hazard"
     ).explanations[0]
     assert best.formula == 'F("Corner") & G(!hazard)'
     assert 0 < best.satisfaction.lower < 1
-    assert verixrl.check(agent.mdp, best.property, policy=agent).value == best.satisfaction
+    assert verixrl.check(agent.model, best.property, policy=agent).value == best.satisfaction
 
 
 def test_where_holes_absorb_avoiding_them_is_a_tie():
@@ -125,7 +125,7 @@ def test_a_formula_that_is_over_at_once_explains_nothing(write):
 
 
 def test_a_planted_mistake_is_the_first_departure(careful):
-    mdp, choices = careful.mdp, careful.support.copy()
+    mdp, choices = careful.model, careful.support.copy()
     state = 6 * 7 + 1
     choices[state] = 4 * state + 0  # North, into a hazard.
     best = verixrl.explain(mdp, verixrl.Policy.taking(mdp, choices), formulas=TRUTH).ranked[0]
@@ -134,7 +134,7 @@ def test_a_planted_mistake_is_the_first_departure(careful):
 
 
 def test_states_that_a_table_leaves_out_are_no_evidence(careful, write):
-    mdp, rows, state = careful.mdp, ["row,col,action"], 0
+    mdp, rows, state = careful.model, ["row,col,action"], 0
     while not mdp.absorbing[state]:
         choice = careful.support[state]
         rows.append(f"{state // 7},{state % 7},{mdp.action(choice)}")
@@ -153,7 +153,7 @@ def test_what_the_agent_does_after_the_end_is_no_evidence():
 
 
 def test_nothing_fits_an_agent_without_a_labelled_aim(careful):
-    mdp, rng = careful.mdp, np.random.default_rng(0)
+    mdp, rng = careful.model, np.random.default_rng(0)
     agents = [
         verixrl.Policy(mdp, Rationals.constant(Fraction(1, 4), mdp.n_choices)),
         verixrl.Policy.taking(mdp, 4 * np.arange(49) + rng.integers(4, size=49)),
@@ -181,30 +181,30 @@ def test_the_posters_score_matches_its_closed_form():
 
 def test_local_search_finds_what_the_exhaustive_one_does(careful):
     settings = {"predicates": "goal,hazard,vase", "space": "poster", "top": 1}
-    result = verixrl.explain(careful.mdp, careful, search="local", **settings)
+    result = verixrl.explain(careful.model, careful, search="local", **settings)
     assert result.explanations[0].formula == TRUTH
     assert [start.formula for start in result.starts] == [TRUTH] * 10
     assert all(start.leads and 0 < start.share_searched < 1 for start in result.starts)
     bare = verixrl.explain(
-        careful.mdp, careful, search="local", expansion=False, extension=False, **settings
+        careful.model, careful, search="local", expansion=False, extension=False, **settings
     )
     assert bare.starts[0].share_searched < result.starts[0].share_searched
 
 
 def test_many_predicates_are_searched_locally(careful):
     predicates = "goal,hazard,vase,rug,row<2,col>4,row=col"
-    result = verixrl.explain(careful.mdp, careful, predicates=predicates, starts=1, top=1)
+    result = verixrl.explain(careful.model, careful, predicates=predicates, starts=1, top=1)
     assert result.search == "local"
     assert result.share_searched < 0.01
     assert result.explanations[0].divergence <= (
-        verixrl.explain(careful.mdp, careful, formulas=TRUTH).ranked[0].divergence + 1e-9
+        verixrl.explain(careful.model, careful, formulas=TRUTH).ranked[0].divergence + 1e-9
     )
 
 
 def test_results_do_not_depend_on_how_the_work_is_split(careful):
-    alone = verixrl.explain(careful.mdp, careful, jobs=1).to_json()
+    alone = verixrl.explain(careful.model, careful, jobs=1).to_json()
     with ThreadPoolExecutor(3) as executor:
-        assert verixrl.explain(careful.mdp, careful, executor=executor).to_json() == alone
+        assert verixrl.explain(careful.model, careful, executor=executor).to_json() == alone
 
 
 def test_a_key_then_door_agent_gets_the_ordered_formula_and_a_door_seeker_does_not():
@@ -226,7 +226,7 @@ def test_discovery_finds_a_hidden_goal_and_box():
         "avoided": "row >= 2 & row <= 4 & col >= 2 & col <= 4",
     }
     assert "where row is 2 to 4 and col is 2 to 4" in result.explanations[0].english
-    agent = replace(agent, mdp=mdp)
+    agent = replace(agent, model=mdp)
     assert verixrl.explain(mdp, agent, predicates="goal", discover=True).discovered == ("avoided",)
     assert verixrl.explain(mdp, agent, discover=True).discovered == ()
 

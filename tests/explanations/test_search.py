@@ -1,3 +1,4 @@
+from verixrl.logic.automata import WON
 import random
 
 import numpy as np
@@ -39,7 +40,7 @@ def test_the_scorers_values_match_exact_ones():
     for _ in range(20):
         model = random_model(rng, 7, rewards=(0,))
         steps = np.array([[WON, LOST, *rng.choices([0, 0, 0, WON, LOST], k=5)]], np.int32)
-        found = FloatModel.of(mdp_of(model)).values(steps, True, gammas, 1e-9)
+        found = FloatModel.of(mdp_of(model)).values(steps, WON, 1.0, gammas, 1e-9)
         live = np.flatnonzero(steps[0] == 0).tolist()
         for lane, gamma in enumerate(map(reference.Fraction, gammas)):
             exact = reference.optimal(model, gamma, live, lambda s: int(steps[0, s] == WON))[0]  # noqa: B023

@@ -226,7 +226,7 @@ def test_a_file_cannot_have_a_module_imported(write, monkeypatch, tmp_path):
     write("my_lakes.py", "")
     monkeypatch.syspath_prepend(tmp_path)
     path = write("a.json", STORED.read_text().replace("FrozenLake", "my_lakes:FrozenLake"))
-    assert "--simulator gym:my_lakes:FrozenLake-v1" in str(caveat(load(path)))
+    assert "`simulator` gym:my_lakes:FrozenLake-v1" in str(caveat(load(path)))
     assert "my_lakes" not in sys.modules
     assert caveat(load(path, simulator="gym:my_lakes:FrozenLake-v1")).comparisons[0].runs == 50
 

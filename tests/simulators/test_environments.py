@@ -87,13 +87,13 @@ LOOPS = {state: {0: [(1, state, 0, False)]} for state in (0, 1)}
         ("gym:Taxi-v4", {"const": "max_episode_steps=9"}, "time limit"),
         ("gym:Taxi-v4", {"const": "colour=red"}, "unexpected keyword argument 'colour'"),
         ("gym:Taxi-v4", {"const": "is_rainy"}, "NAME=VALUE"),
-        ("gym:Taxi-v4", {"slip": 0.1}, "--slip cannot apply"),
+        ("gym:Taxi-v4", {"slip": 0.1}, "`slip` cannot apply"),
         ("gym:FrozenLak-v1", {}, "Did you mean"),
-        ("parking", {"const": "a=1"}, "--const cannot apply to parking"),
+        ("parking", {"const": "a=1"}, "`const` cannot apply to parking"),
         (gymnasium.wrappers.ClipReward(Table(LOOPS), 0, 1), {}, "wrapper ClipReward"),
         (Tiring(), {}, "changes the step"),
         (Table(LOOPS), {"const": "a=1"}, "live environment"),
-        (Table(LOOPS, None), {}, "Pass --start"),
+        (Table(LOOPS, None), {}, "Pass `start`"),
         (Table({0: LOOPS[0]}), {}, "must list"),
         (Table(LOOPS | {1: {0: [(1, 2, 0, False)]}}), {}, "successors from 0 to 1"),
         (Table(LOOPS | {1: {0: [(0.9, 1, 0, False)]}}), {}, "sum to 0.9"),
@@ -125,15 +125,17 @@ def test_registered_environments_pass_check_env(name, observation):
 @pytest.mark.parametrize("name", ["two-ways", "parking"])
 def test_returns_in_the_environment_match_the_model(name):
     env = ModelEnv(name)
-    best, returns = optimum(env.mdp), np.zeros(400)
+    best, returns = optimum(env.model), np.zeros(400)
     for episode in range(len(returns)):
         state, weight, over = env.reset(seed=episode)[0], 1.0, False
         while not over:
-            state, reward, over, _, _ = env.step(env.mdp.choice_actions[best.choices[state]])
+            state, reward, over, _, _ = env.step(env.model.choice_actions[best.choices[state]])
             returns[episode] += weight * reward
             weight *= 0.95
     error = returns.std() / len(returns) ** 0.5
-    assert returns.mean() == pytest.approx(float(best.values.mean(env.mdp.initial)), abs=4 * error)
+    assert returns.mean() == pytest.approx(
+        float(best.values.mean(env.model.initial)), abs=4 * error
+    )
 
 
 @pytest.mark.parametrize("name", ["parking", "navigation"])

@@ -78,7 +78,7 @@ def test_a_timeout_ends_the_child():
 
 
 def test_a_time_limit_covers_the_jobs_within_it_and_no_others():
-    with pytest.raises(StormError, match="--timeout"), time_limit(0.1):
+    with pytest.raises(StormError, match="`timeout`"), time_limit(0.1):
         isolated(lambda: build_exactly(parse(ENDLESS)))
     assert isolated(lambda: time.sleep(0.15) or 1) == 1
 

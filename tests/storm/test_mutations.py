@@ -64,12 +64,14 @@ def verify(path, **arguments):
 
 def verify_with_agent(path):
     policy = agent(path)
-    return verify(policy.mdp, policy=policy)
+    return verify(policy.model, policy=policy)
 
 
 def explain(path):
     policy = agent(path)
-    return verixrl.explain(policy.mdp, policy, formulas=FORMULA, predicates="far=col>=4,goal,hole")
+    return verixrl.explain(
+        policy.model, policy, formulas=FORMULA, predicates="far=col>=4,goal,hole"
+    )
 
 
 def disagreement(about):
@@ -162,9 +164,9 @@ def test_local_problem_of_arriving_that_stops_at_the_edge(path, monkeypatch):
 )
 def test_chain_of_the_wrong_mixture(job, about, path, mutate):
     def tilted(_, policy):
-        south = np.array(policy.mdp.actions)[policy.mdp.choice_actions] == "south"
+        south = np.array(policy.model.actions)[policy.model.choice_actions] == "south"
         weights = policy.probabilities * Rationals.where(south, 2, 1)
-        return Policy.weighted(policy.mdp, weights)._chain
+        return Policy.weighted(policy.model, weights)._chain
 
     mutate("core.policy:Policy.chain", tilted)
     with disagreement(about):

@@ -82,7 +82,7 @@ def test_a_wrong_solver_is_caught_by_storm(monkeypatch):
     honest = Question.solved
 
     def with_other_gamma(question, exact):
-        return honest(replace(question, mdp=replace(question.mdp, gamma=Fraction(1, 7))), exact)
+        return honest(replace(question, model=replace(question.model, gamma=Fraction(1, 7))), exact)
 
     monkeypatch.setattr(Question, "solved", with_other_gamma)
     with pytest.raises(verixrl.VerixrlError, match="Storm disagrees"):

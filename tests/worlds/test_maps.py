@@ -122,7 +122,7 @@ def test_flags_on_a_built_model():
         with pytest.raises(InputError, match=message):
             load(mdp, **flags)
     with pytest.raises(InputError, match="Pass it to load"):
-        load(load("two-ways"), gamma=0.5)
+        load(mdp, slip=0.5)
 
 
 def test_without_rewards_the_goal_pays_and_the_pay_follows_the_flags():

@@ -94,7 +94,7 @@ def test_several_initial_states_are_equally_likely_and_a_bound_holds_in_each(wri
     assert check(path, "P=? [F x=2]").value.lower == Fraction(1, 4)
     found = check(path, "P>=0.25 [F x=2]")
     assert found.value is False
-    assert found.mdp.state(found.start) == (0,)
+    assert found.model.state(found.start) == (0,)
 
 
 @pytest.mark.parametrize(
@@ -174,12 +174,12 @@ def test_delicate_arithmetic_that_is_right_is_accepted(write):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({}, "no value for N. Pass --const N="),
+        ({}, "no value for N. Pass `const` N="),
         ({"const": "N=2,M=1"}, "no constant M open. Its open constants are N, unused"),
         ({"const": "N=2,p=0.5"}, "no constant p open"),
         ({"const": "N=2.5"}, "N must be a 64-bit integer"),
         ({"const": "N=two"}, "N must be a decimal"),
-        ({"const": "N"}, "--const gives each constant once"),
+        ({"const": "N"}, "`const` gives each constant once"),
         ({"const": "N=2", "reward": "time"}, 'no reward \'time\'. Choose from "cost", "rest"'),
     ],
 )

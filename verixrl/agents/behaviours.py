@@ -20,7 +20,7 @@ def greedy(mdp: Mdp, q_values: Floats) -> Policy:
 
 def noisy(policy: Policy, noise: Fraction) -> Policy:
     """With probability `noise` a uniformly random action, and otherwise the policy's."""
-    mdp = policy.mdp
+    mdp = policy.model
     counts = Rationals.over(np.diff(mdp.choice_start), 1).take(mdp.choice_states)
     mixed = policy.probabilities.combined(counts, lambda own, n: (1 - noise) * own + noise / n)
     return Policy(mdp, mixed, policy.q_values)

@@ -29,9 +29,9 @@ def explore(model: Mdp, agent: Agent, columns: Ints, name: str) -> tuple[Policy,
     paired = with_memory(model, starts, np.zeros(len(starts), int), answers.memories_after)
     asked = answers.places(paired.states, paired.memories)
     rows = np.concatenate(answers.rows)[asked]
-    chances = rows[paired.mdp.choice_states, columns[paired.choices]]
+    chances = rows[paired.model.choice_states, columns[paired.choices]]
     if paired.needs_memory:
-        acting, given = paired.mdp, np.asarray(rows.any(axis=1))
+        acting, given = paired.model, np.asarray(rows.any(axis=1))
     else:
         acting, given = model, model.mask(paired.states[rows.any(axis=1)])
         chances, own = np.zeros(model.n_choices, chances.dtype), chances

@@ -5,13 +5,14 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, Unpack
+from typing import Any, Protocol, Unpack, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verixrl.agents.answers import from_array
 from verixrl.agents.checkpoints import checkpoint_network
+from verixrl.agents.exploring import explore
 from verixrl.agents.functions import from_function
 from verixrl.agents.networks import (
     Network,
@@ -21,6 +22,7 @@ from verixrl.agents.networks import (
     torch_network,
 )
 from verixrl.agents.orders import ActionOrder, in_order, require_no_order
+from verixrl.core.agent import Agent, TableAgent
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
@@ -38,6 +40,7 @@ class LiveModel(Protocol):
     def predict(self, observation: Any, *, deterministic: bool = ...) -> Any: ...
 
 
+@runtime_checkable
 class Trained(Protocol):
     """What `train` returns."""
 
@@ -46,7 +49,7 @@ class Trained(Protocol):
 
 
 PolicySource = (
-    Policy
+    Agent
     | str
     | os.PathLike[str]
     | NDArray[Any]
@@ -65,15 +68,19 @@ def open_policy(
     sampled: bool = False,
     action_order: ActionOrder = None,
 ) -> Policy:
-    """The agent's policy on this model.
+    """The agent's policy on this model or, if it has memory, on their product.
 
     The agent must say what it does wherever it can arrive and has a choice or, with `everywhere`,
     wherever any policy can arrive. In the remaining states it takes the first action.
     `action_order` names the agent's columns or action numbers, if they are not the model's.
     """
-    if isinstance(own := getattr(source, "policy", source), Policy):
+    if isinstance(source, Trained) and isinstance(source.policy, Policy):
+        source = source.policy
+    if isinstance(source, TableAgent):
         if action_order is not None:
-            raise InputError("a Policy knows its actions by name. Leave out `action_order`.")
+            raise InputError("this agent knows its actions by name. Leave out `action_order`.")
+        _require_alike(source.model, mdp)
+    if isinstance(own := source, Policy):
         moved = _moved(own, mdp)
         if everywhere and own.covered is not None:
             _require_unreached(mdp, ~own.covered, "the agent")
@@ -82,7 +89,13 @@ def open_policy(
     name = str(path) if path else getattr(source, "__name__", "the agent")
     sampled = sampled or (path is not None and str(source).startswith(SAMPLED))
     model, mdp = mdp, in_order(mdp, action_order)
-    if network := open_network(source):
+    if isinstance(source, Agent) and not sampled:
+        policy, given = explore(model, source, mdp.choice_actions, name)
+        if policy.model is not model and (everywhere or model.estimate):
+            where = "as the reference for options" if everywhere else "on a sampled model"
+            raise InputError(f"an agent with memory cannot serve {where}. Give one without.")
+        model = policy.model
+    elif network := open_network(source):
         policy, given = from_network(mdp, network, sampled=sampled)
     elif sampled:
         raise InputError.at(name, None, "only a network's actions can be sampled.")
@@ -98,7 +111,7 @@ def open_policy(
         raise InputError(
             f"an agent is a path, an array, a function or a model, not a {type(source).__name__}."
         )
-    policy = replace(policy, mdp=model, reading=f"The agent was read as {policy.reading}.")
+    policy = replace(policy, model=model, reading=f"The agent was read as {policy.reading}.")
     silent = deciding(model) & ~given
     if not silent.any():
         return policy
@@ -153,11 +166,7 @@ def _from_file(mdp: Mdp, path: Path, numbered: bool) -> tuple[Policy, Mask]:
     )
 
 
-def _moved(policy: Policy, mdp: Mdp) -> Policy:
-    """The same agent in a model with the same states and actions, such as one with more slip."""
-    theirs = policy.mdp
-    if theirs is mdp:
-        return policy
+def _require_alike(theirs: Mdp, mdp: Mdp) -> None:
     if theirs.actions != mdp.actions or not all(
         np.array_equal(getattr(theirs, part), getattr(mdp, part))
         for part in ("valuations", "choice_start", "choice_actions")
@@ -166,7 +175,13 @@ def _moved(policy: Policy, mdp: Mdp) -> Policy:
             f"this policy is for {theirs.name} ({theirs.n_states:,} states), whose states or "
             f"actions differ from those of {mdp.name} ({mdp.n_states:,} states)."
         )
-    moved = replace(policy, mdp=mdp)
+
+
+def _moved(policy: Policy, mdp: Mdp) -> Policy:
+    """The same agent in a model with the same states and actions, such as one with more slip."""
+    if policy.model is mdp:
+        return policy
+    moved = replace(policy, model=mdp)
     if policy.covered is not None:
         _require_unreached(_moves(moved, ~policy.covered), ~policy.covered, "the agent")
     return moved
@@ -174,7 +189,7 @@ def _moved(policy: Policy, mdp: Mdp) -> Policy:
 
 def _moves(policy: Policy, silent: Mask) -> Mdp:
     """A model in which only the agent's own steps lead anywhere."""
-    mdp = policy.mdp
+    mdp = policy.model
     taken = policy.probabilities.test(bool) & ~silent[mdp.choice_states]
     counts = np.diff(mdp.transition_start)
     successors = np.where(
@@ -205,5 +220,23 @@ def load_policy(
     action_order: str | Sequence[str] | None = None,
     **flags: Unpack[ModelFlags],
 ) -> Policy:
-    """An agent's exact policy on a model. `sampled` draws from a network's action distribution."""
+    """Find an agent's exact policy on a model.
+
+    Args:
+        model: Anything that `load` opens.
+        source: An `Agent`, a file, an array, a mapping, a function or a live network.
+        sampled: Draw from a network's action distribution, instead of taking its likeliest action.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        A policy of the model or, for an agent with memory, of their product.
+
+    Raises:
+        InputError: If the agent does not fit the model, or lacks an action that it needs.
+
+    Examples:
+        >>> verixrl.load_policy("two-ways", lambda state: "east")
+        <Policy for 'two-ways': deterministic>
+    """
     return open_policy(open_model(model, flags), source, sampled=sampled, action_order=action_order)

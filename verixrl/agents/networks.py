@@ -45,7 +45,7 @@ class Network:
 def from_network(mdp: Mdp, network: Network, *, sampled: bool) -> tuple[Policy, Mask]:
     if network.log_std is not None:
         raise InputError.at(
-            network.name, None, "its actions are continuous. Pass it to `verixrl sample --policy`."
+            network.name, None, "its actions are continuous. Pass it to `verixrl sample `policy`."
         )
     if sampled and network.scores is Scores.Q_VALUES:
         raise InputError.at(network.name, None, "a DQN has no action distribution to sample.")
@@ -195,7 +195,7 @@ def _observer(mdp: Mdp, network: Network) -> tuple[Ints, Callable[[Ints], NDArra
             network.name,
             None,
             "this model's states are bins, which a network does not take. Pass the network to "
-            "`verixrl sample --policy`, which records how it acts in each bin.",
+            "`verixrl sample `policy`, which records how it acts in each bin.",
         )
     if network.count not in (None, count):
         raise InputError.at(

@@ -33,9 +33,9 @@ def learn(problem: Problem, *, seed: int, sweeps: int | None = None) -> Floats:
     """A Q-value for each of the problem's choices. The same seed gives the same values."""
     sweeps = default_sweeps(problem) if sweeps is None else sweeps
     if not 1 <= sweeps <= MAX_SWEEPS:
-        raise InputError(f"--sweeps must be between 1 and {MAX_SWEEPS:,}, not {sweeps:,}.")
+        raise InputError(f"`sweeps` must be between 1 and {MAX_SWEEPS:,}, not {sweeps:,}.")
     if seed < 0:
-        raise InputError(f"--seed must not be negative, not {seed}.")
+        raise InputError(f"`seed` must not be negative, not {seed}.")
     sign = 1.0 if problem.maximize else -1.0
     rewards = sign * problem.rewards.floats()
     q_values = np.zeros(len(problem.choices))

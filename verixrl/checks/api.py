@@ -43,13 +43,31 @@ def check(
     save_policy: str | os.PathLike[str] | None = None,
     **flags: Unpack[ModelFlags],
 ) -> CheckResult:
-    """Compute a property such as `Pmax=? [F "goal"]`: exactly, or enclosed on a large model.
+    """Compute a property of a model, or of an agent in it.
 
-    With `policy`, the value is the agent's, beside the least and the greatest of any policy.
-    `save_policy` writes an optimal policy as a table. `timeout` is in seconds.
+    Args:
+        model: Anything that `load` opens.
+        property: In PRISM's language, such as `Pmax=? [F "goal"]`.
+        policy: An agent. The value is then its own, beside the range of all policies.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        exact: Use fractions on a model too large to get them by default.
+        timeout: The seconds after which to give up.
+        save_policy: A .csv file in which to write an optimal policy.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The value: exact, or in a proven enclosure.
+
+    Raises:
+        InputError: If an input is wrong, or the enclosures cannot decide a bound.
+        StormError: If the time runs out.
+
+    Examples:
+        >>> verixrl.check("gym:FrozenLake-v1", 'Pmax=? [F "goal"]').value.lower
+        Fraction(14, 17)
     """
     if timeout is not None and not 0 < timeout < math.inf:
-        raise InputError(f"--timeout must be a positive number of seconds, not {timeout}.")
+        raise InputError(f"`timeout` must be a positive number of seconds, not {timeout}.")
     term = parse_property(property)
     if save_policy is not None:
         require_direction(term)
@@ -57,6 +75,7 @@ def check(
     with time_limit(timeout), within("property", property):
         mdp = open_model(model, flags)
         agent = optional_policy(mdp, policy, action_order)
+        mdp = agent.model if agent else mdp
         work = partial(outcome_of, term, mdp, agent, exact)
         with stage(f"Checking {mdp.n_states:,} states"):
             apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
@@ -73,7 +92,7 @@ def check(
         from verixrl.formats.policy_tables import policy_csv
 
         best = result.optimal_policy
-        inputs = [best.mdp.source, policy_path(policy)]
+        inputs = [best.model.source, policy_path(policy)]
         write_files({Path(save_policy): policy_csv(best)}, inputs)
     return result
 
@@ -81,7 +100,7 @@ def check(
 def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None":
     if mdp.estimate is None:
         return None
-    from verixrl.simulators.fresh_runs import Trial, caveat, until
+    from verixrl.simulators.fresh_runs import Prediction, caveat, until
 
     acting = policy or outcome.optimal_choices
     if (
@@ -94,7 +113,7 @@ def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None
     return caveat(
         mdp,
         [
-            Trial(
+            Prediction(
                 f"the {'agent' if policy else 'optimal policy'} satisfies it",
                 outcome.quantity,
                 acting,

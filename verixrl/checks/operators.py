@@ -34,7 +34,7 @@ class Checker(Scope):
 
     def __init__(self, model: Mdp, policy: Policy | None, exact: bool | None) -> None:
         self.model, self.policy, self.exact = model, policy, exact
-        self.mdp = model if policy is None else policy.chain()
+        self.followed = model if policy is None else policy.chain()
         self.initial = model.is_initial
         labels = {"init": self.initial, "deadlock": model.labelled("deadlock"), **model.labels}
         variables = columns_of(model.variables, model.valuations)
@@ -42,7 +42,7 @@ class Checker(Scope):
 
     @cached_property
     def reachable(self) -> Mask:
-        return graph.reachable(self.mdp)
+        return graph.reachable(self.followed)
 
     def leaf(self, term: Term, rows: Ints) -> Column:
         if term.symbol == "filter":
@@ -54,7 +54,7 @@ class Checker(Scope):
             raise TermError("E and A are not operators that verixrl has; use P, R, T, S or filter")
         if not isinstance(term, Measure):
             return super().leaf(term, rows)
-        needed = self.mdp.mask(rows) & self.reachable
+        needed = self.followed.mask(rows) & self.reachable
         found = self.answers(term, needed)
         if term.comparison:
             return found.meeting(term.comparison, self.threshold(term), needed)[rows]
@@ -83,7 +83,7 @@ class Checker(Scope):
 
     def answers(self, measure: Measure, needed: Mask, forced: bool | None = None) -> Answers:
         """`forced` asks for the greatest or the least value of any policy."""
-        mdp = self.mdp if forced is None else self.model
+        mdp = self.followed if forced is None else self.model
         maximize = measure.direction if forced is None else forced
         if is_chain(mdp):
             maximize = True
@@ -91,7 +91,7 @@ class Checker(Scope):
             letter = _LETTERS[measure.symbol]
             raise InputError(
                 f"{mdp.name} has choices, so {letter}=? has no one value. Ask for {letter}max=? or "
-                f"{letter}min=?, or give an agent with --policy."
+                f"{letter}min=?, or give an agent with `policy`."
             )
         if measure.symbol == "probability":
             negligible = 0 if forced is None else _NEGLIGIBLE_BESIDE_AN_AGENT
@@ -183,7 +183,7 @@ class Checker(Scope):
         if self.policy is None or mdp is self.model:
             return structure.of_choices
         paying = replace(self.model, rewards=structure.of_choices)
-        return replace(self.policy, mdp=paying).chain().rewards
+        return replace(self.policy, model=paying).chain().rewards
 
     def _state_rewards(self, measure: Measure) -> Rationals:
         if structure := self.reward_structure(measure):

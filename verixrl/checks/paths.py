@@ -17,7 +17,7 @@ _LEAST_STEP_WORK = 500
 class Event:
     """Reaching `hit` between the first step and the last, through states that `hold`."""
 
-    mdp: Mdp
+    model: Mdp
     hold: Mask
     hit: Mask
     hopeless: Mask
@@ -42,7 +42,7 @@ def likeliest(event: Event, start: int, satisfying: bool) -> tuple[Ints, Ints] |
 
 
 def _search(event: Event, start: int, happens: bool) -> tuple[Ints, Ints] | None:
-    mdp, table = event.mdp, event.mdp.probabilities.table
+    mdp, table = event.model, event.model.probabilities.table
     costs = np.array([_surprise(*value.as_integer_ratio()) for value in table])
     cheapest = np.full(mdp.n_states, np.inf)
     states, spent = np.array([start]), np.zeros(1)

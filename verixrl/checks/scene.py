@@ -39,7 +39,9 @@ def valued_states(found: CheckResult) -> Ints:
 def choices_of(found: CheckResult) -> tuple[str, Ints] | None:
     """What to call the choices behind the values, and those choices."""
     if (agent := found.policy) is not None:
-        return "agent's action", first_largest(agent.probabilities.ranks(), agent.mdp.choice_start)
+        return "agent's action", first_largest(
+            agent.probabilities.ranks(), agent.model.choice_start
+        )
     if found.optimal_choices is not None and found.model.n_choices > found.model.n_states:
         return "optimal action", found.optimal_choices
     return None

@@ -26,7 +26,7 @@ def probability(
     if not maximize:
         return probability(mdp, negated(path), scope, True, needed, exact).complement()
     paired = product(mdp, Automaton.of_path(_with_bounds(path, scope)), scope)
-    whole, entries = paired.mdp, paired.entries
+    whole, entries = paired.model, paired.entries
     accepting = _accepting(whole, paired.automaton.shape.priorities[paired.memories])
     everywhere, starts = np.ones(whole.n_states, bool), whole.mask(entries[needed])
     found = unbounded.until(whole, everywhere, accepting, True, starts, exact)
@@ -44,7 +44,9 @@ def reward(
         raise InputError(
             "a reward needs a path formula that a finite run can fulfil, made of F, X and U."
         )
-    found = unbounded.reward(paired.mdp, rewards.take(paired.choices), paired.won, maximize, exact)
+    found = unbounded.reward(
+        paired.model, rewards.take(paired.choices), paired.won, maximize, exact
+    )
     assert found.infinite is not None
     return Answers(found.values.take(paired.entries), infinite=found.infinite[paired.entries])
 

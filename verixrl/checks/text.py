@@ -115,7 +115,7 @@ def evidence(found: CheckResult) -> list[str]:
     if isinstance(found.quantity, Enclosure) and _is_wide(found.quantity):
         lines.append(
             "Floating point cannot narrow it further. Bound the steps, as in F<=1000, or pass "
-            "--exact on a model of a few thousand states."
+            "`exact` on a model of a few thousand states."
         )
     if deadlocks := int(found.model.labelled("deadlock").sum()):
         lines.append(
@@ -156,7 +156,7 @@ def _path(found: CheckResult, mdp: Mdp, violation: Violation) -> list[Renderable
     if len(rows) > _SHOWN_STEPS:
         half = _SHOWN_STEPS // 2
         rows[-half] = (rows[-half][0], ", ".join(states[-half]), *rows[-half][2:])
-        rows[half:-half] = [("", f"({len(rows) - 2 * half:,} more; --json has all)", "", "")]
+        rows[half:-half] = [("", f"({len(rows) - 2 * half:,} more; `to_json()` has all)", "", "")]
     chance = quantity_text(Enclosure.of(violation.probability))
     given = ", given its actions," if _free(found) else ""
     return [

@@ -42,12 +42,12 @@ def _reworded(error: InputError) -> InputError:
         return error
     return InputError(
         "the runs are too long for floating-point enclosures. Bound the steps, as in F<=1000, "
-        "or pass --exact."
+        "or pass `exact`."
     )
 
 
 def _measured(checker: Checker, measure: Measure) -> Outcome:
-    mdp, initial = checker.mdp, checker.initial
+    mdp, initial = checker.followed, checker.initial
     found, starts = checker.answers(measure, initial), mdp.initial
     holds: bool | None = None
     if measure.comparison:
@@ -94,7 +94,7 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
             else isolated(with_range, budget=2 * allowance(len(model.successors)))
         )
     except OverBudgetError:
-        cause = "they take far longer than the agent's. Ask for each without --policy."
+        cause = "they take far longer than the agent's. Ask for each without `policy`."
     except InputError as error:
         cause = str(_reworded(error))
     return replace(outcome, notes=(f"No best and worst values: {cause}",))
@@ -103,7 +103,7 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
 def _violation(checker: Checker, states: Ints, choices: Ints) -> Violation:
     model, policy = checker.model, checker.policy
     pairs = list(zip(choices.tolist(), states[1:].tolist(), strict=True))
-    chance = math.prod((_chance(checker.mdp, *pair) for pair in pairs), start=Fraction(1))
+    chance = math.prod((_chance(checker.followed, *pair) for pair in pairs), start=Fraction(1))
     actions: list[str | None] = []
     for state, (choice, successor) in zip(states.tolist(), pairs, strict=False):
         if policy is not None:  # Name the action that most likely made this step.
@@ -130,7 +130,7 @@ def _chance(mdp: Mdp, choice: int, successor: int) -> Fraction:
 
 
 def _at_starts(checker: Checker, term: Term) -> Quantity | bool:
-    starts = checker.mdp.initial
+    starts = checker.followed.initial
     found = checker.values(term, np.array(list(starts)))
     if found.dtype == bool:
         return bool(found.all())

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, Exact, Json, Model, called, show
 from verixrl.cli.outputs import Outputs, Plot, Report
 
 
@@ -36,18 +36,9 @@ def check(
     **flags: Any,
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
+    outputs = Outputs(report, plot, table=save_policy)
+    result = called(verixrl.check, locals())
     from verixrl.formats.policy_tables import policy_csv
 
-    outputs = Outputs(report, plot, table=save_policy)
-    with verixrl.show_progress():
-        result = verixrl.check(
-            model,
-            property,
-            policy=policy,
-            action_order=action_order,
-            exact=exact,
-            timeout=timeout,
-            **flags,
-        )
     outputs.save(result, policy_csv(result.optimal_policy) if save_policy else "")
     show(result, as_json, passed=result.value is not False)

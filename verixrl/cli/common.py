@@ -2,16 +2,18 @@
 
 import functools
 import inspect
+import re
 import signal
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+import verixrl
 from verixrl.core.errors import BugError, InputError, VerixrlError
 
 if TYPE_CHECKING:
@@ -39,6 +41,8 @@ ActionOrder = Annotated[
 received: list[int] = []
 """The signals that have asked this process to end."""
 
+_OUTPUTS = ("as_json", "report", "plot", "certificate", "save_policy", "outputs")
+_Found = TypeVar("_Found")
 _MODEL_FLAGS = {
     "gamma": ("NUMBER", "The discount, from 0 to below 1. Default: 0.95."),
     "slip": ("NUMBER", "The chance of moving sideways on a map. Default: 0.1."),
@@ -52,21 +56,34 @@ _MODEL_FLAGS = {
 }
 
 
+_flags = {"to_json()": "json", "formulas": "formula"}
+"""The flag for each argument that the library's messages may name in backticks."""
+
+
+def with_flags(text: str) -> str:
+    return re.sub(r"`([\w()]+)`", lambda m: f"--{_flags[m[1]]}" if m[1] in _flags else m[0], text)
+
+
+def called(function: Callable[..., _Found], arguments: dict[str, Any]) -> _Found:
+    """Pass a command's arguments on to its function, but for those that say where results go."""
+    own = {name: value for name, value in arguments.items() if name not in _OUTPUTS}
+    with verixrl.show_progress(), verixrl.dask_cluster(own.pop("dask", None)) as executor:
+        return function(
+            **own.pop("flags", {}), **own, **({"executor": executor} if executor else {})
+        )
+
+
 def show(result: "Printed", as_json: bool, *, passed: bool = True) -> None:
     """Print a result. Exit with status 1 unless it `passed`."""
-    if as_json:
-        print(result.to_json())
+    from rich.console import Console
+
+    console = Console(highlight=False)
+    if as_json or not console.is_terminal:
+        print(result.to_json() if as_json else with_flags(str(result)), flush=True)
     else:
-        from rich.console import Console
-
-        from verixrl.views.tables import plain_text
-
-        console = Console(highlight=False)
-        if console.is_terminal:
+        with console.capture() as capture:
             console.print(result)
-        else:
-            print(plain_text(result))
-    sys.stdout.flush()
+        print(with_flags(capture.get()), end="", flush=True)
     if not passed:
         raise typer.Exit(1)
 
@@ -94,7 +111,7 @@ def reported(error: Exception) -> int:
                 print(sys.argv, sys.version, *traceback.format_exception(error), sep="\n", file=log)
             message = f"{message.splitlines()[0]} The traceback is in {log.name}."
     with suppress(OSError):
-        print(f"error: {message}", file=sys.stderr)
+        print(f"error: {with_flags(message)}", file=sys.stderr)
     return status
 
 
@@ -122,6 +139,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
                 default=None,
                 annotation=Annotated[str | None, option],
             )
+    _flags.update({name: name.replace("_", "-") for name in parameters})
     run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
     run.__annotations__ = {name: each.annotation for name, each in parameters.items()}
     return run

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, Exact, Json, Model, called, show
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
@@ -23,9 +23,11 @@ def explain(
         list[str] | None,
         typer.Option(metavar="A,B=EXPR", help="Labels and definitions. Default: every label."),
     ] = None,
-    formula: Annotated[
+    formulas: Annotated[
         list[str] | None,
-        typer.Option(metavar="LTL", help="Rank this formula instead of searching. Repeatable."),
+        typer.Option(
+            "--formula", metavar="LTL", help="Rank this formula instead of searching. Repeatable."
+        ),
     ] = None,
     ends: Annotated[
         str | None,
@@ -57,29 +59,9 @@ def explain(
     **flags: Any,
 ) -> None:
     """Say what an agent is trying to do, as an LTL formula."""
-    from verixrl.core.parallel import dask_cluster
-    from verixrl.views.progress import show_progress
-
     outputs = Outputs(report, plot, certificate)
-    with show_progress(), dask_cluster(dask) as executor:
-        result = verixrl.explain(
-            model,
-            policy,
-            action_order=action_order,
-            predicates=predicates or None,
-            formulas=formula or (),
-            ends=ends,
-            discover=discover,
-            top=top,
-            score=score,
-            space=space,
-            search=search,
-            starts=starts,
-            seed=seed,
-            exact=exact,
-            jobs=jobs,
-            executor=executor,
-            **flags,
-        )
-        outputs.save(result)
+    result = called(
+        verixrl.explain, locals() | {"formulas": formulas or (), "predicates": predicates or None}
+    )
+    outputs.save(result)
     show(result, as_json)

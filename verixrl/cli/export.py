@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, called, show
 
 
 def export(
@@ -34,18 +34,5 @@ def export(
     **flags: Any,
 ) -> None:
     """Write a model for PRISM or Storm, with properties that re-derive our numbers."""
-    with verixrl.show_progress():
-        result = verixrl.export(
-            model,
-            output,
-            route=route,
-            chain=chain,
-            policy=policy,
-            action_order=action_order,
-            formula=formula,
-            predicates=predicates,
-            cell_size=cell_size,
-            exact=exact,
-            **flags,
-        )
+    result = called(verixrl.export, locals())
     show(result, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, Exact, Json, Model, called, show
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 
@@ -28,7 +28,7 @@ def options(
     cells: Annotated[
         int | None, typer.Option(help="End routes after this many cells, not at a goal.")
     ] = None,
-    every: Annotated[
+    all: Annotated[
         bool, typer.Option("--all", help="List every route of up to --cells cells (Algorithm 1).")
     ] = False,
     policy: Annotated[
@@ -51,26 +51,7 @@ def options(
     **flags: Any,
 ) -> None:
     """Find distinct near-optimal routes, and verify each."""
-    from verixrl.core.parallel import dask_cluster
-
     outputs = Outputs(report, plot, certificate)
-    with verixrl.show_progress(), dask_cluster(dask) as executor:
-        result = verixrl.find_options(
-            model,
-            epsilon=epsilon,
-            top=top,
-            cell_size=cell_size,
-            cells=cells,
-            all=every,
-            policy=policy,
-            action_order=action_order,
-            learn=learn,
-            seed=seed,
-            safest=safest,
-            exact=exact,
-            jobs=jobs,
-            executor=executor,
-            **flags,
-        )
-        outputs.save(result)
+    result = called(verixrl.find_options, locals())
+    outputs.save(result)
     show(result, as_json, passed=result.verified)

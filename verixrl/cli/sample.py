@@ -1,12 +1,13 @@
 """`verixrl sample`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, Json, show
+from verixrl.cli.common import ActionOrder, Json, called, show
 
 
 def _text(metavar: str, text: str) -> Any:
@@ -47,28 +48,7 @@ def sample(
     as_json: Json = False,
 ) -> None:
     """Estimate a finite model from a simulator."""
-    from verixrl.simulators.exploring import INTERRUPTED
-
-    with verixrl.show_progress():
-        result = verixrl.sample(
-            simulator,
-            output,
-            bins=bins,
-            actions=actions,
-            labels=labels,
-            unsafe=unsafe,
-            policy=policy,
-            action_order=action_order,
-            steps=steps,
-            runs=runs,
-            hold=hold,
-            episode_steps=episode_steps,
-            seed=seed,
-            resume=resume,
-            gamma=gamma,
-            const=const,
-            coordinates=coordinates,
-        )
+    result = called(verixrl.sample, locals())
     show(result, as_json)
     if result.interrupted:
-        raise typer.Exit(INTERRUPTED)
+        raise typer.Exit(128 + signal.SIGINT)

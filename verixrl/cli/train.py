@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import Json, Model, show
+from verixrl.cli.common import Json, Model, called, show
 
 
 def train(
@@ -34,16 +34,5 @@ def train(
     **flags: Any,
 ) -> None:
     """Learn an agent by tabular Q-learning, and prove how good it is."""
-    with verixrl.show_progress():
-        result = verixrl.train(
-            model,
-            output,
-            formula=formula,
-            predicates=predicates,
-            seed=seed,
-            sweeps=sweeps,
-            temperature=temperature,
-            noise=noise,
-            **flags,
-        )
+    result = called(verixrl.train, locals())
     show(result, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import verixrl
-from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, show
+from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, called, show
 from verixrl.cli.options import Learn, Seed
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 
@@ -47,21 +47,6 @@ def verify(
 ) -> None:
     """Check Theorems 14 and 15 on one corridor, beside the true values."""
     outputs = Outputs(report, plot, certificate)
-    with verixrl.show_progress():
-        result = verixrl.verify_corridor(
-            model,
-            route,
-            interior=interior,
-            terminal=terminal,
-            cell_size=cell_size,
-            policy=policy,
-            action_order=action_order,
-            learn=learn,
-            seed=seed,
-            parametric=parametric,
-            success=success,
-            exact=exact,
-            **flags,
-        )
-        outputs.save(result)
+    result = called(verixrl.verify_corridor, locals())
+    outputs.save(result)
     show(result, as_json, passed=result.passed)

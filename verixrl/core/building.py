@@ -31,14 +31,30 @@ def from_arrays(
     coordinates: Sequence[str] = (),
     name: str = "model",
 ) -> Fields:
-    """A model from `transitions[state, action, successor]`, or a list of each action's matrix.
+    """Build a model from arrays.
 
-    `layout` is "state" for that order, and "action" for `[action, state, successor]`. A list of
-    dense matrices needs it if there are as many states as actions.
+    Args:
+        transitions: `[state, action, successor]`, or one matrix for each action. A row of zeros is
+            an action that the state lacks.
+        rewards: One for each state, for each state and action, or for each transition.
+        layout: Whether `"state"` or `"action"` comes first, where the shapes allow both.
+        initial: A state, or a distribution.
+        gamma: The discount.
+        actions: Their names.
+        labels: By name, a mask or a list of states.
+        variables: By name, an integer for each state.
+        coordinates: The variables that place a state in space.
+        name: What results call the model.
 
-    A row of zeros is an action that the state lacks. `rewards` is indexed by state, by state and
-    action, or like `transitions`, and may be sparse. `initial` is a state or a distribution, a
-    label is a mask or a list of states, and a variable has an integer for each state.
+    Returns:
+        The model. A float stands for the simple fraction that it rounds, such as 1/3.
+
+    Raises:
+        InputError: If the shapes do not fit or are ambiguous, or a row is no distribution.
+
+    Examples:
+        >>> verixrl.Mdp.from_arrays([[[0.5, 0.5]], [[0, 1]]], labels={"goal": [1]})
+        <Mdp 'model': 2 states, 2 choices, gamma 0.95>
     """
     moves = _by_state(transitions, "transitions", layout, name)
     if moves.ndim != 3 or moves.shape[0] != moves.shape[2] or not len(moves.data):
@@ -90,11 +106,29 @@ def from_successors(
     name: str = "model",
     max_states: int = 1_000_000,
 ) -> Fields:
-    """The states that can be reached from `initial`, a state or {state: probability}.
+    """Build a model from the states that a function reaches.
 
-    A state is an integer or a tuple of integers and Booleans; a named tuple names the variables.
-    `successors(state)` gives {action: [(probability, successor, reward), ...]}, in which the
-    reward may be left out. A state with no action ends the episode: it absorbs and pays nothing.
+    Args:
+        successors: Gives a state's `{action: [(probability, successor, reward), ...]}`. The
+            reward may be left out. A state with no action ends the episode.
+        initial: A state, or `{state: probability}`. A state is an integer, or a tuple of integers
+            and Booleans.
+        variables: Their names, unless the states are named tuples.
+        labels: By name, a test of a state.
+        gamma: The discount.
+        coordinates: The variables that place a state in space.
+        name: What results call the model.
+        max_states: Where to stop.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: If an action's outcomes are no distribution, or there are too many states.
+
+    Examples:
+        >>> verixrl.Mdp.from_successors(lambda n: {"up": [(1, n + 1)]} if n < 3 else None, 0)
+        <Mdp 'model': 4 states, 4 choices, gamma 0.95>
     """
     starts = initial if isinstance(initial, Mapping) else {initial: 1}
     found: list[State] = list(starts)

@@ -30,7 +30,7 @@ class UndecidedError(InputError):
         super().__init__(
             message
             or "two numbers are too close for their enclosures to tell which is larger. "
-            "Ask for the value with =?, move the bound, or pass --exact."
+            "Ask for the value with =?, move the bound, or pass `exact`."
         )
 
 

@@ -23,7 +23,7 @@ class Estimate:
     agent_runs: Sequence[Run]
     """Runs of that agent itself, which played no part in the estimate."""
     starts: Mask | None = None
-    """The states that `--start` chose instead of the simulator's own starts."""
+    """The states that `start` chose instead of the simulator's own starts."""
     run: Callable[[Floats, Mask | None], Sequence[Run]] | None
     """Runs a policy, given as each choice's probability, from `starts` until it has no choice."""
     remedy: str = ""

@@ -37,17 +37,25 @@ class Tiles:
     """Further labels, each an EXPR over the labels before it."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Flagged:
+    flags: Mapping[str, object] = field(default_factory=dict)
+    """The model flags that the user gave."""
+
+    @property
+    def overridden(self) -> set[str]:
+        return self.flags.keys() & {"start", "goal"}
+
+
 @dataclass(frozen=True, eq=False)
-class MapOrigin:
+class MapOrigin(_Flagged):
     tiles: Tiles
     slip: Fraction
     gamma: Fraction
-    overridden: frozenset[str] = frozenset()
-    """Which of `start` and `goal` the user replaced."""
 
 
 @dataclass(frozen=True, eq=False)
-class FileOrigin:
+class FileOrigin(_Flagged):
     """A PRISM or JANI file, as it was when it was read."""
 
     text: str
@@ -55,7 +63,6 @@ class FileOrigin:
     constants: Mapping[str, object]
     reward: str | None
     """None stands for the file's first."""
-    overridden: frozenset[str] = frozenset()
 
 
 Origin = MapOrigin | FileOrigin

@@ -15,7 +15,7 @@ from verixrl.core.progress import stage
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 MAX_JOBS = 1024
 _BATCHES = 64
@@ -31,7 +31,7 @@ class Workers:
 
     def __post_init__(self) -> None:
         if self.jobs is not None and not 1 <= self.jobs <= MAX_JOBS:
-            raise InputError(f"--jobs must be between 1 and {MAX_JOBS}, not {self.jobs}.")
+            raise InputError(f"`jobs` must be between 1 and {MAX_JOBS}, not {self.jobs}.")
 
     @property
     def cores(self) -> int:
@@ -40,13 +40,13 @@ class Workers:
 
     def map(
         self,
-        function: Callable[[Shared, Item], Result],
+        function: Callable[[Shared, Item], Returned],
         shared: Shared,
         items: Sequence[Item],
         description: str,
         *,
         holds_the_gil: bool = False,
-    ) -> list[Result]:
+    ) -> list[Returned]:
         """`function(shared, item)` for each item. The function must be importable by name.
 
         Local work runs on threads, or on forked processes if it is mostly Python.
@@ -63,7 +63,7 @@ class Workers:
                 executor = _Forked(cores, shared) if holds_the_gil else ThreadPoolExecutor(cores)
                 stack.callback(executor.shutdown, cancel_futures=True)
             argument = _Inherited if isinstance(executor, _Forked) else shared
-            run: Callable[..., Iterator[list[Result]]] = map if executor is None else executor.map
+            run: Callable[..., Iterator[list[Returned]]] = map if executor is None else executor.map
             for done in run(_run, [function] * len(batches), [argument] * len(batches), batches):
                 results += done
                 advance(len(done))
@@ -72,7 +72,22 @@ class Workers:
 
 @contextmanager
 def dask_cluster(address: str | None) -> Iterator[Executor | None]:
-    """An executor on a Dask scheduler, which sends shared data to each worker once."""
+    """Connect to a Dask scheduler, which is sent shared data once for each worker.
+
+    Args:
+        address: The scheduler's. None stays on this machine.
+
+    Returns:
+        A context manager that gives an `executor`, or None.
+
+    Raises:
+        InputError: If Dask is not installed, or no scheduler with workers answers.
+
+    Examples:
+        >>> with verixrl.dask_cluster(None) as executor:
+        ...     len(verixrl.find_options("two-ways", executor=executor).options)
+        2
+    """
     if address is None:
         yield None
         return
@@ -80,7 +95,7 @@ def dask_cluster(address: str | None) -> Iterator[Executor | None]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "--dask needs Dask. Install it with: pip install 'dask[distributed]'"
+            "`dask` needs Dask. Install it with: pip install 'dask[distributed]'"
         ) from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
@@ -121,7 +136,7 @@ def _inherit(shared: object, forking: ExitStack) -> None:
 
 
 def _run(
-    function: Callable[[Any, Item], Result], shared: Any, batch: Sequence[Item]
-) -> list[Result]:
+    function: Callable[[Any, Item], Returned], shared: Any, batch: Sequence[Item]
+) -> list[Returned]:
     shared = _inherited[0] if shared is _Inherited else shared
     return [function(shared, item) for item in batch]

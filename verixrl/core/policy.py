@@ -1,6 +1,7 @@
 """A memoryless policy, and the Markov chain that it induces."""
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from verixrl.core.agent import Decisions, TableAgent
 from verixrl.core.arrays import (
     Floats,
     Ints,
@@ -29,10 +31,10 @@ _LONGEST_DENOMINATOR = 2**512
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Policy:
-    """The exact probability with which an agent takes each choice of a model."""
+class Policy(TableAgent):
+    """The exact probability with which an agent takes each choice of a model: a table."""
 
-    mdp: Mdp
+    model: Mdp
     probabilities: Rationals
     q_values: Floats | None = None
     """The agent's own estimate of each choice's value, if it has one."""
@@ -42,7 +44,7 @@ class Policy:
     """How the agent's source was interpreted."""
 
     def __post_init__(self) -> None:
-        mdp = self.mdp
+        mdp = self.model
         if len(self.probabilities) != mdp.n_choices or self.probabilities.test(_negative).any():
             raise InputError(
                 f"a policy for {mdp.name} needs {mdp.n_choices} probabilities, none negative; "
@@ -90,7 +92,18 @@ class Policy:
 
     @property
     def is_deterministic(self) -> bool:
-        return len(self.support) == self.mdp.n_states
+        return len(self.support) == self.model.n_states
+
+    def decide(self, states: Ints, memories: Sequence[Hashable]) -> Decisions:
+        model, (choices, starts) = self.model, members(self.model.choice_start, states)
+        chances = self.probabilities.take(choices)
+        whole = chances.denominator == 1  # Integers are far quicker to read than fractions.
+        rows = np.zeros((len(states), len(model.actions)), int if whole else object)
+        table = np.array(chances.table, rows.dtype)
+        rows[owners(starts), model.choice_actions[choices]] = table[chances.index]
+        if self.covered is not None:
+            rows[~self.covered[states]] = 0
+        return rows, memories
 
     def chain(self) -> Mdp:
         """The same states, each with one choice: the agent's mixture."""
@@ -98,7 +111,7 @@ class Policy:
 
     @cached_property
     def _chain(self) -> Mdp:
-        mdp, taken = self.mdp, self.support
+        mdp, taken = self.model, self.support
         weights = self.probabilities.take(taken)
         transitions, starts = members(mdp.transition_start, taken)
         taken_by = owners(starts)
@@ -130,7 +143,7 @@ class Policy:
 
     def __repr__(self) -> str:
         kind = "deterministic" if self.is_deterministic else "stochastic"
-        return f"<Policy for {self.mdp.name!r}: {kind}>"
+        return f"<Policy for {self.model.name!r}: {kind}>"
 
 
 def deciding(mdp: Mdp) -> Mask:

@@ -14,7 +14,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import substitutes
-from verixrl.corridors.benchmark import Benchmark, single_start
+from verixrl.corridors.benchmark import Reference, single_start
 from verixrl.corridors.cells import DEFAULT_CELL_SIZE, Corridor, Lattice, corridor_where, split
 from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import inspect, survey
@@ -47,22 +47,43 @@ def find_options(
     executor: Executor | None = None,
     **flags: Unpack[ModelFlags],
 ) -> OptionsResult:
-    """Find up to `top` distinct routes that keep `epsilon` of the best value, and verify each.
+    """Find distinct near-optimal routes, and verify each.
 
-    Routes run to a goal, or have at most `cells` letters. `all` lists every such route instead
-    (Algorithm 1). With `policy`, that agent's true value takes the best value's place. With
-    `learn`, each corridor's policy is Q-learned from samples, and then evaluated on the model.
-    With `safest`, it gives up value, down to `epsilon`, to succeed more often.
-    Without a `cell_size`, cells have side 4, or less where that tells routes apart.
-    `exact` forces fractions on a model too large to get them by default.
+    Args:
+        model: Anything that `load` opens.
+        epsilon: The share of the best value that an option must keep.
+        top: The most options to find.
+        cell_size: The side of a cell. By default 4, or less where that tells routes apart.
+        cells: End routes after this many cells, not at a goal.
+        all: List every such route (Algorithm 1), not only distinct ones.
+        policy: An agent whose true value takes the best value's place.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        learn: Q-learn each corridor's policy from samples, and then evaluate it on the model.
+        seed: The seed of that learning.
+        safest: Give up value, down to `epsilon`, to succeed more often.
+        exact: Use fractions on a model too large to get them by default.
+        jobs: How many local cores to use; by default, all.
+        executor: Where to run independent work instead.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The options, best first. Each is an `Agent`.
+
+    Raises:
+        InputError: If an input is wrong, or the model has several starts or no coordinates.
+        DisagreementError: If Storm finds other values.
+
+    Examples:
+        >>> [option.description for option in verixrl.find_options("two-ways").options]
+        ['east, then south', 'south, then east']
     """
     share, workers = proportion(epsilon, "epsilon"), Workers(jobs, executor)
     if not 1 <= top <= MAX_TOP:
-        raise InputError(f"--top must be between 1 and {MAX_TOP}, not {top}.")
+        raise InputError(f"`top` must be between 1 and {MAX_TOP}, not {top}.")
     if cells is not None and not 1 <= cells <= MAX_CELLS:
-        raise InputError(f"--cells must be between 1 and {MAX_CELLS}, not {cells}.")
+        raise InputError(f"`cells` must be between 1 and {MAX_CELLS}, not {cells}.")
     if learn and safest:
-        raise InputError("give only one of --learn and --safest.")
+        raise InputError("give only one of `learn` and `safest`.")
     choose_policy = _learner(learn, seed)
     if safest:
         choose_policy = partial(substitutes.safest, epsilon=share)
@@ -102,11 +123,34 @@ def verify_corridor(
 ) -> VerifyResult:
     """Check Theorems 14 and 15 on one corridor, beside the true values.
 
-    The corridor is a `route`, an option found earlier, or two expressions. `parametric="slip"`
-    adds closed forms, and `success` the slips at which that probability is reached.
+    Args:
+        model: Anything that `load` opens.
+        route: A word such as `EESSS`, or an option that was found earlier.
+        interior: Instead of a route, a condition on the states to stay in.
+        terminal: With `interior`, a condition on the states to reach.
+        cell_size: The side of a route's cells.
+        policy: An agent that takes over where the corridor ends, in place of the best policy.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        learn: Q-learn the corridor's policy from samples.
+        seed: The seed of that learning.
+        parametric: `"slip"` adds the values as functions of slip.
+        success: Also find the slips at which success is this likely.
+        exact: Use fractions on a model too large to get them by default.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The corridor's option, with both sides of each inequality.
+
+    Raises:
+        InputError: If an input is wrong, such as a route that leaves the map.
+        DisagreementError: If Storm finds other values.
+
+    Examples:
+        >>> verixrl.verify_corridor("two-ways", "EESSS").option.success.text(4)
+        '0.9869'
     """
     if not (route is None) == (interior is not None) == (terminal is not None):
-        raise InputError("give the corridor either by --route, or by --interior and --terminal.")
+        raise InputError("give the corridor either by `route`, or by `interior` and `terminal`.")
     mdp = open_model(model, flags)
     corridor = (
         corridor_where(mdp, interior or "", terminal or "")
@@ -127,15 +171,15 @@ def verify_corridor(
 
 def _learner(learn: bool, seed: int | None) -> PolicyChoice | None:
     if seed is not None and not (learn and seed >= 0):
-        raise InputError("--seed needs --learn, and must not be negative.")
+        raise InputError("`seed` needs `learn`, and must not be negative.")
     return partial(substitutes.learned, seed=seed or 0) if learn else None
 
 
 def _benchmark(
     mdp: Mdp, agent: "PolicySource | None", order: str | Sequence[str] | None, exact: bool
-) -> Benchmark:
+) -> Reference:
     # The agent takes over wherever a corridor ends, which may be far from its own route.
-    return Benchmark.of(mdp, optional_policy(mdp, agent, order, everywhere=True), exact)
+    return Reference.of(mdp, optional_policy(mdp, agent, order, everywhere=True), exact)
 
 
 def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
@@ -143,8 +187,8 @@ def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
     if isinstance(route, str):
         return Lattice(mdp, cell_size).parse(route, single_start(mdp))
     theirs = route.local.benchmark
-    if theirs.mdp.initial != mdp.initial or not np.array_equal(
-        theirs.mdp.valuations, mdp.valuations
+    if theirs.model.initial != mdp.initial or not np.array_equal(
+        theirs.model.valuations, mdp.valuations
     ):
         raise InputError(
             f"option {route.name} was found on other states or from another start than those of "
@@ -153,5 +197,5 @@ def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
     corridor = route.local.corridor
     interior, terminal = split(mdp, corridor.states, np.isin(corridor.states, corridor.terminal))
     if mdp.is_initial[terminal].any():
-        raise InputError(f"the start of {mdp.name} is a goal, so it has no route. Change --goal.")
+        raise InputError(f"the start of {mdp.name} is a goal, so it has no route. Change `goal`.")
     return replace(corridor, interior=interior, terminal=terminal, cell_size=None)

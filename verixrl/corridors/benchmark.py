@@ -17,8 +17,8 @@ from verixrl.solvers.graph import can_avoid, staying
 
 
 @dataclass(frozen=True, eq=False)
-class Benchmark:
-    mdp: Mdp
+class Reference:
+    model: Mdp
     optimum: Solution
     """V*, on every state."""
     solution: Solution
@@ -26,7 +26,7 @@ class Benchmark:
     policy: Policy | None = None
 
     @classmethod
-    def of(cls, mdp: Mdp, policy: Policy | None = None, force_exact: bool = False) -> "Benchmark":
+    def of(cls, mdp: Mdp, policy: Policy | None = None, force_exact: bool = False) -> "Reference":
         with stage(f"Solving {mdp.n_states:,} states"):
             best = optimum(mdp, force_exact or None)
             if policy is None:
@@ -38,7 +38,12 @@ class Benchmark:
     @property
     def start(self) -> int:
         """The start, or the first of several."""
-        return min(self.mdp.initial)
+        return min(self.model.initial)
+
+    @cached_property
+    def acting(self) -> Policy:
+        """The user's agent, or else the best policy."""
+        return self.policy or Policy.taking(self.model, self.solution.choices)
 
     @property
     def is_stochastic(self) -> bool:
@@ -49,8 +54,8 @@ class Benchmark:
         """What the agent itself believes that the start is worth."""
         if self.policy is None or self.policy.q_values is None:
             return None
-        best = np.fmax.reduceat(self.policy.q_values, self.mdp.choice_start[:-1])
-        mean = sum(best[state] * float(chance) for state, chance in self.mdp.initial.items())
+        best = np.fmax.reduceat(self.policy.q_values, self.model.choice_start[:-1])
+        mean = sum(best[state] * float(chance) for state, chance in self.model.initial.items())
         return float(mean) if np.isfinite(mean) else None
 
     @property
@@ -63,11 +68,11 @@ class Benchmark:
 
     @cached_property
     def value(self) -> Enclosure:
-        return self.solution.mean(self.mdp.initial)
+        return self.solution.mean(self.model.initial)
 
     @cached_property
     def goal(self) -> Mask:
-        return self.mdp.labelled("goal")
+        return self.model.labelled("goal")
 
     @cached_property
     def arrival(self) -> Solution | None:
@@ -80,7 +85,7 @@ class Benchmark:
         live, choices = np.flatnonzero(~self.goal), self.solution.choices
         with stage("Finding the chance of reaching a goal"):
             found = reach_probability(
-                self.mdp if self.policy is None else self.policy.chain(),
+                self.model if self.policy is None else self.policy.chain(),
                 live,
                 self.goal,
                 choices=choices[live] if self.policy is None else None,
@@ -91,7 +96,7 @@ class Benchmark:
     @cached_property
     def floor(self) -> Fraction:
         """What leaving a corridor pays: 0, or the least possible value if rewards are negative."""
-        return min(self.mdp.rewards.used()[0], Fraction(0)) / (1 - self.mdp.gamma)
+        return min(self.model.rewards.used()[0], Fraction(0)) / (1 - self.model.gamma)
 
     @cached_property
     def baseline(self) -> Enclosure:
@@ -102,7 +107,7 @@ class Benchmark:
         """
         if self.wandering is None:
             return Enclosure.of(self.floor)
-        return self.wandering.mean(self.mdp.initial)
+        return self.wandering.mean(self.model.initial)
 
     @cached_property
     def gain(self) -> Enclosure:
@@ -124,7 +129,7 @@ class Benchmark:
     @cached_property
     def wandering(self) -> Solution | None:
         """The best values of never reaching a goal, if they are the baseline."""
-        mdp = self.mdp
+        mdp = self.model
         if not self.floor:
             return None
         safe = can_avoid(mdp, self.goal)
@@ -140,6 +145,6 @@ def single_start(mdp: Mdp) -> int:
     if len(mdp.initial) > 1:
         raise InputError(
             f"routes need a single start, and {mdp.name} has {len(mdp.initial):,}. Choose one with "
-            f"--start, such as {mdp.describe(min(mdp.initial)).replace(', ', ' & ')!r}."
+            f"`start`, such as {mdp.describe(min(mdp.initial)).replace(', ', ' & ')!r}."
         )
     return min(mdp.initial)

@@ -56,7 +56,7 @@ class Corridor:
 
     @property
     def specification(self) -> str:
-        """What `--route` takes to get this corridor, such as EESSS+1:1 or EESSS@3."""
+        """What `route` takes to get this corridor, such as EESSS+1:1 or EESSS@3."""
         return self.cells + (f"@{self.named_size}" if self.named_size else "")
 
 
@@ -82,16 +82,16 @@ def corridor_where(mdp: Mdp, interior: str, terminal: str) -> Corridor:
     """A corridor from two expressions. A state that meets both is terminal, as is a goal inside."""
     inside, ends = states_where(mdp, interior), states_where(mdp, terminal)
     if not ends.any():
-        raise InputError(f"--terminal {terminal!r} is true in no state.")
+        raise InputError(f"`terminal` {terminal!r} is true in no state.")
     states = np.flatnonzero(inside | ends)
     rest, last = split(mdp, states, ends[states])
     if not len(last):
-        raise InputError(f"no goal can be reached from any state of --terminal {terminal!r}.")
+        raise InputError(f"no goal can be reached from any state of `terminal` {terminal!r}.")
     for start in mdp.initial:
         if start in last or not inside[start]:
             place = "terminal" if start in last else "outside the interior"
             raise InputError(
-                f"the start {mdp.describe(start)} is {place}. Change the expressions, or --start."
+                f"the start {mdp.describe(start)} is {place}. Change the expressions, or `start`."
             )
     return Corridor(rest[inside[rest]], last)
 
@@ -107,14 +107,14 @@ class Lattice:
             names = ",".join(variable.name for variable in mdp.variables)
             raise InputError(
                 f"routes need 1 to {len(_AXIS_LETTERS)} coordinates, and {mdp.name} has "
-                f"{len(mdp.coordinates)}. Choose them with --coordinates, from {names}."
+                f"{len(mdp.coordinates)}. Choose them with `coordinates`, from {names}."
             )
-        self.mdp, self.size, self.stride = mdp, size, size - 1
+        self.model, self.size, self.stride = mdp, size, size - 1
         self._named_size = size if named else None
         self.positions, self.extents = mdp.positions, mdp.extents
         self.counts = tuple(max(0, (extent - 2) // self.stride) + 1 for extent in self.extents)
         if math.prod(self.counts) >= 2**62:
-            raise InputError("these coordinates span too many cells. Raise --cell-size.")
+            raise InputError("these coordinates span too many cells. Raise `cell_size`.")
         pairs = _AXIS_LETTERS[1:2] if len(self.counts) == 1 else _AXIS_LETTERS[: len(self.counts)]
         self.directions = {
             letter: (axis, step)
@@ -175,7 +175,7 @@ class Lattice:
         extra = tuple(sorted(set(added).difference(spine)))
         states = self.states_in([*spine, *extra])
         edge = states[:0] if route[-1] == GOALS_ONLY else self.edge(spine[-1], route[-1])
-        parts = split(self.mdp, states, locate(edge, states) >= 0)
+        parts = split(self.model, states, locate(edge, states) >= 0)
         return Corridor(*parts, route, tuple(spine), extra, self.size, self._named_size)
 
     def parse(self, specification: str, start: int) -> Corridor:
@@ -186,7 +186,7 @@ class Lattice:
             letters = ", ".join(self.directions)
             raise InputError(f"the route {shown!r} must be a word over the letters {letters}.")
         if found[3] and not self._named_size:
-            return Lattice(self.mdp, int(found[3]), named=True).parse(specification, start)
+            return Lattice(self.model, int(found[3]), named=True).parse(specification, start)
         route, spine = found[1], [self.home(start)]
         for number, letter in enumerate(route[:-1], 1):
             if (cell := self.beyond(spine[-1], letter)) is None:

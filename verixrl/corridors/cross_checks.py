@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from verixrl.corridors.benchmark import Benchmark
-from verixrl.corridors.local import Local
+from verixrl.corridors.benchmark import Reference
+from verixrl.corridors.local import LocalProblem
 from verixrl.solvers import Solution
 from verixrl.storm.cross_check import Check
 from verixrl.storm.outcomes import Agreement
@@ -13,7 +13,7 @@ from verixrl.storm.routes import RouteCheck
 from verixrl.storm.values import ValueCheck
 
 
-def value_checks(benchmark: Benchmark, agreement: Agreement) -> list[ValueCheck]:
+def value_checks(benchmark: Reference, agreement: Agreement) -> list[ValueCheck]:
     check = partial(ValueCheck, agreement=agreement)
     checks = [check(what="the best value", solution=benchmark.optimum, optimal=True)]
     if benchmark.policy is not None:
@@ -22,7 +22,7 @@ def value_checks(benchmark: Benchmark, agreement: Agreement) -> list[ValueCheck]
     return checks
 
 
-def arrival_checks(benchmark: Benchmark, agreement: Agreement) -> list[ValueCheck]:
+def arrival_checks(benchmark: Reference, agreement: Agreement) -> list[ValueCheck]:
     live = np.flatnonzero(~benchmark.goal)
     if benchmark.arrival is None or not len(live):
         return []
@@ -39,7 +39,7 @@ def arrival_checks(benchmark: Benchmark, agreement: Agreement) -> list[ValueChec
     ]
 
 
-def option_checks(local: Local, agreement: Agreement) -> list[Check]:
+def option_checks(local: LocalProblem, agreement: Agreement) -> list[Check]:
     """Each is stated on the corridor's own states and the local policy, whatever we solved."""
     benchmark, corridor = local.benchmark, local.corridor
     name = f"route {corridor.route[:40]}".strip()

@@ -8,12 +8,12 @@ from fractions import Fraction
 from verixrl.core.arrays import Mask, locate
 from verixrl.core.enclosure import Verdict
 from verixrl.core.rationals import Rationals
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 
 SHARE_OUTSIDE = Fraction(1, 3)
 
 
-def looks_distinct(one: Local, other: Local) -> bool:
+def looks_distinct(one: LocalProblem, other: LocalProblem) -> bool:
     """A quick estimate, to decide which candidates are worth the proof."""
     share = float(SHARE_OUTSIDE) - 1e-6  # An exact third must not fail by rounding.
     return all(
@@ -22,16 +22,16 @@ def looks_distinct(one: Local, other: Local) -> bool:
     )
 
 
-def are_distinct(one: Local, other: Local) -> bool:
+def are_distinct(one: LocalProblem, other: LocalProblem) -> bool:
     one, other = one.sharpened(), other.sharpened()  # Rounding may break ties differently.
     return _strays(one, other) and _strays(other, one)
 
 
-def _outside(this: Local, that: Local) -> Mask:
+def _outside(this: LocalProblem, that: LocalProblem) -> Mask:
     return locate(that.corridor.states, this.corridor.interior) < 0
 
 
-def _strays(this: Local, that: Local, exact: bool = False) -> bool:
+def _strays(this: LocalProblem, that: LocalProblem, exact: bool = False) -> bool:
     outside = _outside(this, that)
     everywhere = (
         this.expected_total(Rationals.constant(1, len(outside)), exact) if exact else this.steps

@@ -7,9 +7,9 @@ from fractions import Fraction
 from verixrl.core.enclosure import Verdict
 from verixrl.core.errors import InputError
 from verixrl.core.progress import stage
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Cell, Lattice
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 
 MAX_ROUTES = 2_000
 MAX_CELLS = 200
@@ -19,17 +19,17 @@ _BEAM_FOR_EACH_END = 2
 
 @dataclass(frozen=True)
 class Listing:
-    within: list[Local]
-    best_below: Local | None
+    within: list[LocalProblem]
+    best_below: LocalProblem | None
     """The route that came nearest, among those that were tried and fell short."""
 
 
 def enumerate_routes(
-    benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, cells: int, *, beam: bool = False
+    benchmark: Reference, lattice: Lattice, epsilon: Fraction, cells: int, *, beam: bool = False
 ) -> Listing:
     """With `beam`, extend only the best few routes to each edge, which takes polynomial time."""
-    listed: dict[tuple[bytes, bytes], Local] = {}
-    best_below: Local | None = None
+    listed: dict[tuple[bytes, bytes], LocalProblem] = {}
+    best_below: LocalProblem | None = None
     frontier: list[tuple[str, tuple[Cell, ...]]] = [("", (lattice.home(benchmark.start),))]
     for length in range(1, cells + 1):
         passed: list[tuple[Fraction, str, tuple[Cell, ...]]] = []
@@ -42,7 +42,7 @@ def enumerate_routes(
                     kept = Fraction(1)  # A route that ends at the start is only a prefix.
                     if benchmark.start not in corridor.terminal:
                         key = corridor.interior.tobytes(), corridor.terminal.tobytes()
-                        local = listed.get(key) or Local(benchmark, corridor)
+                        local = listed.get(key) or LocalProblem(benchmark, corridor)
                         kept = local.kept.lower
                         if local.keeps(epsilon) is Verdict.FAILS:
                             if best_below is None or kept > best_below.kept.lower:
@@ -54,7 +54,7 @@ def enumerate_routes(
                 if not beam and max(len(listed), len(passed)) > MAX_ROUTES:
                     raise InputError(
                         f"more than {MAX_ROUTES:,} routes of up to {length} cells keep this much. "
-                        "Lower --cells, raise --epsilon or --cell-size, or leave out --all."
+                        "Lower `cells`, raise `epsilon` or `cell_size`, or leave out `all`."
                     )
                 advance(1)
         frontier = [(route, spine) for _, route, spine in (_pruned(passed) if beam else passed)]

@@ -9,11 +9,11 @@ from verixrl.core.enclosure import Verdict
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.corridors import search
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor, Lattice, steps_to_goal
 from verixrl.corridors.cross_checks import arrival_checks, option_checks, value_checks
 from verixrl.corridors.distinctness import are_distinct
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import (
     Option,
     option_names,
@@ -25,7 +25,7 @@ from verixrl.corridors.result import OptionsResult, VerifyResult
 from verixrl.corridors.situation import Situation
 from verixrl.corridors.solving import solve_all
 from verixrl.corridors.substitutes import PolicyChoice
-from verixrl.simulators.fresh_runs import Trial, caveat, until
+from verixrl.simulators.fresh_runs import Prediction, caveat, until
 from verixrl.storm.cross_check import CrossCheck
 from verixrl.storm.outcomes import Agreement, UnsettledError
 from verixrl.storm.values import attainable
@@ -35,7 +35,7 @@ _TRIED_IN_SIMULATOR = 3
 
 
 def survey(
-    benchmark: Benchmark,
+    benchmark: Reference,
     lattice: Lattice,
     *,
     epsilon: Fraction,
@@ -53,7 +53,7 @@ def survey(
     if cells is None and (lists_all or not benchmark.goal.any()):
         cells = DEFAULT_CELLS
     with _Confirmation(benchmark, workers) as confirmation:
-        steps = steps_to_goal(benchmark.mdp)
+        steps = steps_to_goal(benchmark.model)
         situation = _hindrance(benchmark, steps, cells)
         found = None if situation is None else search.Found([], [])
         if found is None and cells is None:
@@ -85,18 +85,18 @@ def survey(
 
 
 def inspect(
-    benchmark: Benchmark,
+    benchmark: Reference,
     corridor: Corridor,
     cell_size: int,
     choose_policy: PolicyChoice | None = None,
 ) -> VerifyResult:
     with _Confirmation(benchmark, Workers()) as confirmation:
-        options = confirmation.options([Local(benchmark, corridor)], None, choose_policy)
+        options = confirmation.options([LocalProblem(benchmark, corridor)], None, choose_policy)
         spread = success_range(options[0].local)
     return VerifyResult(**confirmation.fields(options, cell_size), success_range=spread)
 
 
-def _hindrance(benchmark: Benchmark, steps_to_goal: Ints, cells: int | None) -> Situation | None:
+def _hindrance(benchmark: Reference, steps_to_goal: Ints, cells: int | None) -> Situation | None:
     steps = steps_to_goal[benchmark.start]
     if steps == 0:
         return Situation.AT_GOAL
@@ -105,13 +105,13 @@ def _hindrance(benchmark: Benchmark, steps_to_goal: Ints, cells: int | None) -> 
     return None if benchmark.has_value else Situation.NO_VALUE
 
 
-def _trial(option: Option) -> Trial:
+def _prediction(option: Option) -> Prediction:
     local = option.local
     interior, terminal = map(
-        local.benchmark.mdp.mask, (local.corridor.interior, local.corridor.terminal)
+        local.benchmark.model.mask, (local.corridor.interior, local.corridor.terminal)
     )
     name = f"option {option.name} succeeds"
-    return Trial(name, option.success, local.solution.choices, until(interior, terminal))
+    return Prediction(name, option.success, local.solution.choices, until(interior, terminal))
 
 
 def _still_distinct(options: list[Option]) -> list[Option]:
@@ -128,19 +128,22 @@ class _Confirmation(ExitStack):
     Leaving the block waits for Storm, and raises if it disagrees.
     """
 
-    def __init__(self, benchmark: Benchmark, workers: Workers) -> None:
+    def __init__(self, benchmark: Reference, workers: Workers) -> None:
         super().__init__()
         self.benchmark, self.workers = benchmark, workers
-        self.agreement = attainable(benchmark.mdp, benchmark.values)
+        self.agreement = attainable(benchmark.model, benchmark.values)
         with ExitStack() as started:  # Solving for arrival may fail, or be interrupted.
             started.enter_context(stage("Checking with Storm"))
-            self.storm = started.enter_context(CrossCheck(benchmark.mdp))
+            self.storm = started.enter_context(CrossCheck(benchmark.model))
             self.storm.submit(value_checks(benchmark, self.agreement))
             self.storm.submit(arrival_checks(benchmark, self.agreement))
             self.push(started.pop_all())
 
     def options(
-        self, corridors: list[Local], epsilon: Fraction | None, choose_policy: PolicyChoice | None
+        self,
+        corridors: list[LocalProblem],
+        epsilon: Fraction | None,
+        choose_policy: PolicyChoice | None,
     ) -> tuple[Option, ...]:
         corridors = solve_all(self.benchmark, corridors, choose_policy, self.workers)
         checks = [each for local in corridors for each in option_checks(local, self.agreement)]
@@ -155,8 +158,8 @@ class _Confirmation(ExitStack):
             raise UnsettledError
         benchmark = self.benchmark
         return {
-            "model": benchmark.mdp,
-            "optimal_value": benchmark.optimum.mean(benchmark.mdp.initial),
+            "model": benchmark.model,
+            "optimal_value": benchmark.optimum.mean(benchmark.model.initial),
             "benchmark_value": benchmark.value,
             "agent_estimate": benchmark.own_estimate,
             "benchmark": benchmark,
@@ -164,5 +167,5 @@ class _Confirmation(ExitStack):
             "cell_size": (options and options[0].local.corridor.named_size) or cell_size,
             "storm": self.agreement,
             "storm_coverage": self.storm.coverage,
-            "caveat": caveat(benchmark.mdp, map(_trial, options[:_TRIED_IN_SIMULATOR])),
+            "caveat": caveat(benchmark.model, map(_prediction, options[:_TRIED_IN_SIMULATOR])),
         }

@@ -7,7 +7,7 @@ import numpy as np
 
 from verixrl.core.arrays import locate, owners
 from verixrl.core.enclosure import Enclosure, Verdict
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class Inequality:
         return self.left.at_most(self.right)
 
 
-def success_bounds(local: Local) -> tuple[Enclosure, Enclosure]:
+def success_bounds(local: LocalProblem) -> tuple[Enclosure, Enclosure]:
     """Theorem 15's lower bound on the success probability, and the tighter one. 0 is vacuous.
 
     With c = max r_in / (1 - gamma) and M = max V* on the terminal set, they are
     (V_L - c) / (gamma^tau (M - floor)) and (V_L - c) / (gamma^tau (M - c)).
     """
     benchmark, terminal = local.benchmark, local.corridor.terminal
-    gamma, nothing = benchmark.mdp.gamma, Enclosure.of(0)
+    gamma, nothing = benchmark.model.gamma, Enclosure.of(0)
     if not local.tau or not gamma:
         return nothing, nothing
     step_reward, arrival_reward = _rewards_inside(local)
@@ -56,7 +56,7 @@ def success_bounds(local: Local) -> tuple[Enclosure, Enclosure]:
     )
 
 
-def _rewards_inside(local: Local) -> tuple[Fraction, Fraction]:
+def _rewards_inside(local: LocalProblem) -> tuple[Fraction, Fraction]:
     """The largest reward of a step inside, and a reward for arriving at a goal that it leaves out.
 
     A model that pays on the step into a goal would make c huge. Any amount r can be moved from

@@ -9,7 +9,7 @@ import numpy as np
 from verixrl.core.arrays import Floats, Ints, locate, members, owners
 from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.rationals import Rationals
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor
 from verixrl.solvers import Problem, Solution, Values, reach_probability, solve
 from verixrl.solvers.graph import steps_to_exits
@@ -19,10 +19,10 @@ from verixrl.solvers.reachability import chain_probability
 
 
 @dataclass(frozen=True, eq=False)
-class Local:
+class LocalProblem:
     """Each quantity is computed when first asked for, and covers the whole interior."""
 
-    benchmark: Benchmark
+    benchmark: Reference
     corridor: Corridor
     exact: bool = False
     substitute: "Substitute | None" = None
@@ -30,12 +30,12 @@ class Local:
     solved: "Solved | None" = None
     """What another process has already computed."""
 
-    def sharpened(self) -> "Local":
+    def sharpened(self) -> "LocalProblem":
         """The same, in exact arithmetic if the benchmark is exact."""
         return self if self.exact == self.benchmark.is_exact else self._sharper
 
     @cached_property
-    def _sharper(self) -> "Local":
+    def _sharper(self) -> "LocalProblem":
         return replace(self, exact=self.benchmark.is_exact)
 
     def payoffs(self, exits: Ints) -> Values:
@@ -45,7 +45,7 @@ class Local:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem.on(self.benchmark.mdp, self.corridor.interior, self.payoffs)
+        return Problem.on(self.benchmark.model, self.corridor.interior, self.payoffs)
 
     @cached_property
     def optimal(self) -> Solution:
@@ -59,7 +59,7 @@ class Local:
             return self.solved.solution
         if self.substitute is None:
             return self.optimal
-        mdp, interior = self.benchmark.mdp, self.corridor.interior
+        mdp, interior = self.benchmark.model, self.corridor.interior
         return solve(
             Problem.on(mdp, interior, self.payoffs, choices=self.substitute.choices), self.exact
         )
@@ -87,7 +87,7 @@ class Local:
         if (afterwards := self.benchmark.arrival) is None:
             return None
         return chain_probability(
-            self.benchmark.mdp,
+            self.benchmark.model,
             self.corridor.interior,
             self.solution.choices,
             afterwards.values.take,
@@ -95,7 +95,7 @@ class Local:
         )
 
     def success_within(self, choices: Ints | None, *, maximize: bool = True) -> Solution:
-        mdp, corridor = self.benchmark.mdp, self.corridor
+        mdp, corridor = self.benchmark.model, self.corridor
         return reach_probability(
             mdp,
             corridor.interior,
@@ -107,7 +107,7 @@ class Local:
         )
 
     def at_start(self, solution: Solution) -> Enclosure:
-        return solution.mean(self.benchmark.mdp.initial)
+        return solution.mean(self.benchmark.model.initial)
 
     @cached_property
     def kept(self) -> Enclosure:
@@ -138,7 +138,7 @@ class Local:
     @cached_property
     def initial(self) -> Floats:
         """The chance of starting in each interior state."""
-        initial, chances = self.benchmark.mdp.initial, np.zeros(len(self.corridor.interior))
+        initial, chances = self.benchmark.model.initial, np.zeros(len(self.corridor.interior))
         chances[locate(self.corridor.interior, np.array(list(initial)))] = list(
             map(float, initial.values())
         )
@@ -146,7 +146,7 @@ class Local:
 
     def expected_total(self, amounts: Rationals, exact: bool) -> Enclosure:
         """The sum of an amount for each interior state, over the steps that can still succeed."""
-        hopeful, mdp = self.success.values.upper > 0, self.benchmark.mdp
+        hopeful, mdp = self.success.values.upper > 0, self.benchmark.model
         problem = Problem.on(
             mdp,
             self.corridor.interior[hopeful],
@@ -166,7 +166,7 @@ class Local:
     @cached_property
     def falls(self) -> Enclosure | None:
         """Expected jumps to the start that are longer than any other step."""
-        mdp, start = self.benchmark.mdp, self.benchmark.start
+        mdp, start = self.benchmark.model, self.benchmark.start
         if mdp.grid is not None or not mdp.coordinates:
             return None
         sources = owners(mdp.transition_start[mdp.choice_start])
@@ -182,7 +182,7 @@ class Local:
     def followed(self, payoffs: Payoffs, discount: int | None = None) -> Problem:
         """The interior under the local policy."""
         return Problem.on(
-            self.benchmark.mdp,
+            self.benchmark.model,
             self.corridor.interior,
             payoffs,
             choices=self.solution.choices,
@@ -199,7 +199,7 @@ class Local:
     def failures(self) -> tuple[Ints, Floats]:
         """Where runs leave the corridor or are absorbed in it, and estimates of how many do."""
         interior, flow = self.corridor.interior, self.flow
-        stuck = self.benchmark.mdp.absorbing[interior]
+        stuck = self.benchmark.model.absorbing[interior]
         outside = locate(self.corridor.terminal, flow.exits) < 0
         return (
             np.concatenate([flow.exits[outside], interior[stuck]]),

@@ -24,7 +24,7 @@ class MapPicture:
 
     def __init__(self, mdp: Mdp, options: Sequence[tuple[int, Option]]) -> None:
         """Each option comes with its place in the table, which sets its colour."""
-        self.mdp, self.options, self.plane = mdp, options, Plane(mdp)
+        self.model, self.options, self.plane = mdp, options, Plane(mdp)
         (self.height, self.width), self.tiles = self.plane.spans, self.plane.positions
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -54,7 +54,7 @@ class MapPicture:
             arrows = _ARROWS[self.plane.headings(local.solution.choices[order])].tolist()
             canvas.put(self.tiles[local.corridor.interior[order]], arrows, colour(place))
             canvas.put(self.tiles[local.corridor.terminal], "*", f"bold {colour(place)}")
-        canvas.put(self.tiles[self.mdp.labelled("hole")], "H", "")
+        canvas.put(self.tiles[self.model.labelled("hole")], "H", "")
         self._landmarks(canvas)
         title = Text(f"{option.name}\n", f"bold {colour(place)}") if option else Text()
         return title + canvas.text(" ")
@@ -65,7 +65,7 @@ class MapPicture:
         heights = np.minimum(self.height - rows * np.arange(shape[0]), rows)
         widths = np.minimum(self.width - columns * np.arange(shape[1]), columns)
         free = np.zeros(shape)
-        open_tiles = distinct(self.tiles[~self.mdp.labelled("hole")] @ np.array([self.width, 1]))
+        open_tiles = distinct(self.tiles[~self.model.labelled("hole")] @ np.array([self.width, 1]))
         np.add.at(free, (open_tiles // self.width // rows, open_tiles % self.width // columns), 1)
         blocked = 1 - free / np.outer(heights, widths)
         canvas.characters[blocked >= 0.25], canvas.characters[blocked >= 0.5] = ":", "#"
@@ -85,8 +85,8 @@ class MapPicture:
         return canvas.text("")
 
     def _landmarks(self, canvas: "_Canvas") -> None:
-        canvas.put(self.tiles[self.mdp.labelled("goal")], "G", "bold")
-        canvas.put(self.tiles[list(self.mdp.initial)], "S", "bold")
+        canvas.put(self.tiles[self.model.labelled("goal")], "G", "bold")
+        canvas.put(self.tiles[list(self.model.initial)], "S", "bold")
 
 
 class _Canvas:

@@ -1,6 +1,6 @@
 """Options as users get them: plain states and proven numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -10,11 +10,13 @@ from typing import Literal
 
 import numpy as np
 
-from verixrl.core.arrays import locate
+from verixrl.core.agent import Decisions, TableAgent
+from verixrl.core.arrays import Ints, locate
 from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.core.mdp import Mdp
 from verixrl.core.states import State
 from verixrl.corridors.guarantees import Inequality, success_bounds
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.wording import describe_path
 from verixrl.solvers import Problem, Values, optimal_choices, reach_probability
 from verixrl.solvers.graph import steps_to_exits
@@ -22,14 +24,18 @@ from verixrl.storm.outcomes import Agreement
 
 
 @dataclass(frozen=True, kw_only=True)
-class Option:
-    """One corridor with its local policy. Values are those of the start state."""
+class Option(TableAgent):
+    """One corridor with its local policy. Values are those of the start state.
 
+    As an agent it is the alternative policy (Definition 13), which remembers whether it has left.
+    """
+
+    model: Mdp = field(repr=False, compare=False)
     name: str
     route: str = field(repr=False)
     """The letters of the corridor's spine."""
     corridor: str = field(repr=False)
-    """The route with any added cells: what `--route` takes to get this very corridor."""
+    """The route with any added cells: what `route` takes to get this very corridor."""
     description: str
     reaches_goal: Enclosure | None
     """The chance that the alternative policy ever reaches a goal; None if the model has no goal."""
@@ -57,13 +63,21 @@ class Option:
     estimate: float | None = field(repr=False)
     """If the local policy was learned, the learner's own estimate of `local_value`."""
     storm: Agreement = field(repr=False)
-    local: Local = field(repr=False, compare=False)
+    local: LocalProblem = field(repr=False, compare=False)
     """The arrays behind the option, for views and certificates."""
 
     @cached_property
     def largest_loss(self) -> "Loss | None":
         """Where most of what `success` lacks is lost; None if no run fails in one state."""
         return _largest_loss(self.local)
+
+    def decide(self, states: Ints, memories: Sequence[Hashable]) -> Decisions:
+        places = locate(self.local.corridor.interior, states)
+        inside = (places >= 0) & ~np.array(memories, bool)
+        rows = np.array(self.local.benchmark.acting.decide(states, memories)[0])
+        rows[inside] = 0
+        rows[inside, self.model.choice_actions[self.local.solution.choices[places[inside]]]] = 1
+        return rows, [None if still else True for still in inside.tolist()]
 
     @property
     def verified(self) -> bool:
@@ -105,14 +119,15 @@ def option_names() -> Iterator[str]:
         yield from map("".join, product(ascii_uppercase, repeat=length))
 
 
-def option_of(name: str, local: Local, epsilon: Fraction | None, storm: Agreement) -> Option:
+def option_of(name: str, local: LocalProblem, epsilon: Fraction | None, storm: Agreement) -> Option:
     benchmark, corridor = local.benchmark, local.corridor
-    mdp = benchmark.mdp
+    mdp = benchmark.model
     local_value, value = local.at_start(local.solution), local.at_start(local.alternative)
     success, (bound, tighter) = local.at_start(local.success), success_bounds(local)
     interior = mdp.states(corridor.interior)
     actions = [mdp.actions[action] for action in mdp.choice_actions[local.solution.choices]]
     return Option(
+        model=mdp,
         name=name,
         route=corridor.route,
         corridor=corridor.specification,
@@ -146,14 +161,14 @@ def partings_of(options: tuple[Option, ...]) -> tuple[Parting, ...]:
     return tuple(_parting(*pair) for pair in combinations(options, 2))
 
 
-def success_range(local: Local) -> SuccessRange:
+def success_range(local: LocalProblem) -> SuccessRange:
     optimal = optimal_choices(local.problem, local.optimal.values)
     worst, best = local.success_within(optimal, maximize=False), local.success_within(None)
     return SuccessRange(local.at_start(worst), local.at_start(best))
 
 
-def _largest_loss(local: Local) -> Loss | None:
-    mdp, (states, chances) = local.benchmark.mdp, local.failures
+def _largest_loss(local: LocalProblem) -> Loss | None:
+    mdp, (states, chances) = local.benchmark.model, local.failures
     if not chances.any():
         return None
     state = int(states[np.argmax(chances)])
@@ -175,7 +190,7 @@ def _largest_loss(local: Local) -> Loss | None:
 
 
 def _parting(first: Option, second: Option) -> Parting:
-    mdp, path = first.local.benchmark.mdp, second.local.path[:-1]
+    mdp, path = first.local.benchmark.model, second.local.path[:-1]
     away = np.flatnonzero(locate(first.local.corridor.states, path) < 0)
     together = path[: away[0]] if len(away) else path
     state = int(together[np.isin(together, first.local.path[:-1])][-1])

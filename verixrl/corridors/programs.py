@@ -8,14 +8,14 @@ import numpy as np
 
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import rounded
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.prism.writing import Program, following, stopping_outside, with_labels
 
 # Not the bare words: a model may have labels of its own with those names.
 INTERIOR, TERMINAL = "in_corridor", "at_terminal"
 
 
-def local_problem(program: Program, local: Local) -> Program:
+def local_problem(program: Program, local: LocalProblem) -> Program:
     """Definition 12."""
     benchmark = local.benchmark
     payoffs = _payoffs(local, local.corridor.terminal)
@@ -33,7 +33,7 @@ def local_problem(program: Program, local: Local) -> Program:
     )
 
 
-def alternative_chain(program: Program, local: Local) -> Program:
+def alternative_chain(program: Program, local: LocalProblem) -> Program:
     """Definition 13, on the augmented model; or, if the benchmark is stochastic, until its turn."""
     if local.benchmark.is_stochastic:
         return chain_until_exit(program, local)
@@ -48,7 +48,7 @@ def alternative_chain(program: Program, local: Local) -> Program:
     )
 
 
-def chain_until_exit(program: Program, local: Local) -> Program:
+def chain_until_exit(program: Program, local: LocalProblem) -> Program:
     """The alternative chain, cut where it leaves the interior and paid V* there (Lemma 17)."""
     marked = _marked(program, local, "The local policy, paid the benchmark's value on leaving.")
     payoffs = _payoffs(local, np.sort(local.problem.exits))
@@ -62,14 +62,14 @@ def success_query(program: Program) -> str:
     return program.query("P", f'"{interior}" U "{terminal}"')
 
 
-def _marked(program: Program, local: Local, about: str) -> Program:
-    mdp, corridor = program.mdp, local.corridor
+def _marked(program: Program, local: LocalProblem, about: str) -> Program:
+    mdp, corridor = program.model, local.corridor
     labels = {INTERIOR: mdp.mask(corridor.interior), TERMINAL: mdp.mask(corridor.terminal)}
     route = f"Route {corridor.route}. " if corridor.route else ""
     return replace(with_labels(program, labels), about=f"{program.about}\n{route}{about}")
 
 
-def _payoffs(local: Local, states: Ints) -> Mapping[int, Fraction]:
+def _payoffs(local: LocalProblem, states: Ints) -> Mapping[int, Fraction]:
     values = {state: local.benchmark.values[state] for state in states.tolist()}
     return {
         state: value.lower if value.is_exact else Fraction(rounded(value.midpoint, 15))

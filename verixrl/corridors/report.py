@@ -75,7 +75,7 @@ def _page(findings: CorridorResult, **content: object) -> Page:
 
 
 def _most_visited(option: Option) -> StateTable:
-    local, mdp = option.local, option.local.benchmark.mdp
+    local, mdp = option.local, option.local.benchmark.model
     interior = local.corridor.interior
     places = np.argsort(-local.flow.visits, kind="stable")[:MAX_ROWS]
     return StateTable(mdp, interior[places], numbers_at(local, places), len(interior))
@@ -84,7 +84,7 @@ def _most_visited(option: Option) -> StateTable:
 def _files(findings: CorridorResult) -> dict[str, str]:
     """The problems behind the figures, each with its question and our answer."""
     benchmark = findings.benchmark
-    model = program_of(benchmark.mdp)
+    model = program_of(benchmark.model)
     problems: dict[str, tuple[str, Program, Callable[[Program], str], Solution]]
     problems = {"model": ("The best value", discounted(model), value_query, benchmark.optimum)}
     if benchmark.policy is not None:
@@ -112,7 +112,7 @@ def _files(findings: CorridorResult) -> dict[str, str]:
         }
     files = {}
     for stem, (meaning, program, query, solution) in problems.items():
-        question = Property(meaning, query(program), solution.mean(benchmark.mdp.initial))
+        question = Property(meaning, query(program), solution.mean(benchmark.model.initial))
         files[f"{stem}.prism"] = program.portable_text()
         files[f"{stem}.props"] = properties_text(program, f"{stem}.prism", [question])
     return files

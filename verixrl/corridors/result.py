@@ -8,7 +8,7 @@ from rich.console import RenderableType
 
 from verixrl.core.enclosure import Enclosure
 from verixrl.corridors import document, text
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.options import (
     Option,
     Parting,
@@ -36,7 +36,7 @@ class CorridorResult(Result):
     """The agent's own estimate of `benchmark_value`, if it has one."""
     options: tuple[Option, ...]
     cell_size: int
-    benchmark: Benchmark = field(repr=False, compare=False)
+    benchmark: Reference = field(repr=False, compare=False)
     storm: Agreement
     storm_coverage: Coverage
     """Whether Storm started from the map or file, or checked only the solving."""

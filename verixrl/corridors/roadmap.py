@@ -15,10 +15,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from verixrl.core.arrays import Floats, Ints, Mask, kernel, owners
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import steps_to_goal
 from verixrl.corridors.distinctness import SHARE_OUTSIDE
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.obstacles import Obstacles
 
 _TRIES = (6, 4, 2)
@@ -28,9 +28,9 @@ _DETOUR_TOLLS = (1.0, 0.25)
 
 
 class Roadmap:
-    def __init__(self, benchmark: Benchmark, allowed_loss: float) -> None:
+    def __init__(self, benchmark: Reference, allowed_loss: float) -> None:
         """`allowed_loss` is the share of V* - floor that an option may give up."""
-        mdp, gains = benchmark.mdp, benchmark.log_gains
+        mdp, gains = benchmark.model, benchmark.log_gains
         self.benchmark = benchmark
         self.length = int(steps_to_goal(mdp)[benchmark.start])
         climb = gains.max() - gains[benchmark.start]
@@ -69,7 +69,7 @@ class Roadmap:
 
     def sides(self, path: Ints) -> Floats:
         """The sums of `Obstacles.crossings` along a path, and then on to a goal."""
-        steps, onward = steps_to_goal(self.benchmark.mdp), [path[-1]]
+        steps, onward = steps_to_goal(self.benchmark.model), [path[-1]]
         while True:
             here = onward[-1]
             following = self.targets[self.starts[here] : self.starts[here + 1]]
@@ -89,9 +89,9 @@ class Roadmap:
         found = paths.cheapest(paths.usable & (paths.sides[0] == self.sides(path)[0]))
         return found[1] if found else path
 
-    def detours(self, known: Sequence[Local], stride: int) -> Iterator[Ints]:
+    def detours(self, known: Sequence[LocalProblem], stride: int) -> Iterator[Ints]:
         """Paths unlike the known ones. Those that differ at a larger obstacle come first."""
-        mdp, radius = self.benchmark.mdp, max(stride, self.length / 10)
+        mdp, radius = self.benchmark.model, max(stride, self.length / 10)
         taken = [mdp.mask(local.corridor.states) for local in known]
         nearness = self._nearness(np.flatnonzero(np.any(taken, axis=0)), radius)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, locate
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import Option
 from verixrl.solvers import Problem, optimal_choices
 from verixrl.views.scenes.plane import Plane
@@ -66,7 +66,7 @@ def options_scene(findings: CorridorResult, count: int = MAX_DRAWN) -> Scene:
 def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -> Overlay:
     local, best = option.local, rivals[0]
     interior, terminal, flow = local.corridor.interior, local.corridor.terminal, local.flow
-    stuck = plane.mdp.absorbing[interior]
+    stuck = plane.model.absorbing[interior]
     falls, chances = local.failures[0], plane.totals(*local.failures)
     marked = chances > _RARE_EXIT * chances.max(initial=0)
     moving, visits = interior[~stuck], flow.visits[~stuck]
@@ -106,10 +106,10 @@ def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -
     return Overlay(option.name, hue, layers, _readout(plane, local), _runs(plane, local), name_tile)
 
 
-def _readout(plane: Plane, local: Local) -> Readout:
+def _readout(plane: Plane, local: LocalProblem) -> Readout:
     """A tile gives its most visited state or, where runs only end, its likeliest end."""
     flow, interior = local.flow, local.corridor.interior
-    stuck = plane.mdp.absorbing[interior]
+    stuck = plane.model.absorbing[interior]
     shown = np.flatnonzero(~stuck)[plane.foremost(interior[~stuck], flow.visits[~stuck])]
     lasts = np.concatenate([flow.exits, interior[stuck]])
     chances = np.concatenate([flow.leaving, flow.visits[stuck]])
@@ -122,40 +122,40 @@ def _readout(plane: Plane, local: Local) -> Readout:
     return Readout("most visited state", np.concatenate([interior[shown], lasts[beyond]]), columns)
 
 
-def numbers_at(local: Local, places: Ints) -> dict[str, list[str]]:
+def numbers_at(local: LocalProblem, places: Ints) -> dict[str, list[str]]:
     """What there is to say about some interior states, given by their places in the interior."""
     return {
-        "local action": action_names(local.benchmark.mdp, local.solution.choices[places]),
+        "local action": action_names(local.benchmark.model, local.solution.choices[places]),
         "local value": value_figures(local.solution.values.take(places)),
         "completes corridor from here": value_figures(local.success.values.take(places)),
         "expected visits": figures(local.flow.visits[places]),
     }
 
 
-def _not_optimal(local: Local) -> Mask:
+def _not_optimal(local: LocalProblem) -> Mask:
     """Another choice of the same value is no difference."""
     benchmark, interior = local.benchmark, local.corridor.interior
-    problem = Problem.on(benchmark.mdp, interior, benchmark.values.take)
+    problem = Problem.on(benchmark.model, interior, benchmark.values.take)
     optimal = optimal_choices(problem, benchmark.values.take(interior))
     return locate(optimal, local.solution.choices) < 0
 
 
-def _different(local: Local, other: Local) -> Mask:
+def _different(local: LocalProblem, other: LocalProblem) -> Mask:
     """Among the states that both interiors hold, as in the paper's Figure 3."""
     places = locate(other.corridor.interior, local.corridor.interior)
     differs: Mask = (places >= 0) & (other.solution.choices[places] != local.solution.choices)
     return differs
 
 
-def _runs(plane: Plane, local: Local) -> list[Run]:
+def _runs(plane: Plane, local: LocalProblem) -> list[Run]:
     """Seeded runs of the local policy, each until it leaves the interior or is absorbed."""
     problem = local.followed(local.payoffs)
     numbers, starts = np.concatenate([problem.states, problem.exits]), problem.transition_start
-    goes_on = ~plane.mdp.absorbing[numbers] & (np.arange(len(numbers)) < len(problem))
+    goes_on = ~plane.model.absorbing[numbers] & (np.arange(len(numbers)) < len(problem))
     cumulative = np.cumsum(problem.probabilities.floats())
     before = np.concatenate([[0], cumulative])[starts[:-1]]
     generator = np.random.default_rng(0)
-    initial = local.benchmark.mdp.initial
+    initial = local.benchmark.model.initial
     firsts = generator.choice(list(initial), RUNS, p=[float(each) for each in initial.values()])
     trail = [np.searchsorted(problem.states, firsts)]
     for _ in range(1000 + 10 * len(local.path)):

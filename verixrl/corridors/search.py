@@ -14,11 +14,11 @@ import numpy as np
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Verdict
 from verixrl.core.progress import stage
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Lattice
 from verixrl.corridors.distinctness import are_distinct, looks_distinct
 from verixrl.corridors.enumeration import enumerate_routes
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.roadmap import Roadmap
 from verixrl.corridors.widening import corridors_along
 
@@ -38,14 +38,14 @@ _NEARLY_ALL = 0.8
 class Found:
     """The options, or else the one corridor that came nearest to epsilon."""
 
-    corridors: list[Local]
+    corridors: list[LocalProblem]
     distinct: list[int]
     """The places of some corridors that are distinct from each other."""
     admitting_cell_size: int | None = None
 
 
 def whole_routes(
-    benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, top: int, *, may_shrink: bool
+    benchmark: Reference, lattice: Lattice, epsilon: Fraction, top: int, *, may_shrink: bool
 ) -> Found | None:
     """None if the model's value does not come from going to a goal."""
     value = benchmark.optimum.values[benchmark.start]
@@ -58,7 +58,7 @@ def whole_routes(
         best = _Search(roadmap, lattice, epsilon, ways, top)
         for size in range(lattice.size - 1, 1, -1):
             if may_shrink and best.needs_smaller_cells:
-                smaller = Lattice(benchmark.mdp, size, named=True)
+                smaller = Lattice(benchmark.model, size, named=True)
                 other = _Search(roadmap, smaller, epsilon, ways, top)
                 best = other if other.merit > best.merit else best
     if best.chosen:
@@ -66,7 +66,7 @@ def whole_routes(
     size = lattice.size
     while size < max(lattice.extents):
         size *= 2
-        wider = corridors_along(benchmark, Lattice(benchmark.mdp, size), ways[0], epsilon)
+        wider = corridors_along(benchmark, Lattice(benchmark.model, size), ways[0], epsilon)
         if any(local.keeps(epsilon) is Verdict.HOLDS for local in wider):
             return Found([best.nearest], [], size)
     return Found([best.nearest], [])
@@ -80,9 +80,9 @@ class _Search:
     ) -> None:
         self.roadmap, self.lattice, self.epsilon = roadmap, lattice, epsilon
         self._best_path, self._few_ways = ways[0], len(ways) <= top + _SPARE_WAYS
-        self.chosen: list[Local] = []
+        self.chosen: list[LocalProblem] = []
         self._paths: list[Ints] = []
-        self._tried: dict[bytes, list[Local]] = {}
+        self._tried: dict[bytes, list[LocalProblem]] = {}
         missed = False
         for path in sorted(
             ways if self._few_ways else ways[:1], key=lambda path: -self._worth(path)
@@ -102,12 +102,12 @@ class _Search:
         )
         self.merit = served, len(self.chosen) > 1, score
         too_large = len(self.chosen) == 1 < top and (
-            len(self.chosen[0].corridor.states) > _NEARLY_ALL * lattice.mdp.n_states
+            len(self.chosen[0].corridor.states) > _NEARLY_ALL * lattice.model.n_states
         )
         self.needs_smaller_cells = (missed and served < top) or mixed > 0 or too_large
 
     @property
-    def nearest(self) -> Local:
+    def nearest(self) -> LocalProblem:
         """The corridor that keeps most, chosen or not."""
         tried = (local for corridors in self._tried.values() for local in corridors)
         return max(tried, key=lambda local: local.kept.lower)
@@ -150,7 +150,7 @@ class _Search:
                 paths[place] = moved(paths[place], paths[:place] + paths[place + 1 :], stride, toll)
             yield list(paths)
 
-    def _distinct_along(self, paths: Sequence[Ints]) -> list[Local]:
+    def _distinct_along(self, paths: Sequence[Ints]) -> list[LocalProblem]:
         """For each path the widest corridor that leaves all distinct; none if that fails."""
         widths = [
             [each for each in self._corridors(p) if self._keeps(each) and self._takes_way(each, p)]
@@ -185,14 +185,14 @@ class _Search:
                     return True
         return False
 
-    def _widening(self, path: Ints) -> Iterator[Local]:
+    def _widening(self, path: Ints) -> Iterator[LocalProblem]:
         roadmap = self.roadmap
         doors, is_best = roadmap.obstacles.other_doors(path), path is self._best_path
         return corridors_along(
             roadmap.benchmark, self.lattice, path, self.epsilon, avoided=doors, is_best=is_best
         )
 
-    def _corridors(self, path: Ints) -> list[Local]:
+    def _corridors(self, path: Ints) -> list[LocalProblem]:
         if (key := path.tobytes()) not in self._tried:
             self._tried[key] = list(self._widening(path))
         return self._tried[key]
@@ -202,39 +202,39 @@ class _Search:
         own = [each for each in self._corridors(path) if self._takes_way(each, path)]
         return max((self._score([each]) for each in own), default=0)
 
-    def _score(self, options: Sequence[Local]) -> float:
+    def _score(self, options: Sequence[LocalProblem]) -> float:
         mixed = self._few_ways * sum(map(self._holds_other_doors, options))
         return sum(float(local.kept) for local in options) - _COST_OF_OTHER_DOORS * mixed
 
-    def _keeps(self, local: Local) -> bool:
+    def _keeps(self, local: LocalProblem) -> bool:
         return local.keeps(self.epsilon) is not Verdict.FAILS
 
-    def _takes_way(self, local: Local, path: Ints) -> bool:
+    def _takes_way(self, local: LocalProblem, path: Ints) -> bool:
         sides = self.roadmap.sides
         return not self._few_ways or sides(local.path)[0] == sides(path)[0]
 
-    def _holds_other_doors(self, local: Local) -> bool:
+    def _holds_other_doors(self, local: LocalProblem) -> bool:
         doors = self.roadmap.obstacles.doors
         return not np.isin(doors[local.corridor.states], [0, *np.unique(doors[local.path])]).all()
 
 
 def short_routes(
-    benchmark: Benchmark, lattice: Lattice, epsilon: Fraction, top: int, cells: int, lists_all: bool
+    benchmark: Reference, lattice: Lattice, epsilon: Fraction, top: int, cells: int, lists_all: bool
 ) -> Found:
     """Routes of at most `cells` letters: all, or distinct ones that reach a goal or go farthest."""
     listing = enumerate_routes(benchmark, lattice, epsilon, cells, beam=not lists_all)
     if not listing.within:
         return Found([listing.best_below] if listing.best_below else [], [])
 
-    def arrives(local: Local) -> bool:
+    def arrives(local: LocalProblem) -> bool:
         return bool(benchmark.goal[local.corridor.terminal].any())
 
-    def rank(local: Local) -> tuple[bool, Fraction, Fraction]:
+    def rank(local: LocalProblem) -> tuple[bool, Fraction, Fraction]:
         kept, reach = round(local.kept.lower, 3), Fraction(local.tau)
         return (False, -kept, -reach) if arrives(local) else (True, -reach, -kept)
 
     longest = max(len(local.corridor.route) for local in listing.within)
-    chosen: list[Local] = []
+    chosen: list[LocalProblem] = []
     for local in sorted(listing.within, key=rank):
         complete = arrives(local) or len(local.corridor.route) == longest
         if complete and len(chosen) < top and all(looks_distinct(local, each) for each in chosen):
@@ -248,7 +248,7 @@ def short_routes(
     )
 
 
-def _admit(local: Local, chosen: list[Local], epsilon: Fraction) -> bool:
+def _admit(local: LocalProblem, chosen: list[LocalProblem], epsilon: Fraction) -> bool:
     if local.keeps(epsilon) is Verdict.FAILS:
         return False
     if admitted := all(are_distinct(local, other) for other in chosen):
@@ -256,6 +256,6 @@ def _admit(local: Local, chosen: list[Local], epsilon: Fraction) -> bool:
     return admitted
 
 
-def _best_first(corridors: list[Local]) -> Found:
+def _best_first(corridors: list[LocalProblem]) -> Found:
     ordered = sorted(corridors, key=lambda local: -local.kept.lower)
     return Found(ordered, list(range(len(ordered))))

@@ -3,20 +3,20 @@
 from dataclasses import replace
 
 from verixrl.core.parallel import Workers
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor
-from verixrl.corridors.local import Local, Solved, Substitute
+from verixrl.corridors.local import LocalProblem, Solved, Substitute
 from verixrl.corridors.substitutes import PolicyChoice
 
 _WORTH_SPREADING = 16
 
 
 def solve_all(
-    benchmark: Benchmark,
-    corridors: list[Local],
+    benchmark: Reference,
+    corridors: list[LocalProblem],
     choose_policy: PolicyChoice | None,
     workers: Workers,
-) -> list[Local]:
+) -> list[LocalProblem]:
     if choose_policy is None and workers.executor is None and len(corridors) < _WORTH_SPREADING:
         return [local.sharpened() for local in corridors]  # Most of it is known already.
     outcomes = workers.map(
@@ -27,16 +27,16 @@ def solve_all(
         holds_the_gil=choose_policy is None,
     )
     return [
-        Local(benchmark, local.corridor, benchmark.is_exact, *outcome)
+        LocalProblem(benchmark, local.corridor, benchmark.is_exact, *outcome)
         for local, outcome in zip(corridors, outcomes, strict=True)
     ]
 
 
 def _solve(
-    shared: tuple[Benchmark, object, PolicyChoice | None], corridor: Corridor
+    shared: tuple[Reference, object, PolicyChoice | None], corridor: Corridor
 ) -> tuple[Substitute | None, Solved]:
     benchmark, _, choose_policy = shared
-    local = Local(benchmark, corridor, benchmark.is_exact)
+    local = LocalProblem(benchmark, corridor, benchmark.is_exact)
     if choose_policy is not None:
         local = replace(local, substitute=choose_policy(local))
     return local.substitute, Solved(local.solution, local.alternative, local.success, local.arrival)

@@ -9,15 +9,15 @@ import numpy as np
 from verixrl.core.arrays import first_largest, locate
 from verixrl.core.enclosure import Verdict
 from verixrl.core.rationals import Rationals
-from verixrl.corridors.local import Local, Substitute
+from verixrl.corridors.local import LocalProblem, Substitute
 from verixrl.solvers import Values, solve
 
-PolicyChoice = Callable[[Local], Substitute | None]
+PolicyChoice = Callable[[LocalProblem], Substitute | None]
 
 _HALVINGS = 12
 
 
-def learned(local: Local, seed: int) -> Substitute:
+def learned(local: LocalProblem, seed: int) -> Substitute:
     from verixrl.agents.q_learning import learn
 
     problem = local.problem
@@ -26,7 +26,7 @@ def learned(local: Local, seed: int) -> Substitute:
     return Substitute(problem.choices[greedy], float(np.dot(q_values[greedy], local.initial)))
 
 
-def safest(local: Local, epsilon: Fraction) -> Substitute | None:
+def safest(local: LocalProblem, epsilon: Fraction) -> Substitute | None:
     """The likeliest to succeed, of ever more patient policies, that still keeps epsilon.
 
     Each is paid only for success, at a discount twice as near to 1 as the one before.

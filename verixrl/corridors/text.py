@@ -79,13 +79,13 @@ def situation_lines(survey: OptionsResult) -> list[str]:
     if survey.situation is not Situation.BELOW_EPSILON:
         return []
     if survey.options[0].estimate is not None:
-        return ["No learned policy keeps epsilon. Try another --seed, or leave out --learn."]
+        return ["No learned policy keeps epsilon. Try another `seed`, or leave out `learn`."]
     kept = survey.options[0].kept
     assert kept is not None
-    remedies = [f"--epsilon {rounded(kept.lower, 3, decimal.ROUND_FLOOR):g}"] * (kept.lower > 0)
+    remedies = [f"`epsilon` {rounded(kept.lower, 3, decimal.ROUND_FLOOR):g}"] * (kept.lower > 0)
     if survey.admitting_cell_size:
-        remedies.append(f"--cell-size {survey.admitting_cell_size}")
-    remedy = " or ".join(remedies) + " would admit one" if remedies else "try a larger --cell-size"
+        remedies.append(f"`cell_size` {survey.admitting_cell_size}")
+    remedy = " or ".join(remedies) + " would admit one" if remedies else "try a larger `cell_size`"
     return [f"A is the best corridor found, and it is below epsilon; {remedy}."]
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, first_largest, locate, owners
 from verixrl.core.enclosure import Verdict
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import DEFAULT_CELL_SIZE, GOALS_ONLY, Cell, Lattice, steps_to_goal
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 
 _MAX_ROUNDS = 12
 # What may leak. The best route is what the others are compared with, so it is held to more.
@@ -20,14 +20,14 @@ _SHARE_COVERED_EACH_ROUND = 0.8
 
 
 def corridors_along(
-    benchmark: Benchmark,
+    benchmark: Reference,
     lattice: Lattice,
     path: Ints,
     epsilon: Fraction,
     *,
     avoided: Ints | None = None,
     is_best: bool = False,
-) -> Iterator[Local]:
+) -> Iterator[LocalProblem]:
     """Ever wider corridors, until one keeps epsilon and hardly leaks, or may grow no more.
 
     The last one drops the added cells that turned out not to be used.
@@ -43,7 +43,7 @@ def corridors_along(
     shunned = [] if avoided is None else lattice.cells_of(avoided)[1].tolist()
     allowed = beside.difference(map(tuple, shunned))
     for done in range(1, _MAX_ROUNDS + 1):
-        local = Local(benchmark, lattice.corridor(route, spine, added))
+        local = LocalProblem(benchmark, lattice.corridor(route, spine, added))
         yield local
         leaks, losses = _leaks(local)
         enough = local.keeps(epsilon) is not Verdict.FAILS
@@ -55,12 +55,14 @@ def corridors_along(
         last_chance = done == _MAX_ROUNDS - 1 or not more
         added = beside if last_chance and not enough else added | more
     if enough and (unused := _hardly_visited(lattice, local)):
-        trimmed = Local(benchmark, lattice.corridor(route, spine, {*local.corridor.added} - unused))
+        trimmed = LocalProblem(
+            benchmark, lattice.corridor(route, spine, {*local.corridor.added} - unused)
+        )
         if trimmed.keeps(epsilon) is not Verdict.FAILS:
             yield trimmed
 
 
-def _hardly_visited(lattice: Lattice, local: Local) -> set[Cell]:
+def _hardly_visited(lattice: Lattice, local: LocalProblem) -> set[Cell]:
     """The added cells with the fewest visits, as many as together have a negligible number."""
     corridor = local.corridor
     beside = locate(lattice.states_in(corridor.spine), corridor.interior) < 0
@@ -76,7 +78,7 @@ def _hardly_visited(lattice: Lattice, local: Local) -> set[Cell]:
 def _last_edge(lattice: Lattice, cell: Cell, path: Ints) -> str:
     """An edge that does not end the route early: one along the goal, one behind it, or none."""
 
-    steps = steps_to_goal(lattice.mdp)
+    steps = steps_to_goal(lattice.model)
 
     def earliness(letter: str) -> tuple[int, int]:
         edge = lattice.edge(cell, letter)
@@ -94,7 +96,7 @@ def _last_edge(lattice: Lattice, cell: Cell, path: Ints) -> str:
     return letter if earliness(letter)[0] <= lattice.size else GOALS_ONLY
 
 
-def _leaks(local: Local) -> tuple[Ints, Floats]:
+def _leaks(local: LocalProblem) -> tuple[Ints, Floats]:
     """The exits outside the terminal set, and an estimate of the share of value each one costs.
 
     A policy loses value by falling out, and also by detours that keep it from falling out. Both

@@ -18,7 +18,7 @@ from verixrl.logic import spot
 from verixrl.logic.evaluation import states_where
 from verixrl.logic.formula_reading import read_formula
 from verixrl.logic.predicates import PredicateSource, read_predicates, scope_of, truth_of
-from verixrl.simulators.fresh_runs import Trial, caveat
+from verixrl.simulators.fresh_runs import Prediction, caveat
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.loading import ModelSource, open_model
@@ -50,9 +50,38 @@ def explain(
 ) -> ExplainResult:
     """Find the formulas that best say what an agent is trying to do, or rank the given ones.
 
-    `predicates` are labels and NAME=EXPR definitions, by default all labels; `discover` proposes
-    more. What the agent does once `ends` is true is no evidence. `starts`, `seed`, `expansion`
-    and `extension` steer the local search; without `weighting`, every state counts the same.
+    Args:
+        model: Anything that `load` opens.
+        policy: The agent.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        predicates: Labels and `NAME=EXPR` definitions; by default, all labels.
+        formulas: Rank these instead of searching.
+        ends: A condition after which what the agent does is no evidence.
+        discover: Also propose predicates over the state's variables.
+        top: How many explanations to give.
+        score: `"poster"` scores formulas as the paper does.
+        space: `"poster"` and `"poster-flat"` try only the paper's formulas.
+        search: Whether to try every formula, or to search locally; by default, by their number.
+        starts: How often the local search starts.
+        seed: The seed of those starts.
+        expansion: At a local optimum, also try the neighbours' neighbours.
+        extension: If that fails, go on from the runner-up.
+        weighting: Without it, every state counts the same.
+        exact: Use fractions on a model too large to get them by default.
+        jobs: How many local cores to use; by default, all.
+        executor: Where to run independent work instead.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The explanations, best first. The ranking is an estimate; the probabilities are proven.
+
+    Raises:
+        InputError: If an input is wrong, or Spot is not installed.
+        DisagreementError: If Storm finds other probabilities.
+
+    Examples:
+        >>> verixrl.explain("two-ways", verixrl.train("two-ways")).explanations[0].formula
+        'F(goal)'
     """
     spot.require()
     method = Method(
@@ -71,9 +100,11 @@ def explain(
     texts = [formulas] if isinstance(formulas, str) else list(formulas)
     if texts and (discover or space != "default" or search != "auto"):
         raise InputError(
-            "--formula replaces the search. Leave out --discover, --space and --search."
+            "`formula` replaces the search. Leave out `discover`, `space` and `search`."
         )
     workers, mdp = Workers(jobs, executor), open_model(model, flags)
+    agent = open_policy(mdp, policy, action_order=action_order)
+    mdp = agent.model
     known = read_predicates(mdp, () if texts and predicates is None else predicates)
     trees = []
     for text in texts:
@@ -84,15 +115,15 @@ def explain(
     if ends is not None:
         over = states_where(replace(mdp, labels={**mdp.labels, **truth_of(known)}), ends)
         if over[mdp.is_initial].all():
-            raise InputError(f"--ends {ends!r} is true at the start. Name where episodes end.")
-    found = investigate(
-        open_policy(mdp, policy, action_order=action_order), known, trees, over, method, workers
-    )
-    return replace(found, caveat=caveat(mdp, _trials(found)))
+            raise InputError(f"`ends` {ends!r} is true at the start. Name where episodes end.")
+    found = investigate(agent, known, trees, over, method, workers)
+    return replace(found, caveat=caveat(mdp, _predictions(found)))
 
 
-def _trials(found: ExplainResult) -> Iterator[Trial]:
+def _predictions(found: ExplainResult) -> Iterator[Prediction]:
     for best in found.ranked[:1]:
         steps = best.automaton.steps(scope_of(found.predicates, found.model.n_states))
         succeeds = partial(best.automaton.accepts, steps)
-        yield Trial(f"the agent fulfils {best.formula}", best.satisfaction, found.policy, succeeds)
+        yield Prediction(
+            f"the agent fulfils {best.formula}", best.satisfaction, found.policy, succeeds
+        )

@@ -14,8 +14,8 @@ from verixrl.core.terms import Term, negated, predicate
 from verixrl.explanations.english import english
 from verixrl.explanations.evidence import UNTRIED
 from verixrl.explanations.ranking import Group, Tie
-from verixrl.explanations.score_cache import Ledger
-from verixrl.explanations.scoring import Fit, Subject
+from verixrl.explanations.score_cache import ScoreCache
+from verixrl.explanations.scoring import Fit, Objective
 from verixrl.logic.automata import Automaton
 from verixrl.logic.formulas import keeping, meaning_of
 from verixrl.logic.predicates import Predicates, scope_of
@@ -76,25 +76,27 @@ class Explanation:
     """In each state, the choice that an agent that wanted the formula would like best."""
 
 
-class Assessor:
+class ExplanationBuilder:
     """Turns ranked formulas into explanations."""
 
-    def __init__(self, policy: Policy, predicates: Predicates, ledger: Ledger, exact: bool) -> None:
-        self.policy, self.predicates, self.ledger = policy, predicates, ledger
+    def __init__(
+        self, policy: Policy, predicates: Predicates, cache: ScoreCache, exact: bool
+    ) -> None:
+        self.policy, self.predicates, self.cache = policy, predicates, cache
         self.exact = exact or None
         self.chain = policy.chain()
         self._chain_floats = FloatModel.of(self.chain)
-        self._atoms = prism_atoms(policy.mdp, predicates.values())
+        self._atoms = prism_atoms(policy.model, predicates.values())
 
     def assess(self, group: Group, leading: float) -> Explanation:
-        formula, fit, scorer = group.leader, group.fit, self.ledger.scorer
+        formula, fit, scorer = group.leader, group.fit, self.cache.scorer
         checked = formula
-        if self.policy.mdp.estimate:
+        if self.policy.model.estimate:
             checked = keeping(formula, negated(predicate(UNTRIED)))
-        automaton, subject = Automaton.of(checked), self.ledger.subject(formula)
+        automaton, objective = Automaton.of(checked), self.cache.objective(formula)
         satisfaction = self._chance(self.chain, automaton)
-        divergences, ratings = scorer.detail(subject, fit)
-        choices = first_largest(ratings, self.policy.mdp.choice_start)
+        divergences, ratings = scorer.detail(objective, fit)
+        choices = first_largest(ratings, self.policy.model.choice_start)
         return Explanation(
             formula=str(formula),
             english=english(formula, self.predicates),
@@ -103,8 +105,8 @@ class Assessor:
             margin=fit.divergence - leading,
             explained=fit.explained,
             satisfaction=satisfaction,
-            best_possible=self._chance(self.policy.mdp, automaton).clamped(satisfaction.lower, 1),
-            objection=self._objection(fit, subject, satisfaction),
+            best_possible=self._chance(self.policy.model, automaton).clamped(satisfaction.lower, 1),
+            objection=self._objection(fit, objective, satisfaction),
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
             rivals=sum(tie.same_runs_as is None for tie in group.ties),
@@ -117,10 +119,10 @@ class Assessor:
             formula_choices=choices,
         )
 
-    def _objection(self, fit: Fit, subject: Subject, satisfaction: Enclosure) -> str:
-        scorer = self.ledger.scorer
-        doubtful = fit.explained < AMPLY_EXPLAINED and subject.has_task
-        promptness = scorer.promptness(subject, self._chain_floats) if doubtful else None
+    def _objection(self, fit: Fit, objective: Objective, satisfaction: Enclosure) -> str:
+        scorer = self.cache.scorer
+        doubtful = fit.explained < AMPLY_EXPLAINED and objective.has_task
+        promptness = scorer.promptness(objective, self._chain_floats) if doubtful else None
         # An unconverged learner breaks near ties at random, which costs it little. Over many
         # states, doing nearly as well as the best policy is no luck.
         adept = (promptness or 0) >= ADEPT and scorer.evidence.effective_states >= MANY_STATES
@@ -157,7 +159,7 @@ class Assessor:
     def _departures(
         self, divergences: Floats, ratings: Floats, choices: Ints
     ) -> tuple[Departure, ...]:
-        mdp, evidence = self.policy.mdp, self.ledger.scorer.evidence
+        mdp, evidence = self.policy.model, self.cache.scorer.evidence
         taken = first_largest(evidence.target, mdp.choice_start)
         worse = ratings[taken] < ratings[choices] - 1e-4 * np.abs(ratings[choices])
         blame = evidence.weights * divergences * worse

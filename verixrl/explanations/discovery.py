@@ -19,7 +19,7 @@ from verixrl.core.progress import stage
 from verixrl.core.terms import predicate
 from verixrl.explanations.ranking import Group, clearly_below, priced, within_chance
 from verixrl.explanations.regions import Ball, Box, Region
-from verixrl.explanations.scoring import Scorer, Subject, fit_roughly
+from verixrl.explanations.scoring import Objective, Scorer, fit_roughly
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of
@@ -47,18 +47,18 @@ def discover(
     mdp: Mdp, scorer: Scorer, given: Predicates, leader: Group | None, workers: Workers
 ) -> dict[str, Predicate]:
     """Predicates that explain the agent clearly better than the leader over the given ones."""
-    prospector, everywhere = _Prospector(mdp, scorer, workers), np.ones(mdp.n_states, bool)
+    search, everywhere = _RegionSearch(mdp, scorer, workers), np.ones(mdp.n_states, bool)
     blank = _Sketch(~everywhere, everywhere)
     with stage("Proposing predicates"):
-        sketches = [prospector.with_target(blank)]
+        sketches = [search.with_target(blank)]
         task = task_of(leader.leader) if leader else None
         if leader and task and task.symbol == "F" and not task.operands[0].is_temporal:
             conditions = task.operands[0], invariant_of(leader.leader)
             wanted, safe = (scope_of(given, mdp.n_states).where(each) for each in conditions)
             sketches.append(_Sketch(wanted, safe, cost=leader.fit.divergence))
             if not safe.all():
-                sketches.append(prospector.with_target(replace(blank, invariant=safe)))
-        best = min(map(prospector.completed, sketches), key=lambda sketch: sketch.cost)
+                sketches.append(search.with_target(replace(blank, invariant=safe)))
+        best = min(map(search.completed, sketches), key=lambda sketch: sketch.cost)
     if leader and not best.cost < clearly_below(scorer, leader.fit.divergence):
         return {}
     found: dict[str, Predicate] = {}
@@ -82,9 +82,9 @@ def _avoiding(sketch: _Sketch, place: int, region: Region) -> _Sketch:
     return replace(sketch, avoided=(*sketch.avoided[:place], region, *sketch.avoided[place + 1 :]))
 
 
-class _Prospector:
+class _RegionSearch:
     def __init__(self, mdp: Mdp, scorer: Scorer, workers: Workers) -> None:
-        self.mdp, self.scorer, self.workers = mdp, scorer, workers
+        self.model, self.scorer, self.workers = mdp, scorer, workers
         self.evidence = scorer.evidence
         names = [variable.name for variable in mdp.variables]
         self.everything = list(range(len(names)))
@@ -107,7 +107,7 @@ class _Prospector:
             if longer is None or not longer.cost < clearly_below(self.scorer, sketch.cost):
                 break
             if sketch.avoided:
-                worse, better = (self.scorer.fit(self._subject(x)) for x in (sketch, longer))
+                worse, better = (self.scorer.fit(self._objective(x)) for x in (sketch, longer))
                 if sketch.cost - longer.cost < within_chance(self.scorer, better, worse):
                     break
             sketch = longer
@@ -116,16 +116,16 @@ class _Prospector:
     def _with_avoided(self, sketch: _Sketch) -> _Sketch | None:
         """Start from where the sketch's agent goes and ours does not."""
         scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.floats.arrays
-        subject = self._subject(sketch)
-        divergences, ratings = scorer.detail(subject, scorer.fit(subject))
-        declined = np.zeros(self.mdp.n_choices)
-        declined[first_largest(ratings, self.mdp.choice_start)] = 1
+        objective = self._objective(sketch)
+        divergences, ratings = scorer.detail(objective, scorer.fit(objective))
+        declined = np.zeros(self.model.n_choices)
+        declined[first_largest(ratings, self.model.choice_start)] = 1
         pull = (declined - evidence.target) * (evidence.weights * divergences)[
-            self.mdp.choice_states
+            self.model.choice_states
         ]
-        flows = np.repeat(pull, np.diff(self.mdp.transition_start)) * arrays.probabilities
-        shunned = np.bincount(arrays.successors, flows, self.mdp.n_states).astype(float)
-        shunned *= subject.steps[0] >= 0
+        flows = np.repeat(pull, np.diff(self.model.transition_start)) * arrays.probabilities
+        shunned = np.bincount(arrays.successors, flows, self.model.n_states).astype(float)
+        shunned *= objective.steps[0] >= 0
         seeds = self._seeds(shunned) + self._idle_areas()
         longer = self._best(seeds, partial(_avoiding, sketch, len(sketch.avoided)))
         return longer and self._reshaped(longer)
@@ -140,9 +140,9 @@ class _Prospector:
             for place, region in enumerate(sketch.avoided):
                 sketch = self._best([region], partial(_avoiding, sketch, place)) or sketch
             if len(sketch.avoided) > 1:
-                union = np.any([region.states(self.mdp) for region in sketch.avoided], axis=0)
+                union = np.any([region.states(self.model) for region in sketch.avoided], axis=0)
                 seeds = [
-                    Box.around(self.mdp, union, x) for x in (self.everything, self.coordinates)
+                    Box.around(self.model, union, x) for x in (self.everything, self.coordinates)
                 ]
                 merged = self._best(seeds, partial(_avoiding, replace(sketch, avoided=()), 0))
                 sketch = min(sketch, merged or sketch, key=lambda each: each.cost)
@@ -158,7 +158,7 @@ class _Prospector:
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
-        mdp, evidence = self.mdp, self.evidence
+        mdp, evidence = self.model, self.evidence
         idle = np.flatnonzero(evidence.takes_first & evidence.reachable & ~evidence.stops)
         starts = mdp.transition_start[mdp.choice_start]
         edges = np.ones(len(mdp.successors), bool), mdp.successors.copy(), starts
@@ -167,7 +167,7 @@ class _Prospector:
         return [Box.around(mdp, mdp.mask(idle[areas == x]), self.everything) for x in largest]
 
     def _seeds(self, scores: Floats) -> list[Region]:
-        mdp = self.mdp
+        mdp = self.model
         order = np.argsort(-scores, kind="stable")
         order = order[scores[order] > 0]
         if not len(order):
@@ -196,15 +196,15 @@ class _Prospector:
         """Climb from the most promising seeds."""
 
         def ranked(regions: Sequence[Region]) -> list[tuple[Region, _Sketch]]:
-            allowed = (x for x in regions if within is None or within[x.states(self.mdp)].all())
+            allowed = (x for x in regions if within is None or within[x.states(self.model)].all())
             return self._ranked({region: using(region) for region in allowed})
 
         found = []
         for region, sketch in ranked(seeds)[:_CLIMBS]:
             while True:
-                better = ranked([region, *region.neighbours(self.mdp)])[0]
+                better = ranked([region, *region.neighbours(self.model)])[0]
                 if not better[1].cost < sketch.cost:
-                    better = ranked([region, *region.leaps(self.mdp)])[0]
+                    better = ranked([region, *region.leaps(self.model)])[0]
                 if not better[1].cost < sketch.cost:
                     break
                 region, sketch = better
@@ -212,9 +212,11 @@ class _Prospector:
         return min(found, key=lambda sketch: sketch.cost, default=None)
 
     def _ranked(self, sketches: dict[Region, _Sketch]) -> list[tuple[Region, _Sketch]]:
-        subjects = [self._subject(sketch) for sketch in sketches.values()]
-        keys = [subject.steps.astype(np.int8).tobytes() for subject in subjects]
-        new = {key: x for key, x in zip(keys, subjects, strict=True) if key not in self.divergences}
+        objectives = [self._objective(sketch) for sketch in sketches.values()]
+        keys = [objective.steps.astype(np.int8).tobytes() for objective in objectives]
+        new = {
+            key: x for key, x in zip(keys, objectives, strict=True) if key not in self.divergences
+        }
         fits = self.workers.map(fit_roughly, self.scorer, list(new.values()), "Scoring regions")
         for key, fit in zip(new, fits, strict=True):
             self.divergences[key] = fit.divergence if fit.eligible else np.inf
@@ -226,13 +228,13 @@ class _Prospector:
 
     def _cost(self, sketch: _Sketch, divergence: float) -> float:
         regions = filter(None, (sketch.target, *sketch.avoided))
-        return priced(self.scorer, divergence, sum(region.length(self.mdp) for region in regions))
+        return priced(self.scorer, divergence, sum(region.length(self.model) for region in regions))
 
-    def _subject(self, sketch: _Sketch) -> Subject:
+    def _objective(self, sketch: _Sketch) -> Objective:
         safe = sketch.invariant.copy()
         for region in sketch.avoided:
-            safe &= ~region.states(self.mdp)
-        target = sketch.target.states(self.mdp) if sketch.target else sketch.task
-        return Subject.of(
+            safe &= ~region.states(self.model)
+        target = sketch.target.states(self.model) if sketch.target else sketch.task
+        return Objective.of(
             Automaton.of(_SHAPE), Scope(len(safe), labels={"target": target, "safe": safe})
         )

@@ -83,7 +83,7 @@ def gather(
 
     A `habitual` agent is judged only on its own paths, given how it goes on to act.
     """
-    mdp, floats = policy.mdp, FloatModel.of(policy.mdp)
+    mdp, floats = policy.model, FloatModel.of(policy.model)
     firsts, owner = mdp.choice_start[:-1], mdp.choice_states
     counts = np.diff(mdp.choice_start)
     chances, uniform = policy.probabilities.floats(), 1 / counts[owner]

@@ -31,7 +31,7 @@ class Method:
         for flag, kind in (("score", Score), ("space", SpaceName), ("search", Search)):
             if (value := getattr(self, flag)) not in get_args(kind):
                 choices = ", ".join(get_args(kind))
-                raise InputError(f"--{flag} must be one of {choices}, not {value!r}.")
+                raise InputError(f"`{flag}` must be one of {choices}, not {value!r}.")
         for flag, limit in (("top", MAX_TOP), ("starts", MAX_STARTS)):
             if not 1 <= (value := getattr(self, flag)) <= limit:
-                raise InputError(f"--{flag} must be between 1 and {limit:,}, not {value}.")
+                raise InputError(f"`{flag}` must be between 1 and {limit:,}, not {value}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from verixrl.core.terms import TRUE, Term, joined, negated, predicate
 from verixrl.explanations.ranking import Group, Tie, clearly_below, priced, tied
-from verixrl.explanations.score_cache import Ledger
+from verixrl.explanations.score_cache import ScoreCache
 from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of, until
 
 _FOLLOWED_UP = 3
@@ -13,37 +13,37 @@ _LEAST_EXPLAINED = 0.5
 """Among so many, one often explains a third of an aimless agent by luck."""
 
 
-def richer(ledger: Ledger, plain: Group) -> tuple[Group | None, int]:
+def ordered_goals(cache: ScoreCache, plain: Group) -> tuple[Group | None, int]:
     """The best richer explanation, if it earns its length, and how many formulas were tried."""
-    bar = clearly_below(ledger.scorer, plain.fit.divergence)
+    bar = clearly_below(cache.scorer, plain.fit.divergence)
     if bar <= 0:
         return None, 0
     scores: dict[Term, float] = {}
 
     def score(formulas: list[Term]) -> None:
         new = [formula for formula in dict.fromkeys(formulas) if formula not in scores]
-        for formula, fit in zip(new, ledger.fit(new, rough=True), strict=True):
+        for formula, fit in zip(new, cache.fit(new, rough=True), strict=True):
             scores[formula] = fit.divergence if fit.eligible else float("inf")
 
     score(
-        [each for task in _tasks(ledger.names) for each in _kept(task, invariant_of(plain.leader))]
+        [each for task in _tasks(cache.names) for each in _kept(task, invariant_of(plain.leader))]
     )
     while True:
         before = len(scores)
-        best = sorted(scores, key=lambda x: priced(ledger.scorer, scores[x], len(x.names)))[
+        best = sorted(scores, key=lambda x: priced(cache.scorer, scores[x], len(x.names)))[
             :_FOLLOWED_UP
         ]
         # Longer versions of a formula that is no better than a plain one rarely clear the bar.
         best = [each for each in best if scores[each] < plain.fit.divergence]
-        score([longer for formula in best for longer in _longer(formula, ledger.names)])
+        score([longer for formula in best for longer in _longer(formula, cache.names)])
         if len(scores) == before:
             break
     close = sorted((each for each in scores if scores[each] <= bar), key=scores.__getitem__)[:30]
-    fits = dict(zip(close, ledger.fit(close), strict=True))
+    fits = dict(zip(close, cache.fit(close), strict=True))
     top = min(fits.values(), key=lambda fit: fit.divergence, default=None)
     if top is None or top.divergence > bar or top.explained < _LEAST_EXPLAINED:
         return None, len(scores)
-    equal = [each for each in fits if tied(ledger.scorer, top, fits[each])]
+    equal = [each for each in fits if tied(cache.scorer, top, fits[each])]
     equal = [each for each in equal if fits[each].divergence <= bar]
     leader, *others = sorted(equal, key=lambda each: (_length(each), fits[each].divergence))
     ties = tuple(Tie(str(each), fits[each].divergence) for each in others)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verixrl.core.terms import Term
-from verixrl.explanations.score_cache import Ledger, Outcomes
+from verixrl.explanations.score_cache import Outcomes, ScoreCache
 from verixrl.explanations.scoring import Fit, Scorer
 from verixrl.explanations.space import Candidate
 
@@ -68,43 +68,43 @@ def clearly_below(scorer: Scorer, divergence: float) -> float:
     return divergence - max(CLEAR_FLOOR * scorer.evidence.decisiveness, CLEAR_SHARE * divergence)
 
 
-def groups(ledger: Ledger) -> Iterator[Group]:
+def groups(cache: ScoreCache) -> Iterator[Group]:
     """Best first."""
-    remaining = sorted((key for key, fit in ledger.fits.items() if fit), key=ledger.divergence)
-    slack = (TIE_FLOOR + _ROUGH_ERROR) * ledger.scorer.evidence.decisiveness
+    remaining = sorted((key for key, fit in cache.fits.items() if fit), key=cache.divergence)
+    slack = (TIE_FLOOR + _ROUGH_ERROR) * cache.scorer.evidence.decisiveness
     while remaining:
-        reach = ledger.divergence(remaining[0]) * (1 + TIE_SHARE) + slack
-        close = [key for key in remaining if ledger.divergence(key) <= reach]
+        reach = cache.divergence(remaining[0]) * (1 + TIE_SHARE) + slack
+        close = [key for key in remaining if cache.divergence(key) <= reach]
         # Where nothing fits, every formula is close; the simplest then stand for the rest.
-        close.sort(key=lambda key: _shortest(ledger, key))
+        close.sort(key=lambda key: _shortest(cache, key))
         close = list(dict.fromkeys([remaining[0], *close[:_MAX_REFINED]]))
-        ledger.refine(close)
-        fits = {key: fit for key in close if (fit := ledger.fits[key])}
+        cache.refine(close)
+        fits = {key: fit for key in close if (fit := cache.fits[key])}
         best = min(fits.values(), key=lambda fit: fit.divergence)
-        equal = {key for key, fit in fits.items() if tied(ledger.scorer, best, fit)}
+        equal = {key for key, fit in fits.items() if tied(cache.scorer, best, fit)}
         # Whatever fits better than the simplest of those belongs with it.
-        simplest = min(equal, key=lambda key: (_shortest(ledger, key), fits[key].divergence))
+        simplest = min(equal, key=lambda key: (_shortest(cache, key), fits[key].divergence))
         bar = fits[simplest].divergence
         fits = {key: fit for key, fit in fits.items() if key in equal or fit.divergence <= bar}
-        remaining = sorted((key for key in remaining if key not in fits), key=ledger.divergence)
-        yield _group(ledger, fits)
+        remaining = sorted((key for key in remaining if key not in fits), key=cache.divergence)
+        yield _group(cache, fits)
 
 
-def _shortest(ledger: Ledger, key: Outcomes) -> tuple[int, int, int]:
-    members = ledger.classes[key]
+def _shortest(cache: ScoreCache, key: Outcomes) -> tuple[int, int, int]:
+    members = cache.classes[key]
     size = min(each.size for each in members)
     return min(each.awkwardness for each in members if each.size == size)
 
 
-def _group(ledger: Ledger, fits: dict[Outcomes, Fit]) -> Group:
-    members = [(candidate, key) for key in fits for candidate in ledger.classes[key]]
+def _group(cache: ScoreCache, fits: dict[Outcomes, Fit]) -> Group:
+    members = [(candidate, key) for key in fits for candidate in cache.classes[key]]
     members.sort(key=lambda pair: (pair[0].awkwardness, fits[pair[1]].divergence, pair[0]))
     (leader, lead), others = members[0], members[1:]
-    reasons, formula = _Reasons(ledger, leader), leader.formula(ledger.names)
-    runs = {key: ledger.successful_runs(key) for key in fits}
+    reasons, formula = _Reasons(cache, leader), leader.formula(cache.names)
+    runs = {key: cache.successful_runs(key) for key in fits}
     simplest, ties = {runs[lead]: str(formula)}, []
     for each, key in others:
-        text = str(each.formula(ledger.names))
+        text = str(each.formula(cache.names))
         first = simplest.setdefault(runs[key], text)
         reason = reasons.of_rewording(each) if runs[key] == runs[lead] else reasons.of_rival(each)
         ties.append(Tie(text, fits[key].divergence, reason, None if first == text else first))
@@ -114,24 +114,24 @@ def _group(ledger: Ledger, fits: dict[Outcomes, Fit]) -> Group:
 class _Reasons:
     """Why a formula fits as well as the leader."""
 
-    def __init__(self, ledger: Ledger, leader: Candidate) -> None:
-        self.ledger, self.leader, self.ours = ledger, leader, ledger.outcomes(leader)
-        evidence, letters = ledger.scorer.evidence, ledger.scorer.letters
-        states = [ledger.truth[name][letters] for name in ledger.names]
+    def __init__(self, cache: ScoreCache, leader: Candidate) -> None:
+        self.cache, self.leader, self.ours = cache, leader, cache.outcomes(leader)
+        evidence, letters = cache.scorer.evidence, cache.scorer.letters
+        states = [cache.truth[name][letters] for name in cache.names]
         self.rare = [evidence.visits[where].sum() < RARE for where in states]
         self.ending = [evidence.floats.absorbing[where].all() for where in states]
 
     def of_rewording(self, other: Candidate) -> str:
         extra = sorted(other.predicates - self.leader.predicates)
         one_more = len(extra) == other.size - self.leader.size == 1
-        if one_more and self.ending[extra[0]] and self.ledger.outcomes(other) == self.ours:
-            return f"{self.ledger.names[extra[0]]} ends the episode anyway"
+        if one_more and self.ending[extra[0]] and self.cache.outcomes(other) == self.ours:
+            return f"{self.cache.names[extra[0]]} ends the episode anyway"
         return "the same runs of this model fulfil both"
 
     def of_rival(self, other: Candidate) -> str:
-        ledger, theirs = self.ledger, self.ledger.outcomes(other)
+        cache, theirs = self.cache, self.cache.outcomes(other)
         differing = (theirs.won ^ self.ours.won) | (theirs.going ^ self.ours.going)
         for predicate in sorted(other.predicates | self.leader.predicates):
-            if self.rare[predicate] and not differing & ~ledger.literals[2 * predicate]:
-                return f"{ledger.names[predicate]} almost never happens"
+            if self.rare[predicate] and not differing & ~cache.literals[2 * predicate]:
+                return f"{cache.names[predicate]} almost never happens"
         return SAME_ACTIONS

@@ -12,7 +12,7 @@ from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.terms import Term
-from verixrl.explanations.scoring import Fit, Scorer, Subject, fit_roughly
+from verixrl.explanations.scoring import Fit, Objective, Scorer, fit_roughly
 from verixrl.explanations.space import Candidate, Side
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
@@ -27,7 +27,7 @@ class Outcomes(NamedTuple):
     going: int
 
 
-class Ledger:
+class ScoreCache:
     def __init__(self, mdp: Mdp, scorer: Scorer, predicates: Predicates, workers: Workers) -> None:
         evidence = scorer.evidence
         floats = evidence.floats
@@ -50,14 +50,14 @@ class Ledger:
             _bits(where) & self._all for true in self.truth.values() for where in (true, ~true)
         ]
         self._sides: dict[Side, int] = {}
-        self._mdp, self._workers = mdp, workers
+        self._model, self._workers = mdp, workers
 
     @property
     def candidates(self) -> int:
         return sum(map(len, self.classes.values()))
 
-    def subject(self, formula: Term) -> Subject:
-        return Subject.of(Automaton.of(formula), Scope(self._letters, labels=self.truth))
+    def objective(self, formula: Term) -> Objective:
+        return Objective.of(Automaton.of(formula), Scope(self._letters, labels=self.truth))
 
     def outcomes(self, candidate: Candidate) -> Outcomes:
         task, invariant = map(self._where, candidate)
@@ -85,9 +85,9 @@ class Ledger:
         self.refined.update(new)
 
     def fit(self, formulas: Sequence[Term], *, rough: bool = False) -> list[Fit]:
-        subjects = [self.subject(formula) for formula in formulas]
+        objectives = [self.objective(formula) for formula in formulas]
         function = fit_roughly if rough else Scorer.fit
-        return self._workers.map(function, self.scorer, subjects, "Scoring formulas")
+        return self._workers.map(function, self.scorer, objectives, "Scoring formulas")
 
     def divergence(self, key: Outcomes) -> float:
         fit = self.fits[key]
@@ -99,8 +99,8 @@ class Ledger:
         Classes can differ where no run gets before the formula is decided, or has become hopeless.
         """
         won, going = (_marked(bits, self._letters)[self.scorer.letters] for bits in key)
-        hopeful = graph.steps_to(self._mdp, won, through=going) > 0
-        met = graph.reachable(self._mdp, through=hopeful)
+        hopeful = graph.steps_to(self._model, won, through=going) > 0
+        met = graph.reachable(self._model, through=hopeful)
         return np.packbits([met & hopeful, met & won]).tobytes()
 
     def _any(self, key: Outcomes) -> Term:

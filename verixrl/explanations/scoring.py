@@ -26,7 +26,7 @@ ROUGH, FINE = 1e-2, 1e-5
 _LEAST_AT_STAKE = 0.1
 
 
-class Subject(NamedTuple):
+class Objective(NamedTuple):
     """A formula as the scorer needs it, free of Spot so that any worker can take it."""
 
     steps: Ints
@@ -34,7 +34,7 @@ class Subject(NamedTuple):
     has_task: bool
 
     @classmethod
-    def of(cls, automaton: Automaton, letters: Scope) -> "Subject":
+    def of(cls, automaton: Automaton, letters: Scope) -> "Objective":
         return cls(automaton.steps(letters), automaton.has_task)
 
 
@@ -74,10 +74,10 @@ class Scorer:
             return np.full(LANES, max(self.gamma, 0.01))
         return np.array([*GAMMAS[:-1], min(max(GAMMAS[-1], self.gamma), 0.9999)])
 
-    def fit(self, subject: Subject, tolerance: float = FINE) -> Fit:
+    def fit(self, objective: Objective, tolerance: float = FINE) -> Fit:
         evidence, gammas = self.evidence, self.gammas
-        steps = self._steps(subject)
-        values, shares = self._solved(steps, subject.has_task, tolerance)
+        steps = self._steps(objective)
+        values, shares = self._solved(steps, objective.has_task, tolerance)
         if self.poster:
             lane, relative, sharpness = 0, False, gammas[0] / POSTER_TEMPERATURE
         else:
@@ -95,7 +95,7 @@ class Scorer:
             divergence=total,
             by_state=by_state / sample.weights if tolerance == FINE else np.empty(0),
             explained=max(1 - total / baseline, 0.0) if baseline > 1e-12 else 0.0,
-            attainable=not subject.has_task or self._is_goal(steps, values),
+            attainable=not objective.has_task or self._is_goal(steps, values),
             at_stake=self._is_at_stake(steps),
             lane=lane,
             gamma=float(gammas[lane]),
@@ -103,19 +103,19 @@ class Scorer:
             sharpness=float(sharpness),
         )
 
-    def promptness(self, subject: Subject, chain: FloatModel) -> float:
+    def promptness(self, objective: Objective, chain: FloatModel) -> float:
         """The discounted chance of completing the task on an agent's chain, over the best one."""
-        steps = self._steps(subject)
+        steps = self._steps(objective)
         theirs, best = (
             _at_start(floats, floats.values(steps, WON, 1.0, self.gammas, 1e-4))
             for floats in (chain, self.evidence.floats)
         )
         return theirs / best if best else 0.0
 
-    def detail(self, subject: Subject, fit: Fit) -> tuple[Floats, Floats]:
+    def detail(self, objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
         """The divergence in each state, and how the formula's agent rates each choice."""
         evidence = self.evidence
-        values, shares = self._solved(self._steps(subject), subject.has_task, FINE)
+        values, shares = self._solved(self._steps(objective), objective.has_task, FINE)
         n = len(evidence.weights)
         rows = self._rows(Sample(np.arange(n), np.ones(n)), shares)
         worth = self._worth(values, rows)[fit.lane]
@@ -144,8 +144,8 @@ class Scorer:
         stakes = weights.sum() - weights.max()  # One state is not enough.
         return bool(stakes >= _LEAST_AT_STAKE * (stakes + evidence.weights[~undecided].sum()))
 
-    def _steps(self, subject: Subject) -> Ints:
-        steps = subject.steps.take(self.letters, axis=1)
+    def _steps(self, objective: Objective) -> Ints:
+        steps = objective.steps.take(self.letters, axis=1)
         steps[:, self.evidence.untried] = LOST
         return steps
 
@@ -200,5 +200,5 @@ def _at_start(floats: FloatModel, values: Floats) -> float:
     return float((floats.initial * values[: len(floats.initial), -1]).sum())
 
 
-def fit_roughly(scorer: Scorer, subject: Subject) -> Fit:
-    return scorer.fit(subject, ROUGH)
+def fit_roughly(scorer: Scorer, objective: Objective) -> Fit:
+    return scorer.fit(objective, ROUGH)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from verixrl.explanations.ranking import priced
-from verixrl.explanations.score_cache import Ledger
+from verixrl.explanations.score_cache import ScoreCache
 from verixrl.explanations.space import Candidate, Space
 
 MAX_STEPS = 30
@@ -29,7 +29,7 @@ class Walk:
 
 @dataclass(frozen=True)
 class LocalSearch:
-    ledger: Ledger
+    cache: ScoreCache
     space: Space
     expansion: bool = True
     extension: bool = True
@@ -71,7 +71,7 @@ class LocalSearch:
         self, candidates: Sequence[Candidate], seen: dict[Candidate, None]
     ) -> list[Candidate]:
         seen |= dict.fromkeys(candidates)
-        self.ledger.score(self.ledger.enter(candidates))
+        self.cache.score(self.cache.enter(candidates))
         return sorted(candidates, key=self._cost)
 
     def _improvement(self, path: list[Candidate], ranked: list[Candidate]) -> Candidate | None:
@@ -82,12 +82,12 @@ class LocalSearch:
     def _novelty(self, path: list[Candidate], ranked: list[Candidate]) -> Candidate | None:
         """The best formula that does not fit just like one on the path, as its paddings do."""
         known = np.array([self._divergence(each) for each in path])
-        alike = priced(self.ledger.scorer, 0, 2)
+        alike = priced(self.cache.scorer, 0, 2)
         finite = (each for each in ranked if np.isfinite(self._divergence(each)))
         return next((x for x in finite if (abs(known - self._divergence(x)) > alike).all()), None)
 
     def _divergence(self, candidate: Candidate) -> float:
-        return self.ledger.divergence(self.ledger.outcomes(candidate))
+        return self.cache.divergence(self.cache.outcomes(candidate))
 
     def _cost(self, candidate: Candidate) -> float:
-        return priced(self.ledger.scorer, self._divergence(candidate), candidate.size)
+        return priced(self.cache.scorer, self._divergence(candidate), candidate.size)

@@ -42,7 +42,7 @@ def view(found: ExplainResult) -> RenderableType:
         best = found.ranked[0]
         opening += [_indented(best.formula, "cyan"), _indented(fulfilment(best))]
     elif found.weights.any() and not found.method.discover and found.search != "given":
-        opening.append(Text("Define other predicates with --predicates, or try --discover."))
+        opening.append(Text("Define other predicates with `predicates`, or try `discover`."))
     parts: list[RenderableType] = [Group(*opening)]
     if found.discovered:
         rows = ((name, found.predicates[name].expression) for name in found.discovered)
@@ -138,7 +138,7 @@ def _ties(best: Explanation) -> RenderableType:
     rewordings = {tie.reason: tie for tie in best.ties[::-1] if tie.same_runs_as == best.formula}
     shown = [tie for tie in best.ties if tie.same_runs_as is None or tie in rewordings.values()]
     shown = shown[:_TIES_SHOWN]
-    listed = ". --json lists them all" if len(shown) < len(best.ties) else ""
+    listed = ". `to_json()` lists them all" if len(shown) < len(best.ties) else ""
     return Group(
         Text(f"{tie_summary(best)}{listed}."),
         table(["formula", "ties because"], ((tie.formula, tie.reason) for tie in shown)),

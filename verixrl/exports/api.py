@@ -13,8 +13,8 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.corridors.api import corridor_of
-from verixrl.corridors.benchmark import Benchmark
-from verixrl.corridors.local import Local
+from verixrl.corridors.benchmark import Reference
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import Option
 from verixrl.exports.corridors import corridor_files
 from verixrl.formats.documents import document
@@ -67,31 +67,49 @@ def export(
     exact: bool = False,
     **flags: Unpack[ModelFlags],
 ) -> ExportResult:
-    """Write PRISM, JANI or DRN, by the suffix of `output`, with a `.props` file beside it.
+    """Write a model for PRISM or Storm, with properties that give verixrl's numbers.
 
-    With `route`, write that corridor's local problem or, with `chain`, the chain that its
-    alternative policy induces. With `policy`, write the chain that the agent induces. With
-    `formula`, write the product with its automaton, and the automaton as HOA. The discounted
-    value comes from a second pair of files.
+    Args:
+        model: Anything that `load` opens.
+        output: A .prism, .jani or .drn file. Its `.props` and a discounted pair go beside it.
+        route: Write this corridor's local problem instead.
+        chain: With `route`, write the chain that its alternative policy induces.
+        policy: Write the chain that this agent induces.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        formula: Write the product with this formula's automaton, and the automaton as HOA.
+        predicates: Names for the formula to use.
+        cell_size: The side of a route's cells.
+        exact: Use fractions on a model too large to get them by default.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The files that were written.
+
+    Raises:
+        InputError: If an input is wrong, or a file that verixrl did not write would be replaced.
+
+    Examples:
+        >>> [path.name for path in verixrl.export("two-ways", "lake.prism").files]
+        ['lake.prism', 'lake.props', 'lake.discounted.prism', 'lake.discounted.props']
     """
     path = output_path(output, EXPORT_SUFFIXES)
     if chain and route is None:
-        raise InputError("--chain needs --route: it is the chain of that route's policy.")
+        raise InputError("`chain` needs `route`: it is the chain of that route's policy.")
     if sum(each is not None for each in (route, policy, formula)) > 1:
-        raise InputError("give only one of --route, --policy and --formula.")
+        raise InputError("give only one of `route`, `policy` and `formula`.")
     if predicates and formula is None:
-        raise InputError("--predicates needs --formula.")
+        raise InputError("`predicates` needs `formula`.")
     mdp = open_model(model, flags)
     agent = optional_policy(mdp, policy, action_order)
     with stage("Writing the model"):
         if route is not None:
             corridor = corridor_of(mdp, route, cell_size)
-            local = Local(Benchmark.of(mdp, None, exact), corridor).sharpened()
+            local = LocalProblem(Reference.of(mdp, None, exact), corridor).sharpened()
             files = corridor_files(local, chain, path)
         elif formula is not None:
             files = _product_files(mdp, formula, predicates, exact, path)
         else:
-            files = model_export(mdp, agent, exact).files(path)
+            files = model_export(agent.model if agent else mdp, agent, exact).files(path)
     if (estimated := caveat(mdp)) is not None:
         for name in (name for name in files if name.suffix not in (".jani", ".hoa")):
             files[name] = comment(str(estimated)) + files[name]
@@ -106,9 +124,9 @@ def _product_files(
     from verixrl.exports.formulas import formula_files
 
     found = formula_files(mdp, formula, predicates, exact=exact)
-    program = program_of(found.mdp)
+    program = program_of(found.model)
     chance = Property(found.meaning, program.query("P", found.path), found.value)
-    value = optimum(found.mdp, exact or None).mean(found.mdp.initial)
+    value = optimum(found.model, exact or None).mean(found.model.initial)
     files = Export(program, [chance], "The best discounted value of fulfilling it", value).files(
         path
     )

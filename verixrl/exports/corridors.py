@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from verixrl.corridors import programs
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import success_range
 from verixrl.prism.writing import program_of
 from verixrl.prism.writing.properties import Property
 from verixrl.storm.exports import Export
 
 
-def corridor_files(local: Local, chain: bool, name: Path | str) -> dict[Path, str]:
-    model = program_of(local.benchmark.mdp)
+def corridor_files(local: LocalProblem, chain: bool, name: Path | str) -> dict[Path, str]:
+    model = program_of(local.benchmark.model)
     if chain:
         program = programs.alternative_chain(model, local)
         meaning, chance = "The success probability", local.at_start(local.success)

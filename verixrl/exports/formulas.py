@@ -1,4 +1,4 @@
-"""A user's formula on a model: its product, and what `export --formula` writes."""
+"""A user's formula on a model: its product, and what `export `formula` writes."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from verixrl.logic.satisfaction import chance
 
 @dataclass(frozen=True)
 class FormulaFiles:
-    mdp: Mdp
+    model: Mdp
     """The product, with labels for the states in which the formula is decided."""
     hoa: str
     meaning: str
@@ -27,7 +27,7 @@ def formula_files(
     found = formula_product(mdp, formula, predicates)
     won, lost = (identifier(name, mdp.labels) for name in ("fulfilled", "violated"))
     return FormulaFiles(
-        replace(found.mdp, labels={**found.mdp.labels, won: found.won, lost: found.lost}),
+        replace(found.model, labels={**found.model.labels, won: found.won, lost: found.lost}),
         found.automaton.hoa(),
         f"The best chance of fulfilling {found.automaton.formula}",
         f'F "{won}"' if found.automaton.has_task else f'G !"{lost}"',

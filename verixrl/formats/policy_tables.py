@@ -31,7 +31,7 @@ _TRUTH = {"true": "1", "false": "0"}
 
 def policy_csv(policy: Policy) -> str:
     """Exactly this policy: as Q-values if it is greedy in them, else as actions or chances."""
-    mdp, q_values = policy.mdp, policy.q_values
+    mdp, q_values = policy.model, policy.q_values
     names = [variable.name for variable in mdp.variables]
     if not policy.is_deterministic:
         texts = np.array([written(value) for value in policy.probabilities.table], object)
@@ -111,7 +111,7 @@ def read_policy(mdp: Mdp, path: Path, numbered: bool = False) -> tuple[Policy, M
 
 
 def read_as(policy: Policy, kind: str, by_name: bool = False) -> Policy:
-    order = "by name" if by_name else f"in the order {listing(policy.mdp.actions)}"
+    order = "by name" if by_name else f"in the order {listing(policy.model.actions)}"
     return replace(policy, reading=f"{kind}, with actions {order}")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, distinct, members, owners, ranges
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, RewardStructure
 from verixrl.core.names import identifier
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import MAX_STATES, Variable
@@ -27,7 +27,7 @@ _MEMORIES = 2**32
 
 @dataclass(frozen=True, eq=False)
 class Product:
-    mdp: Mdp
+    model: Mdp
     """It has the model's actions, labels and variables, and one more variable: the memory."""
     states: Ints
     """For each of its states, the model's."""
@@ -38,7 +38,7 @@ class Product:
 
     @property
     def memories(self) -> Ints:
-        return self.mdp.valuations[:, -1]
+        return self.model.valuations[:, -1]
 
     @property
     def needs_memory(self) -> bool:
@@ -75,9 +75,9 @@ def product(mdp: Mdp, automaton: Automaton, scope: Scope) -> FormulaProduct:
         final=range(automaton.undecided, automaton.undecided + 2),
     )
     won, lost = (paired.memories == automaton.number(np.array(end)) for end in (WON, LOST))
-    paying = (won if automaton.has_task else ~lost)[paired.mdp.choice_states]
+    paying = (won if automaton.has_task else ~lost)[paired.model.choice_states]
     paid = replace(
-        paired.mdp,
+        paired.model,
         name=f"{mdp.name} with {str(automaton.formula)[:200]}",
         rewards=Rationals.where(paying, 1 - mdp.gamma),
     )
@@ -138,6 +138,12 @@ def with_memory(
         labels={label: mask[own] for label, mask in mdp.labels.items()},
         wordings=mdp.wordings,
         definitions=mdp.definitions,
+        reward_structures=tuple(
+            RewardStructure(each.name, each.of_states.take(own), each.of_choices.take(choices))
+            for each in mdp.reward_structures
+        ),
+        reward_name=mdp.reward_name,
+        reward_is_cost=mdp.reward_is_cost,
         initial=dict(zip(initial, mdp.initial.values(), strict=True)),
         gamma=mdp.gamma,
         coordinates=mdp.coordinates,

@@ -24,7 +24,7 @@ class Chance:
 
 
 def chance(product: FormulaProduct, exact: bool | None = None) -> Chance:
-    mdp = product.mdp
+    mdp = product.model
     certain = product.won if product.automaton.has_task else graph.can_avoid(mdp, product.lost)
     live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)
     solution = reach_probability(mdp, live, certain, exact=exact, needed=mdp.is_initial)

@@ -58,21 +58,48 @@ def sample(
     const: str | Mapping[str, Any] | None = None,
     coordinates: str | Sequence[str] | None = None,
 ) -> SampleResult:
-    """Count at least `steps` transitions between bins, or between the values of `abstraction`.
+    """Estimate a finite model from a simulator.
 
-    Each action is held for `hold` steps of the simulator. `policy` is recorded, by its likeliest
-    action unless `sampled`, and then plays `runs` fresh episodes. `output` is saved as the work
-    goes on; after Ctrl-C the result holds what was counted so far, and `resume` continues it.
+    Args:
+        simulator: `gym:ID`, or a Gymnasium environment.
+        output: A .json file, which is saved as the work goes on.
+        bins: How to cut each entry of the observation.
+        abstraction: Instead of bins, a function from the observation and `info` to named integers.
+        actions: The values to use from a continuous action space.
+        labels: By name: `info.KEY`, a condition, or a function of the observation and `info`.
+        unsafe: The labels that are assumed where nothing was seen; by default, all but `goal`.
+        policy: An agent to record, which then plays `runs` fresh episodes.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        sampled: Draw the agent's actions, instead of taking its likeliest.
+        steps: The least number of transitions to count.
+        runs: How many fresh runs to set beside each later result.
+        hold: The simulator's steps in one transition.
+        episode_steps: The most transitions in one episode.
+        seed: The same seed gives the same model.
+        resume: Add to the counts in `output`.
+        gamma: The model's discount.
+        const: The environment's keyword arguments.
+        coordinates: The variables that place a state in space.
+
+    Returns:
+        The model and the recorded agent. After Ctrl-C, they hold what was counted so far.
+
+    Raises:
+        InputError: If an input is wrong, or the environment cannot be made.
+
+    Examples:
+        >>> verixrl.sample("gym:MountainCar-v0", bins=4, steps=500, runs=1).model.actions
+        ('0', '1', '2')
     """
     for flag, value, least, most in (
         ("steps", steps, 1, 2**39),
         ("runs", runs, 1, MAX_RUNS),
         ("hold", hold, 1, 2**20),
-        ("episode-steps", episode_steps, 1, 2**30),
+        ("episode_steps", episode_steps, 1, 2**30),
         ("seed", seed, 0, 2**63),
     ):
         if not isinstance(value, int) or not least <= value <= most:
-            raise InputError(f"--{flag} must be an integer from {least} to {most:,}, not {value}.")
+            raise InputError(f"`{flag}` must be an integer from {least} to {most:,}, not {value}.")
     if resume and output is None:
         raise InputError("resume needs the output file to carry on from.")
     path = None if output is None else output_path(output, (".json",))
@@ -112,7 +139,7 @@ def sample(
             unsafe=unsafe_labels(unsafe, [*measured, *defined]),
             coordinates=names[:2]
             if coordinates is None
-            else names_in(coordinates, "--coordinates"),
+            else names_in(coordinates, "`coordinates`"),
         )
         described(setup, reading, np.ones((1, len(setup.columns)), int))  # Fail before the work.
         actor = None if policy is None else open_actor(policy, env, sampled=sampled)
@@ -171,7 +198,7 @@ def _earlier(path: Path, setup: Setup) -> Recording | None:
     for (name, theirs), (_, ours) in zip(earlier.setup, setup, strict=True):
         if json.dumps(theirs, default=dict) != json.dumps(ours, default=dict):
             raise InputError.at(
-                path, None, f"it was sampled with other {name}. Repeat its flags, or drop --resume."
+                path, None, f"it was sampled with other {name}. Repeat its flags, or drop `resume`."
             )
     return earlier
 

@@ -53,7 +53,7 @@ class SampleResult(Printed):
         if self.agent:
             opening += f" {self.agent.reading}"
         if self.interrupted:
-            opening += " Interrupted: --resume carries on from here."
+            opening += " Interrupted: `resume` carries on from here."
         parts: list[RenderableType] = [Text(opening)]
         if setup.bins:
             seen = (len(set(column)) for column in model.valuations.T.tolist())

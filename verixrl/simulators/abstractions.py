@@ -59,20 +59,20 @@ def bins_of(bins: Bins | None, space: Any) -> list[Bin]:
     entries: Mapping[str, Sequence[Any]]
     if bins is None:
         if not all(count for *_, count in bounds):
-            raise InputError(f"the observations are continuous. Pass --bins {_BIN_FORMS}.")
+            raise InputError(f"the observations are continuous. Pass `bins` {_BIN_FORMS}.")
         entries = {names[index]: (index, count) for index, (*_, count) in enumerate(bounds)}
     elif isinstance(bins, Mapping):
         entries = bins
     elif "=" not in str(bins):
         counts = top_level_parts(str(bins))
         if len(counts) not in (1, len(bounds)):
-            raise InputError(f"--bins needs one count, {len(bounds)} counts, or {_BIN_FORMS}.")
+            raise InputError(f"`bins` needs one count, {len(bounds)} counts, or {_BIN_FORMS}.")
         entries = dict(zip(names, enumerate(itertools.cycle(counts)), strict=False))
     else:
         pairs = [part.partition("=") for part in top_level_parts(str(bins))]
         entries = {name.strip(): numbers.split(":") for name, _, numbers in pairs}
         if len(entries) < len(pairs):
-            raise InputError("--bins names a variable twice. Give each a name of its own.")
+            raise InputError("`bins` names a variable twice. Give each a name of its own.")
     return [_bin(name, numbers, bounds) for name, numbers in entries.items()]
 
 
@@ -106,7 +106,7 @@ def actions_of(actions: Actions | None, space: Any) -> dict[str, Any]:
     """Each action's name and value, as plain numbers or lists of them."""
     if isinstance(actions, str):
         counted = re.fullmatch(r"\s*\d{1,9}\s*", actions)
-        actions = int(actions) if counted else settings_of(actions, "--actions")
+        actions = int(actions) if counted else settings_of(actions, "`actions`")
     if isinstance(actions, Mapping):
         named = {str(name): action_value(value, space).tolist() for name, value in actions.items()}
     elif space.shape == () and hasattr(space, "n") and actions is None:
@@ -114,8 +114,8 @@ def actions_of(actions: Actions | None, space: Any) -> dict[str, Any]:
         named = {str(value): value for value in values}
     elif actions is None or not hasattr(space, "low") or not space.is_bounded():
         raise InputError(
-            f"the actions are {space}. Pass --actions NAME=VALUE,NAME=VALUE or, for a bounded Box, "
-            "how many values each dimension takes, as in --actions 3."
+            f"the actions are {space}. Pass `actions` NAME=VALUE,NAME=VALUE or, for a bounded Box, "
+            "how many values each dimension takes, as in `actions` 3."
         )
     else:
         count = min(max(actions, 0), MAX_ACTIONS + 1)
@@ -123,7 +123,7 @@ def actions_of(actions: Actions | None, space: Any) -> dict[str, Any]:
         grid = itertools.islice(itertools.product(*levels), MAX_ACTIONS + 1)
         named = {f"a{number}": list(value) for number, value in enumerate(grid)}
     if not 2 <= len(named) <= MAX_ACTIONS:
-        raise InputError(f"a sampled model needs 2 to {MAX_ACTIONS:,} actions. Change --actions.")
+        raise InputError(f"a sampled model needs 2 to {MAX_ACTIONS:,} actions. Change `actions`.")
     return named
 
 
@@ -136,7 +136,7 @@ def action_value(value: Any, space: Any) -> Any:
     except (TypeError, ValueError, ArithmeticError):
         valid = False
     if not valid:
-        raise InputError(f"the action {str(value)[:40]} is not in {space}. Correct --actions.")
+        raise InputError(f"the action {str(value)[:40]} is not in {space}. Correct `actions`.")
     return array if array.shape else array[()]
 
 
@@ -164,7 +164,7 @@ def _bounds(space: Any) -> list[tuple[float, float, int]]:
 
 def _bin(name: str, numbers: Sequence[Any], bounds: list[tuple[float, float, int]]) -> Bin:
     if not name.isidentifier() or np.ndim(numbers) != 1 or len(numbers) not in (2, 4):
-        raise InputError(f"--bins needs {_BIN_FORMS}; {name[:40]!r} is neither.")
+        raise InputError(f"`bins` needs {_BIN_FORMS}; {name[:40]!r} is neither.")
     index, *ends, count = (
         rational(number, f"each number of the bins of {name}") for number in numbers
     )

@@ -35,7 +35,7 @@ ENOUGH_OWN = 20
 """With this many counts from the agent's own episodes, the explorer's are set aside: it enters a
 bin at other points than the agent does, and would bias what the model says about the agent."""
 MAX_RESETS = 100
-"""For each fresh run, in search of a start that `--start` allows."""
+"""For each fresh run, in search of a start that `start` allows."""
 MAX_PAIRS = 50_000_000
 
 Connect = Callable[[], AbstractContextManager[Simulator]]
@@ -53,12 +53,12 @@ def sampled_model(path: Path, simulator: Any) -> Mdp:
             "describe the states. For other policies, use the model that sample() returns."
         )
         if simulator is not None:
-            raise InputError.at(path, None, f"--simulator cannot apply. {remedy}")
+            raise InputError.at(path, None, f"`simulator` cannot apply. {remedy}")
     elif simulator is None and setup.settings is None:
         remedy = "For fresh runs of other policies, pass the environment as simulator=."
     elif simulator is None and module and module not in sys.modules:
         # Importing a module that a file names would let the file run code.
-        remedy = f"For fresh runs of other policies, pass --simulator gym:{module}:{plain}."
+        remedy = f"For fresh runs of other policies, pass `simulator` gym:{module}:{plain}."
     elif simulator is None and not is_registered(plain):
         remedy = f"{plain} is not installed here, so only the recorded agent has fresh runs."
     source = f"gym:{plain}" if simulator is None else simulator
@@ -140,7 +140,7 @@ def described(
     for name in {name for name in names if [*names, *reading.defined].count(name) > 1}:
         raise InputError(f"{name!r} is already the name of a variable or a label. Choose another.")
     for name in set(reading.unsafe) - {*setup.measured, *reading.defined}:
-        raise InputError(f"--unsafe names {name!r}, which is not among the labels.")
+        raise InputError(f"`unsafe` names {name!r}, which is not among the labels.")
     for name in set(reading.coordinates) - set(setup.variables):
         raise InputError(f"no variable {name!r}; choose from {', '.join(setup.variables)}.")
     is_sink = np.arange(len(rows)) == len(rows) - 1

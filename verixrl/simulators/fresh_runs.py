@@ -22,7 +22,7 @@ MARGIN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Prediction:
     """The claim that, in the model, a policy succeeds with some probability."""
 
     name: str
@@ -38,7 +38,7 @@ def until(stay: Mask, reach: Mask) -> Callable[[Run], bool]:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Validation:
     name: str
     model: float
     unvisited: float
@@ -97,7 +97,7 @@ class Caveat:
     steps: int
     pairs: int
     unvisited: int
-    comparisons: tuple[Comparison, ...]
+    comparisons: tuple[Validation, ...]
     remedy: str
     """Why a comparison has no runs, if one has none."""
 
@@ -118,7 +118,7 @@ class Caveat:
         return "\n".join(filter(None, lines))
 
 
-def caveat(mdp: Mdp, trials: Iterable[Trial] = ()) -> Caveat | None:
+def caveat(mdp: Mdp, predictions: Iterable[Prediction] = ()) -> Caveat | None:
     """None unless the model is estimated; `trials`, which may be a generator, is then untouched.
 
     Without a trial, the recorded agent (or else the quickest policy) is tried at reaching a goal.
@@ -126,16 +126,18 @@ def caveat(mdp: Mdp, trials: Iterable[Trial] = ()) -> Caveat | None:
     estimate = mdp.estimate
     if estimate is None:
         return None
-    found = tuple(_compared(mdp, estimate, each) for each in list(trials) or _usual(mdp, estimate))
+    found = tuple(
+        _compared(mdp, estimate, each) for each in list(predictions) or _usual(mdp, estimate)
+    )
     remedy = ""
     if not all(each.runs for each in found):
-        remedy = estimate.remedy or "No fresh run began in the states that --start chose."
+        remedy = estimate.remedy or "No fresh run began in the states that `start` chose."
     return Caveat(
         estimate.simulator, estimate.steps, estimate.pairs, estimate.unvisited, found, remedy
     )
 
 
-def _usual(mdp: Mdp, estimate: Estimate) -> list[Trial]:
+def _usual(mdp: Mdp, estimate: Estimate) -> list[Prediction]:
     label = "goal" if "goal" in mdp.labels else "terminated"
     wanted = mdp.labels[label]
     if label == "terminated" and not wanted.any():
@@ -153,7 +155,7 @@ def _usual(mdp: Mdp, estimate: Estimate) -> list[Trial]:
     else:
         policy = Policy(mdp, estimate.agent)
     name = f"the {'quickest policy' if estimate.agent is None else 'agent'} reaches {label}"
-    return [Trial(name, _reaching(mdp, policy, wanted), policy, until(~wanted, wanted))]
+    return [Prediction(name, _reaching(mdp, policy, wanted), policy, until(~wanted, wanted))]
 
 
 def _reaching(mdp: Mdp, policy: Policy | Ints, wanted: Mask) -> float:
@@ -169,14 +171,14 @@ def _reaching(mdp: Mdp, policy: Policy | Ints, wanted: Mask) -> float:
     return float(sum(chances[state] * weight for state, weight in mdp.initial.items()))
 
 
-def _compared(mdp: Mdp, estimate: Estimate, trial: Trial) -> Comparison:
+def _compared(mdp: Mdp, estimate: Estimate, prediction: Prediction) -> Validation:
     from scipy.special import betaincinv
 
     chances: Floats = np.zeros(mdp.n_choices)
-    if isinstance(trial.policy, Policy):
-        chances = trial.policy.probabilities.floats()
+    if isinstance(prediction.policy, Policy):
+        chances = prediction.policy.probabilities.floats()
     else:
-        chances[trial.policy] = 1
+        chances[prediction.policy] = 1
     matters = ~mdp.absorbing[mdp.choice_states]
     if estimate.agent is not None and np.allclose(
         chances[matters], estimate.agent.floats()[matters], rtol=0, atol=1e-5
@@ -188,12 +190,12 @@ def _compared(mdp: Mdp, estimate: Estimate, trial: Trial) -> Comparison:
     going_on = (np.add.reduceat(chances, mdp.choice_start[:-1]) > 0) & ~mdp.absorbing
     to_sink = mdp.labelled("unvisited")[mdp.successors]
     unknown = np.logical_and.reduceat(to_sink, mdp.transition_start[mdp.choice_start[:-1]])
-    failed = [run for run in runs if not trial.succeeds(run)]
+    failed = [run for run in runs if not prediction.succeeds(run)]
     wins, losses, tail = len(runs) - len(failed), len(failed), (1 - CONFIDENCE) / 2
-    return Comparison(
-        name=trial.name,
-        model=float(trial.probability),
-        unvisited=_reaching(mdp, trial.policy, mdp.labelled("unvisited")),
+    return Validation(
+        name=prediction.name,
+        model=float(prediction.probability),
+        unvisited=_reaching(mdp, prediction.policy, mdp.labelled("unvisited")),
         runs=len(runs),
         successes=wins,
         cut_off=sum(bool(going_on[run[-1]]) for run in failed),

@@ -15,7 +15,7 @@ MAX_SETTINGS_LENGTH = 1_000_000
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-def settings_of(const: str | Mapping[str, Any] | None, flag: str = "--const") -> dict[str, Any]:
+def settings_of(const: str | Mapping[str, Any] | None, flag: str = "`const`") -> dict[str, Any]:
     """Read `map_name=8x8,is_slippery=false,desc=["SF","HG"]`. Nothing in it is executed."""
     if not isinstance(const, str):
         return dict(const or {})
@@ -38,7 +38,7 @@ def environment(source: Any, settings: Mapping[str, Any]) -> Iterator[Any]:
     """An environment that is made here is closed afterwards; the caller's own is left open."""
     if not isinstance(source, str):
         if settings:
-            raise InputError("--const cannot apply to a live environment. Pass it to make().")
+            raise InputError("`const` cannot apply to a live environment. Pass it to make().")
         if hasattr(source, "num_envs"):
             raise InputError("this is a vector of environments. Pass a single one.")
         yield source
@@ -77,7 +77,7 @@ def _make(name: str, settings: Mapping[str, Any]) -> Any:
         cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
         raise InputError(
             f"gym:{name} cannot be made: {type(error).__name__}: {cause[:300]}. Check the ID and "
-            "--const; write gym:MODULE:ID if a module must be imported to register it."
+            "`const`; write gym:MODULE:ID if a module must be imported to register it."
         ) from None
 
 
@@ -85,7 +85,7 @@ def _value(place: str, text: str) -> Any:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text, mode="eval")
-        return ast.literal_eval(_Words().visit(tree))
+        return ast.literal_eval(_BareWords().visit(tree))
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         if text[0] in "([{\"'":
             raise InputError(
@@ -95,7 +95,7 @@ def _value(place: str, text: str) -> Any:
         return text
 
 
-class _Words(ast.NodeTransformer):
+class _BareWords(ast.NodeTransformer):
     """Lets a literal hold true, false, bare words and fractions, as people type them."""
 
     def visit_Name(self, node: ast.Name) -> ast.Constant:

@@ -47,7 +47,7 @@ def table_model(source: Any, const: str | Mapping[str, Any] | None, has_start: b
     with environment(source, settings) as env:
         name = name_of(env)
         _check_described(env, name)
-        if isinstance(own := getattr(env.unwrapped, "mdp", None), Mdp):
+        if isinstance(own := getattr(env.unwrapped, "model", None), Mdp):
             return own
         return _model(env.unwrapped, name, has_start)
 
@@ -65,7 +65,7 @@ def _check_described(env: Any, name: str) -> None:
                 f"the environment without it. Or: {_SAMPLE}",
             )
         env = env.env
-    if isinstance(getattr(bare, "mdp", None), Mdp):
+    if isinstance(getattr(bare, "model", None), Mdp):
         return
     spaces = bare.observation_space, bare.action_space
     if not hasattr(bare, "P") or not all(isinstance(space, Discrete) for space in spaces):
@@ -87,7 +87,7 @@ def _model(env: Any, name: str, has_start: bool) -> Mdp:
     states, actions, chances, successors, rewards, ends = _table(env.P, n, n_actions, name)
     given = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
     if given is None and not has_start:
-        raise InputError.at(name, None, "it has no initial_state_distrib. Pass --start.")
+        raise InputError.at(name, None, "it has no initial_state_distrib. Pass `start`.")
     if given is not None and np.shape(given) != (n,):
         raise InputError.at(name, None, f"initial_state_distrib must have {n} entries.")
     initial = {0: Fraction(1)} if given is None else initial_distribution(given)

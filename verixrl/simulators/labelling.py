@@ -21,7 +21,7 @@ def sorted_labels(
     else:
         pairs = list((labels or {}).items())
     if pairs:
-        names_in([name for name, _ in pairs], "--labels")
+        names_in([name for name, _ in pairs], "`labels`")
     measured: dict[str, str | None] = {}
     detectors, defined = {}, {}
     for name, meaning in pairs:
@@ -36,10 +36,10 @@ def sorted_labels(
 
 def unsafe_labels(unsafe: str | Sequence[str] | None, labels: list[str]) -> list[str]:
     if unsafe is not None:
-        return names_in(unsafe, "--unsafe") if unsafe else []
+        return names_in(unsafe, "`unsafe`") if unsafe else []
     if labels and "goal" not in labels:
         raise InputError(
             "which labels are unsafe? Name the wanted one goal, and the rest are; or list them "
-            "with --unsafe, which may be empty."
+            "with `unsafe`, which may be empty."
         )
     return [label for label in labels if label != "goal"]

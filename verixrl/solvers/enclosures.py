@@ -43,7 +43,7 @@ class NotProvenError(InputError):
     def __init__(self, picks: Ints) -> None:
         super().__init__(
             "this model's runs are too long for floating-point enclosures. "
-            "Lower gamma, or pass --exact."
+            "Lower gamma, or pass `exact`."
         )
         self.picks = picks
 

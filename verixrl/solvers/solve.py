@@ -29,7 +29,7 @@ def solve(problem: Problem, exact: bool | None = None, proposal: Ints | None = N
     if exact and len(problem) > FORCED_EXACT_LIMIT:
         raise InputError(
             f"exact fractions are limited to {FORCED_EXACT_LIMIT:,} live states, and this model "
-            f"has {len(problem):,}. Leave out --exact to get proven enclosures."
+            f"has {len(problem):,}. Leave out `exact` to get proven enclosures."
         )
     picks: Ints = np.zeros(len(problem), np.int64)
     if not exact or (proposal is None and not problem.is_chain):

@@ -62,7 +62,7 @@ def values_after(
     if work > _FORCED_EXACT_WORK or not start.is_exact:
         raise InputError(
             f"{steps:,} steps over {len(problem.targets):,} transitions are too many for exact "
-            "fractions. Leave out --exact, or lower the step bound."
+            "fractions. Leave out `exact`, or lower the step bound."
         )
     return _exact(problem, start, steps, maximize)
 

@@ -32,7 +32,7 @@ def assignments(constants: Constants) -> dict[str, Any]:
     for part in filter(None, map(str.strip, constants.split(","))):
         name, equals, value = map(str.strip, part.partition("="))
         if not (name and equals) or name in given:
-            raise InputError(f"--const gives each constant once, as in N=2,p=0.5, not {part!r}.")
+            raise InputError(f"`const` gives each constant once, as in N=2,p=0.5, not {part!r}.")
         given[name] = value
     return given
 
@@ -48,7 +48,7 @@ def set_constants(
     if missing := [name for name in types if name not in given and needed(name)]:
         example = ",".join(f"{name}=..." for name in missing)
         raise InputError.at(
-            arithmetic.where, None, f"no value for {', '.join(missing)}. Pass --const {example}"
+            arithmetic.where, None, f"no value for {', '.join(missing)}. Pass `const` {example}"
         )
     definitions: dict[str, Any] = {}
     value: Constant

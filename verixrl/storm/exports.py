@@ -41,7 +41,7 @@ class Export:
 
     def files(self, path: Path) -> dict[Path, str]:
         """The text of each file, in the format that the suffix names."""
-        suffix, mdp = path.suffix.lower(), self.program.mdp
+        suffix, mdp = path.suffix.lower(), self.program.model
         for each in mdp.variables:
             if max(-each.low, each.high) >= _LARGEST_INTEGER:
                 raise InputError.at(
@@ -71,7 +71,7 @@ class Export:
 
 def chain_program(policy: Policy) -> Program:
     """A deterministic policy keeps its actions' names, and on a map the compact commands too."""
-    mdp = policy.mdp
+    mdp = policy.model
     if not policy.is_deterministic:
         return program_of(policy.chain())
     if mdp.grid is not None:

@@ -92,13 +92,13 @@ def first_mismatch(
 class _Steps:
     """One step of the model, with each state's value in units of 2 ** units[state]."""
 
-    mdp: Mdp
+    model: Mdp
     discount: Fraction
     rewards: Rationals
     units: Ints
 
     def best(self, states: Ints, values: Floats) -> Floats:
-        choices, starts = members(self.mdp.choice_start, states)
+        choices, starts = members(self.model.choice_start, states)
         return np.asarray(np.maximum.reduceat(self.worth(choices, values), starts[:-1]))
 
     def chain(self, live: Ints, choices: Ints, payoffs: Floats) -> tuple[Any, Floats]:
@@ -123,9 +123,9 @@ class _Steps:
         return builder.build(), np.concatenate(gains)
 
     def worth(self, choices: Ints, values: Floats) -> Floats:
-        transitions, starts = members(self.mdp.transition_start, choices)
-        weights = self.mdp.probabilities.take(transitions).times(self.discount)
-        step = self._matrix(choices, weights, self.mdp.successors[transitions], starts)
+        transitions, starts = members(self.model.transition_start, choices)
+        weights = self.model.probabilities.take(transitions).times(self.discount)
+        step = self._matrix(choices, weights, self.model.successors[transitions], starts)
         return np.asarray(self._in_own_units(self.rewards.take(choices), choices) + step @ values)
 
     def _without_loops(self, choices: Ints, values: Floats) -> tuple[Floats, csr_array, Floats]:
@@ -133,7 +133,7 @@ class _Steps:
 
         In floats, 1 minus a self-loop can cancel to nothing; here it is taken in fractions.
         """
-        mdp = self.mdp
+        mdp = self.model
         transitions, starts = members(mdp.transition_start, choices)
         successors, rows = mdp.successors[transitions], owners(starts)
         weights = mdp.probabilities.take(transitions).times(self.discount)
@@ -149,12 +149,12 @@ class _Steps:
     def _matrix(
         self, choices: Ints, weights: Rationals, successors: Ints, starts: Ints
     ) -> csr_array:
-        own = self.units[self.mdp.choice_states[choices]]
+        own = self.units[self.model.choice_states[choices]]
         scaled = _in_units(weights, own[owners(starts)] - self.units[successors])
-        return csr_array((scaled, successors, starts), (len(choices), self.mdp.n_states))
+        return csr_array((scaled, successors, starts), (len(choices), self.model.n_states))
 
     def _in_own_units(self, amounts: Rationals, choices: Ints) -> Floats:
-        return _in_units(amounts, self.units[self.mdp.choice_states[choices]])
+        return _in_units(amounts, self.units[self.model.choice_states[choices]])
 
 
 def _in_units(values: Rationals, units: Ints) -> Floats:

@@ -18,7 +18,7 @@ from verixrl.core.errors import StormError, VerixrlError
 from verixrl.core.forking import safe_to_fork
 from verixrl.core.progress import listening
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -49,10 +49,10 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         _limit.reset(token)
 
 
-class Job(Generic[Result]):
+class Job(Generic[Returned]):
     """Work that starts on entering the context, and cannot outlive it. Its result is pickled."""
 
-    def __init__(self, work: Callable[[], Result], budget: float = 0) -> None:
+    def __init__(self, work: Callable[[], Returned], budget: float = 0) -> None:
         """`budget` limits the job's processor time, in seconds, unless it is 0."""
         self._work = work
         self._budget = budget
@@ -78,7 +78,7 @@ class Job(Generic[Result]):
         os.close(self._reader)
         self._scratch.cleanup()
 
-    def result(self, timeout: float | None = None) -> Result:
+    def result(self, timeout: float | None = None) -> Returned:
         assert self._child is not None, "a job has one result"
         with time_limit(timeout):
             allowed, deadline = _limit.get() or (None, None)
@@ -88,7 +88,7 @@ class Job(Generic[Result]):
         while True:
             left = None if deadline is None else max(deadline - time.monotonic(), 0)
             if not waiting.poll(None if left is None else min(left * 1000, 2**31 - 1)):
-                raise StormError(f"the check did not finish within {allowed:g} s. Raise --timeout.")
+                raise StormError(f"the check did not finish within {allowed:g} s. Raise `timeout`.")
             if not (chunk := os.read(self._reader, 1 << 20)):
                 break
             data += chunk
@@ -99,7 +99,7 @@ class Job(Generic[Result]):
         result, error = pickle.loads(data)
         if error is not None:
             raise error
-        return cast(Result, result)
+        return cast(Returned, result)
 
     def _failure(self, status: int) -> StormError:
         match -status:
@@ -141,7 +141,7 @@ class Job(Generic[Result]):
         finally:
             os._exit(status)
 
-    def _outcome(self) -> tuple[Result | None, Exception | None]:
+    def _outcome(self) -> tuple[Returned | None, Exception | None]:
         try:
             return self._work(), None
         except (VerixrlError, OSError, MemoryError) as error:
@@ -166,6 +166,8 @@ def call_off_parent() -> None:
     os.kill(os.getppid(), signal.SIGUSR1)
 
 
-def isolated(work: Callable[[], Result], timeout: float | None = None, budget: float = 0) -> Result:
+def isolated(
+    work: Callable[[], Returned], timeout: float | None = None, budget: float = 0
+) -> Returned:
     with Job(work, budget) as job:
         return job.result(timeout)

@@ -83,7 +83,7 @@ def _condition(text: str, model: Any, arithmetic: Arithmetic) -> Any:
         for variable in formula.get_expression().get_variables():
             name = variable.name
             if name not in arithmetic.constants and name in _open_constants(model):
-                raise InputError.at(arithmetic.where, None, f"{name} needs --const {name}=...")
+                raise InputError.at(arithmetic.where, None, f"{name} needs `const` {name}=...")
         arithmetic.watch([Use(formula.get_expression())])
     return found
 

@@ -74,11 +74,11 @@ class AuditResult(Printed):
         scope = (
             f"The certificate's model is exactly {self.compared_with}."
             if self.compared_with
-            else "They are about the certificate's model; pass --model to confirm that it is yours."
+            else "They are about the certificate's model; pass `model` to confirm that it is yours."
         )
         if self.agent_confirmed is not None:
             scope += (
-                " Its agent is yours." if self.agent_confirmed else " --policy confirms its agent."
+                " Its agent is yours." if self.agent_confirmed else " `policy` confirms its agent."
             )
         if self.agent_reading:
             scope += f" {self.agent_reading}"

@@ -24,7 +24,23 @@ if TYPE_CHECKING:
 def save_certificate(
     result: object, path: str | os.PathLike[str], inputs: Iterable[Path | None] = ()
 ) -> None:
-    """Save the model, a result's values and their witnesses, for `audit` to re-check."""
+    """Save the model, a result's values and their witnesses, for `audit` to check.
+
+    Args:
+        result: From `find_options`, `verify_corridor` or `explain`.
+        path: The file to write.
+        inputs: Further files that must not be replaced.
+
+    Returns:
+        Nothing.
+
+    Raises:
+        InputError: If the file cannot be written, or would be too large.
+        TypeError: For another kind of result.
+
+    Examples:
+        >>> verixrl.save_certificate(verixrl.find_options("two-ways"), "routes.json")
+    """
     text, source = certificate_text(result, Path(path))
     read = result.call.inputs if isinstance(result, Result) else ()
     write_files({Path(path): text}, [source, *read, *inputs])
@@ -39,7 +55,7 @@ def certificate_text(result: object, path: Path) -> tuple[str, Path | None]:
             path,
             None,
             f"this certificate would take {len(text) >> 20} MiB, and the limit is "
-            f"{MAX_FILE_BYTES >> 20} MiB. Use a smaller model, fewer options, or no --exact.",
+            f"{MAX_FILE_BYTES >> 20} MiB. Use a smaller model, fewer options, or no `exact`.",
         )
     return text, mdp.source
 
@@ -52,10 +68,29 @@ def audit(
     action_order: str | Sequence[str] | None = None,
     **flags: Unpack[ModelFlags],
 ) -> AuditResult:
-    """Re-check a certificate with no solver. With `model` and `policy`, confirm its subject."""
-    for name, value in {"policy": policy, "action-order": action_order, **flags}.items():
+    """Check a certificate in exact arithmetic, with no solver.
+
+    Args:
+        certificate: A file from `save_certificate`.
+        model: Confirm that it is about this model.
+        policy: Confirm that it is about this agent.
+        action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The statements that it proves, or why it is rejected.
+
+    Raises:
+        InputError: If the file is not a certificate.
+
+    Examples:
+        >>> verixrl.save_certificate(verixrl.find_options("two-ways"), "routes.json")
+        >>> verixrl.audit("routes.json", "two-ways").passed
+        True
+    """
+    for name, value in {"policy": policy, "action_order": action_order, **flags}.items():
         if model is None and value is not None:
-            raise InputError(f"--{name} applies only to a model. Pass --model too.")
+            raise InputError(f"`{name}` applies only to a model. Pass `model` too.")
     mdp = None if model is None else open_model(model, flags)
     agent = None
     if mdp is not None:
@@ -63,7 +98,7 @@ def audit(
 
         agent = optional_policy(mdp, policy, action_order)
     with stage("Checking the witnesses"):
-        return audit_file(Path(certificate), mdp, agent)
+        return audit_file(Path(certificate), agent.model if agent else mdp, agent)
 
 
 def _certificate(result: object) -> tuple[Mdp, str]:

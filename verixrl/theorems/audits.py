@@ -41,7 +41,7 @@ def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> AuditRes
         agent = certificate["witnesses"].get("agent")
         if policy is not None:
             same = agent and agent["policy"] == agent_entry(policy)["policy"]
-            auditor.require(same, "it is not about the agent given with --policy")
+            auditor.require(same, "it is not about the agent given with `policy`")
         agent_confirmed = policy is not None if agent else None
         statements = tuple(
             Statement(name, meaning, Enclosure(lower, upper))
@@ -51,7 +51,7 @@ def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> AuditRes
         rejection = str(error)
     except auditor.UnreadableError as error:
         raise InputError.at(
-            path, None, f"cannot be read as a certificate: {error}. Save one with --certificate."
+            path, None, f"cannot be read as a certificate: {error}. Save one with `certificate`."
         ) from None
     return AuditResult(
         path=path,

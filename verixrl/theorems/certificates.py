@@ -12,7 +12,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals, fraction_text
-from verixrl.corridors.benchmark import Benchmark, single_start
+from verixrl.corridors.benchmark import Reference, single_start
 from verixrl.corridors.cells import Corridor, Lattice
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document, number
@@ -31,9 +31,9 @@ def certificate(mdp: Mdp, claims: Mapping[str, Enclosure], witnesses: Entry) -> 
     return document("certificate", content)
 
 
-def corridor_certificate(benchmark: Benchmark, options: tuple[Option, ...], cell_size: int) -> str:
+def corridor_certificate(benchmark: Reference, options: tuple[Option, ...], cell_size: int) -> str:
     """Optimality is claimed only for the policies that were solved for, not given or learned."""
-    mdp = benchmark.mdp
+    mdp = benchmark.model
     claims = {"optimal value": benchmark.optimum.mean(mdp.initial)}
     witnesses: Entry = {
         "optimum": solved(mdp, benchmark.optimum),
@@ -146,7 +146,7 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
         "cell_size": cell_size,
         "interior": local.corridor.interior.tolist(),
         "terminal": local.corridor.terminal.tolist(),
-        "policy": column(_taken(local.benchmark.mdp, local.solution)),
+        "policy": column(_taken(local.benchmark.model, local.solution)),
         "optimal": local.substitute is None,
         "local value": witness(local.solution.values),
         "value": witness(local.alternative.values),
@@ -155,11 +155,11 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
     }
 
 
-def _route_of(benchmark: Benchmark, corridor: Corridor, cell_size: int) -> str:
+def _route_of(benchmark: Reference, corridor: Corridor, cell_size: int) -> str:
     """Empty unless the route gives this corridor here: it may come from another model's option."""
     try:
-        start = single_start(benchmark.mdp)
-        named = Lattice(benchmark.mdp, cell_size).parse(corridor.cells, start)
+        start = single_start(benchmark.model)
+        named = Lattice(benchmark.model, cell_size).parse(corridor.cells, start)
     except InputError:
         return ""
     same = np.array_equal(named.interior, corridor.interior) and np.array_equal(

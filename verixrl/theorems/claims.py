@@ -8,10 +8,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from verixrl.core.policy import Policy
-from verixrl.corridors.benchmark import Benchmark
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor, Lattice
 from verixrl.corridors.guarantees import success_bounds
-from verixrl.corridors.local import Local
+from verixrl.corridors.local import LocalProblem
 from verixrl.theorems import generators
 from verixrl.theorems.cases import Case
 
@@ -120,7 +120,7 @@ def _success_bound(case: Case, spent: Fraction) -> Comparison | None:
 def _shown_bounds(case: Case) -> Comparison:
     mdp = replace(case.mdp, labels={"goal": case.mdp.mask(np.array(case.terminal[::2]))})
     corridor = Corridor(np.array(case.interior), np.array(case.terminal))
-    local = Local(Benchmark.of(mdp), corridor, exact=True)
+    local = LocalProblem(Reference.of(mdp), corridor, exact=True)
     bound = max(each.upper for each in success_bounds(local))
     return Comparison(bound, case.success_of(local.solution.choices))
 

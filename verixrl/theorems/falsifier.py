@@ -138,7 +138,7 @@ def _disagreement(case: Case) -> str | None:
     for question, solution in case.answers:
         ours = [solution.values[place].lower for place in range(len(question.live))]
         if ours != question.storms_answer():
-            return f"// gamma {question.mdp.gamma}\n{program_of(question.mdp).text()}"
+            return f"// gamma {question.model.gamma}\n{program_of(question.model).text()}"
     return None
 
 

@@ -148,7 +148,7 @@ def _notes(example: Counterexample) -> Iterator[str]:
 
 
 def _policy_text(policy: Policy) -> str:
-    mdp, chances = policy.mdp, policy.probabilities
+    mdp, chances = policy.model, policy.probabilities
     return "; ".join(
         f"{mdp.action(choice)} in {mdp.describe(mdp.choice_states[choice])}"
         + ("" if chances[choice] == 1 else f" ({chances[choice]})")

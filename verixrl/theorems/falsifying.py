@@ -23,10 +23,24 @@ def falsify(
     seed: int = 0,
     generator: Cases | None = None,
 ) -> FalsifyResult:
-    """Search small models for a counterexample to a claim; by default, to each that we assert.
+    """Search small models for a counterexample to a claim.
 
-    `claim` is a name, or a function from a `Case` to a `Comparison`. `without` drops hypotheses.
-    `generator` is a Hypothesis strategy to draw the cases from.
+    Args:
+        claim: A name, or a function from a `Case` to a `Comparison`; by default, all true ones.
+        without: Hypotheses to drop.
+        cases: The most cases for each claim.
+        seed: Another seed tries other cases.
+        generator: A Hypothesis strategy to draw the cases from.
+
+    Returns:
+        One trial for each claim, with its smallest counterexample if there is one.
+
+    Raises:
+        InputError: If there is no such claim or hypothesis.
+
+    Examples:
+        >>> verixrl.falsify("theorem-14", cases=10).refuted
+        ()
     """
     listed = [without] if isinstance(without, str) else without
     dropped = [
@@ -41,7 +55,7 @@ def falsify(
         doubtful = dropped or not claims[0].asserted
         cases = CASES_FOR_DOUBTFUL if doubtful else CASES_FOR_ASSERTED
     if not 1 <= cases <= MAX_CASES:
-        raise InputError(f"--cases must be between 1 and {MAX_CASES:,}, not {cases}.")
+        raise InputError(f"`cases` must be between 1 and {MAX_CASES:,}, not {cases}.")
     return FalsifyResult(trials=attack(claims, dropped, cases, seed), seed=seed)
 
 

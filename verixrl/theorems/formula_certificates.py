@@ -28,7 +28,7 @@ def formula_certificate(
     formulas: Iterable[tuple[Term, Enclosure, Enclosure]],
 ) -> str:
     """Each formula comes with the agent's chance of fulfilling it, and the best possible."""
-    model, agent = auditor.Model(model_entry(policy.mdp)), agent_entry(policy)
+    model, agent = auditor.Model(model_entry(policy.model)), agent_entry(policy)
     everywhere = model.rows(model.states)
     chain = auditor.following(everywhere, agent["policy"])
     claims, entries = {}, []
@@ -54,7 +54,7 @@ def formula_certificate(
                 )
             claims[f"{entry['name']}: {name}"] = found
         entries.append(entry)
-    return certificate(policy.mdp, claims, {"agent": agent, "formulas": entries})
+    return certificate(policy.model, claims, {"agent": agent, "formulas": entries})
 
 
 def _tree(formula: Term) -> Any:

@@ -20,7 +20,7 @@ class Question:
     Without `discounted` there are no rewards, and the answer is the probability of a payoff of 1.
     """
 
-    mdp: Mdp
+    model: Mdp
     live: tuple[int, ...]
     payoffs: Mapping[int, Fraction] = field(default_factory=dict)
     policy: Ints | None = None
@@ -29,7 +29,7 @@ class Question:
     maximize: bool = True
 
     def solved(self, exact: bool) -> Solution:
-        mdp, live = self.mdp, np.array(self.live)
+        mdp, live = self.model, np.array(self.live)
 
         def payoffs(states: Ints) -> Values:
             return Values.of(Rationals.of(self.payoffs.get(state, 0) for state in states.tolist()))
@@ -44,7 +44,7 @@ class Question:
 
     def storms_answer(self) -> list[Fraction]:
         """Call it inside `storm.isolation`."""
-        starts = self.mdp.choice_start
+        starts = self.model.choice_start
         choices = {
             state: list(range(starts[state], starts[state + 1]))
             if self.policy is None
@@ -52,5 +52,5 @@ class Question:
             for place, state in enumerate(self.live)
         }
         return storm_values(
-            self.mdp, choices, self.payoffs, discounted=self.discounted, maximize=self.maximize
+            self.model, choices, self.payoffs, discounted=self.discounted, maximize=self.maximize
         )

@@ -43,18 +43,36 @@ def train(
     noise: Number = 0,
     **flags: Unpack[ModelFlags],
 ) -> TrainResult:
-    """Learn an agent for the model's rewards, or for a formula, and prove how good it is.
+    """Learn an agent by tabular Q-learning, and prove how good it is.
 
-    It is greedy, or at a positive `temperature` softmax; with probability `noise` it acts at
-    random. `output` names a table (.csv) or a Q-table (.npy). An agent that needs memory is a
-    policy of the product, which is saved beside it.
+    Args:
+        model: Anything that `load` opens.
+        output: A table (.csv) or a Q-table (.npy) to write.
+        formula: Learn to fulfil this, not to collect the model's rewards.
+        predicates: Names for the formula to use.
+        seed: The same seed gives the same agent.
+        sweeps: The samples of each action in each state; by default, by the model's size.
+        temperature: Act by softmax over the Q-values; 0 is greedy.
+        noise: The chance of a uniformly random action.
+        **flags: The model flags, as for `load`.
+
+    Returns:
+        The agent. One that needs memory is a policy of the product, which is saved beside it.
+
+    Raises:
+        InputError: If an input is wrong, or there is nothing to learn.
+
+    Examples:
+        >>> agent = verixrl.train("two-ways")
+        >>> float(agent.value / agent.optimal_value) > 0.99
+        True
     """
     path = None if output is None else output_path(output, (".csv", ".npy"))
     warmth, randomness = rational(temperature, "temperature"), proportion(noise, "noise")
     if not (warmth == 0 or 1e-100 <= warmth <= 1e100):
         raise InputError(f"temperature must be 0, or from 1e-100 to 1e100, not {temperature}.")
     if predicates and formula is None:
-        raise InputError("--predicates needs --formula: they are the names that it uses.")
+        raise InputError("`predicates` needs `formula`: they are the names that it uses.")
     mdp, product = open_model(model, flags), None
     if formula is not None:
         from verixrl.logic.formula_reading import formula_product
@@ -62,20 +80,20 @@ def train(
         product = formula_product(mdp, formula, predicates)
     elif mdp.rewards.used() == [0]:
         raise InputError(
-            f"{mdp.name} has no rewards, so there is nothing to learn. Pass --goal or --formula."
+            f"{mdp.name} has no rewards, so there is nothing to learn. Pass `goal` or `formula`."
         )
     remembers = product is not None and product.needs_memory
     if path and path.suffix.lower() == ".npy" and (warmth or randomness or remembers):
         raise InputError.at(
             path, None, "a Q-table holds only a greedy agent without memory. End the name in .csv."
         )
-    task = mdp if product is None else product.mdp
+    task = mdp if product is None else product.model
     problem = whole(task)
     sweeps = default_sweeps(problem) if sweeps is None else sweeps
     q_values = learn(problem, seed=seed, sweeps=sweeps)
     agent = softmax(task, q_values, float(warmth)) if warmth else greedy(task, q_values)
     agent = noisy(agent, randomness) if randomness else agent
-    policy = agent if remembers else replace(agent, mdp=mdp)
+    policy = agent if remembers else replace(agent, model=mdp)
     files: dict[Path, str | bytes] = {}
     if path:
         files[path] = policy_csv(policy) if path.suffix.lower() == ".csv" else _npy(mdp, q_values)
@@ -98,7 +116,7 @@ def train(
             estimate=float(sum(estimates[state] * float(p) for state, p in task.initial.items())),
             value=optimum(chain, False).mean(task.initial),
             optimal_value=optimum(task, False).mean(task.initial),
-            satisfaction=_satisfaction(replace(product, mdp=chain)) if product else None,
+            satisfaction=_satisfaction(replace(product, model=chain)) if product else None,
             files=tuple(files),
             caveat=caveat(mdp),
         )

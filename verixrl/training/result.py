@@ -47,7 +47,7 @@ class TrainResult(Printed):
 
     @property
     def needs_memory(self) -> bool:
-        return self.policy.mdp is not self.model
+        return self.policy.model is not self.model
 
     def headline(self) -> str:
         kind = (

@@ -25,4 +25,4 @@ def model_html(mdp: "Mdp", policy: "Policy | None" = None) -> str:
 
 
 def policy_html(policy: "Policy") -> str:
-    return model_html(policy.mdp, policy)
+    return model_html(policy.model, policy)

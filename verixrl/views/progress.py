@@ -9,7 +9,15 @@ from verixrl.core.progress import Advance, listening
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Inside this block, long-running work shows what it is doing."""
+    """Let long-running work show what it is doing on stderr, if that is a terminal.
+
+    Returns:
+        A context manager.
+
+    Examples:
+        >>> with verixrl.show_progress():
+        ...     result = verixrl.find_options("two-ways")
+    """
     if not sys.stderr.isatty():
         yield
         return

@@ -42,7 +42,7 @@ class Printed(ABC):
 
     @abstractmethod
     def to_json(self) -> str:
-        """What `--json` prints."""
+        """The result as a JSON document."""
 
     @abstractmethod
     def __rich__(self) -> RenderableType: ...

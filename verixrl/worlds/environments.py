@@ -35,7 +35,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         mdp = open_model(model, {})
         if observation not in ("state", "variables"):
             raise InputError(f"observation must be 'state' or 'variables', not {observation!r}.")
-        self.mdp = replace(
+        self.model = replace(
             mdp, observations=np.arange(mdp.n_states), observation_count=mdp.n_states
         )
         self.action_space = spaces.Discrete(len(mdp.actions))
@@ -63,7 +63,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
         return self._observed()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        mdp = self.mdp
+        mdp = self.model
         if not 0 <= action < len(mdp.actions) or (choice := self._choices[self.state, action]) < 0:
             raise InputError(f"state {mdp.describe(self.state)} has no action {action}.")
         first, last = mdp.transition_start[choice : choice + 2]
@@ -77,7 +77,7 @@ class ModelEnv(gymnasium.Env[Any, Any]):
 
     def _observed(self) -> tuple[Any, dict[str, Any]]:
         state = self.state
-        info = {name: bool(mask[state]) for name, mask in self.mdp.labels.items()}
+        info = {name: bool(mask[state]) for name, mask in self.model.labels.items()}
         seen = state if self._variables is None else self._variables[state].copy()
         return seen, info | {"state": state}
 

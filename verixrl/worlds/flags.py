@@ -39,7 +39,7 @@ def refuse(flags: ModelFlags, names: str, kind: str, remedy: str = "Leave it out
     """Raise if any of the flags `names` is given."""
     for name in names.split():
         if flags.get(name) is not None:
-            raise InputError(f"--{name} cannot apply to {kind}. {remedy}")
+            raise InputError(f"`{name}` cannot apply to {kind}. {remedy}")
 
 
 def gamma_of(flags: ModelFlags, default: Fraction = DEFAULT_GAMMA) -> Fraction:
@@ -51,7 +51,7 @@ def reward_of(flags: ModelFlags) -> str | None:
     """The reward structure that the flags name, as a reward or as a cost."""
     if flags.get("reward") is None:
         return flags.get("cost")
-    refuse(flags, "cost", "a model that is given --reward", "Give only one of them.")
+    refuse(flags, "cost", "a model that is given `reward`", "Give only one of them.")
     return flags["reward"]
 
 
@@ -66,10 +66,10 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
     """Apply gamma, start, goal, cost and coordinates. The transitions stay as they are."""
     changes: dict[str, Any] = {}
     if (names := flags.get("coordinates")) is not None:
-        mdp = replace(mdp, coordinates=tuple(names_in(names, "--coordinates")))
+        mdp = replace(mdp, coordinates=tuple(names_in(names, "`coordinates`")))
     labels = dict(mdp.labels)
     if (start := flags.get("start")) is not None:
-        marked = _states_at(mdp, start, "--start")
+        marked = _states_at(mdp, start, "`start`")
         starts = np.flatnonzero(marked).tolist()
         changes["initial"] = dict.fromkeys(starts, Fraction(1, len(starts)))
         if mdp.estimate:
@@ -77,7 +77,7 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
         if "start" in labels:
             labels["start"] = marked
     if (goal := flags.get("goal")) is not None:
-        labels["goal"] = _states_at(mdp, goal, "--goal")
+        labels["goal"] = _states_at(mdp, goal, "`goal`")
     if (gamma := gamma_of(flags, mdp.gamma)) != mdp.gamma:
         changes["gamma"] = gamma
     if (name := reward_of(flags)) is not None:
@@ -110,7 +110,7 @@ def _states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
         found = np.all(mdp.valuations[:, list(map(names.index, meant))] == position, axis=1)
     if mdp.estimate:
         found &= ~mdp.labelled("unvisited")
-    if flag == "--start" and mdp.observations is not None:
+    if flag == "`start`" and mdp.observations is not None:
         found &= mdp.observations >= 0  # No episode starts in the copy that marks its end.
     if not found.any():
         ranges = ", ".join(f"{each.name} from {each.low} to {each.high}" for each in mdp.variables)

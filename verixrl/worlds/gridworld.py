@@ -33,13 +33,13 @@ def gridworld(
     labels = {name: mask[free] for name, mask in tiles.labels.items()}
     for label, place in (("start", start), ("goal", goal)):
         if place is not None:
-            labels[label] = _tiles_at(place, f"--{label}", tiles, variables, valuations)
+            labels[label] = _tiles_at(place, f"`{label}`", tiles, variables, valuations)
     labels["goal"] = labels["goal"] & ~labels["hole"]
     if goal is not None and not labels["goal"].any():
-        raise InputError.at(where, None, f"--goal {goal} is a hole. Choose a free tile.")
+        raise InputError.at(where, None, f"`goal` {goal} is a hole. Choose a free tile.")
     if not labels["start"].any():
         raise InputError.at(
-            where, None, "the map has no start. Mark one S, or pass --start ROW,COL."
+            where, None, "the map has no start. Mark one S, or pass `start` ROW,COL."
         )
     stops = labels["goal"] | labels["hole"]
     if tiles.absorbing is not None:

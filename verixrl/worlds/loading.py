@@ -37,13 +37,15 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
         refuse(flags, "simulator", "anything but a file from `verixrl sample`")
     if isinstance(model, Mdp):
+        if isinstance(origin := model.origin, MapOrigin) and _given(flags):
+            return _from_tiles(origin.tiles, cast(ModelFlags, origin.flags) | _given(flags))
         fixed = "slip const reward cost" + (" gamma goal" if model.grid else "")
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
         return _noting(model.origin, adjusted(model, flags), flags)
     if isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:")):
         from verixrl.simulators.gym_tables import table_model
 
-        refuse(flags, "slip reward cost", "an environment", "Its own settings go in --const.")
+        refuse(flags, "slip reward cost", "an environment", "Its own settings go in `const`.")
         return adjusted(
             table_model(model, flags.get("const"), flags.get("start") is not None), flags
         )
@@ -82,7 +84,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
                 raise InputError.at(
                     path,
                     None,
-                    "this format has no start or goal. Pass --start ROW,COL and --goal ROW,COL.",
+                    "this format has no start or goal. Pass `start` ROW,COL and `goal` ROW,COL.",
                 )
             return _from_tiles(tiles, flags)
         case ".toml":
@@ -90,8 +92,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
 
             read = scenario(read_text(path), path)
             own: ModelFlags = {"gamma": read.gamma, "slip": read.slip}
-            given = {name: value for name, value in flags.items() if value is not None}
-            return _from_tiles(read.tiles, own | cast(ModelFlags, given))
+            return _from_tiles(read.tiles, own | _given(flags))
         case ".json":
             from verixrl.simulators.estimation import sampled_model
 
@@ -100,7 +101,7 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
         case suffix if suffix in MODEL_SUFFIXES:
             from verixrl.worlds.prism_files import file_origin, prism_model
 
-            refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with --const.")
+            refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with `const`.")
             reading = path, flags.get("const"), reward_of(flags)
             mdp = adjusted(prism_model(*reading), flags)
             return _noting(file_origin(*reading), mdp, flags)
@@ -125,10 +126,32 @@ def _from_tiles(tiles: Tiles, flags: ModelFlags) -> Mdp:
 def _noting(origin: Origin | None, mdp: Mdp, flags: ModelFlags) -> Mdp:
     if origin is None:
         return mdp
-    given = {name for name in ("start", "goal") if flags.get(name) is not None}
-    return mdp.with_origin(replace(origin, overridden=origin.overridden | given))
+    return mdp.with_origin(replace(origin, flags={**origin.flags, **_given(flags)}))
+
+
+def _given(flags: ModelFlags) -> ModelFlags:
+    return cast(ModelFlags, {name: value for name, value in flags.items() if value is not None})
 
 
 def load(model: ModelSource, **flags: Unpack[ModelFlags]) -> Mdp:
-    """Open a bundled model by name, or a model file, with the model flags applied."""
+    """Open a model.
+
+    Args:
+        model: A bundled name, a path, `gym:ID`, a Gymnasium environment or an `Mdp`.
+        **flags: The model flags. `gamma` is the discount, and `slip` a map's chance of moving
+            sideways. `start` and `goal` are coordinates or a condition. `const` sets a file's
+            constants or an environment's arguments, and `reward` or `cost` names a file's reward
+            structure. `coordinates` are the variables that place a state in space. `simulator`
+            gives a sampled model its fresh runs.
+
+    Returns:
+        The model, with exact probabilities.
+
+    Raises:
+        InputError: If the model cannot be read, or a flag cannot apply to it.
+
+    Examples:
+        >>> verixrl.load("two-ways", gamma="0.9")
+        <Mdp 'two-ways': 100 states, 400 choices, gamma 0.9>
+    """
     return open_model(model, flags)

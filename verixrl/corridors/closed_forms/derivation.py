@@ -32,29 +32,43 @@ _TIMEOUT = 60
 def closed_forms(
     option: Option, parameter: str = "slip", *, success: Number | None = None
 ) -> ClosedFormsResult:
-    """An option's success probability and value as functions of slip, with its policies fixed.
+    """Derive an option's success and value as functions of slip, with its policies fixed.
 
-    Given a required `success` probability, also find exactly the slips at which it is met.
+    Args:
+        option: One that was found on a map.
+        parameter: `"slip"`, the only one there is.
+        success: Also find exactly the slips at which success is this likely.
+
+    Returns:
+        Rational functions that can be called with a slip.
+
+    Raises:
+        InputError: If the model is not a map with one slip, or the corridor is too large.
+
+    Examples:
+        >>> option = verixrl.verify_corridor("one-passage", "E").option
+        >>> verixrl.closed_forms(option).success("0.1") == option.success.lower
+        True
     """
     if parameter.strip().lower() != "slip":
-        raise InputError(f"--parametric takes slip, not {parameter[:40]!r}.")
-    required = None if success is None else proportion(success, "--success")
+        raise InputError(f"`parametric` takes slip, not {parameter[:40]!r}.")
+    required = None if success is None else proportion(success, "`success`")
     with stage("Deriving closed forms"):
         return derive(option, required)
 
 
 def derive(option: Option, required: Fraction | None) -> ClosedFormsResult:
-    local, mdp = option.local, option.local.benchmark.mdp
+    local, mdp = option.local, option.local.benchmark.model
     slips = [] if mdp.grid is None else mdp.grid.slip.take(~mdp.grid.stops).used()
     if len(slips) != 1:
         raise InputError(
             f"closed forms need a map with one slip on every tile, and {mdp.name} has "
-            f"{len(slips) or 'no'} slips. Leave out --parametric."
+            f"{len(slips) or 'no'} slips. Leave out `parametric`."
         )
     too_large = InputError(
         f"closed forms are limited to {MAX_CHAIN_STATES} states in and beside the corridor, and "
         f"this one has {len(local.corridor.interior):,} inside. Shorten the route, or compare "
-        "slips one at a time with --slip."
+        "slips one at a time with `slip`."
     )
     if len(local.corridor.interior) > _MAX_BUILT_STATES:
         raise too_large

@@ -123,7 +123,7 @@ def _form_lines(name: str, form: ClosedForm) -> list[str]:
         )
         lines = [
             f"{name} is a ratio of polynomials of degrees {form.numerator.degree()} and "
-            f"{form.denominator.degree()} (--json has them in full).",
+            f"{form.denominator.degree()} (`to_json()` has them in full).",
             f"  Near 0 it is {' '.join([*terms, '+ O(slip^4)']).removeprefix('+ ')}.",
         ]
     return lines + [

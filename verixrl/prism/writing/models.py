@@ -29,7 +29,7 @@ def program_of(mdp: Mdp) -> Program:
     starts = np.array(sorted(mdp.initial))
     values = mdp.state(starts[0]) if len(starts) == 1 else [None] * len(mdp.variables)
     program = Program(
-        mdp=mdp,
+        model=mdp,
         sets=sets,
         action_names=action_names,
         label_names={},
@@ -65,7 +65,7 @@ def program_of(mdp: Mdp) -> Program:
 
 def _rewards(program: Program, describe: Callable[[Mask], str]) -> Iterator[Reward]:
     """A state whose actions all pay alike pays itself. So does a map's absorbing tile."""
-    mdp, first = program.mdp, program.mdp.choice_start[:-1]
+    mdp, first = program.model, program.model.choice_start[:-1]
     ranks = mdp.rewards.ranks()
     alike = np.maximum.reduceat(ranks, first) == np.minimum.reduceat(ranks, first)
     actions = np.where(alike[mdp.choice_states], -1, mdp.choice_actions)
@@ -104,7 +104,7 @@ def _declaration(name: str, variable: Variable, start: int | None) -> str:
 
 
 def _with_grid_commands(program: Program, grid: Grid, stops: str) -> Program:
-    mdp, sets = program.mdp, program.sets
+    mdp, sets = program.model, program.sets
     program, stops = program.defining("formula", "absorbing", stops, "No move leaves these tiles.")
     walls = np.pad(grid.walls, 1, constant_values=True)
     updates: dict[Move, tuple[str]] = {}
@@ -141,7 +141,7 @@ def _with_grid_commands(program: Program, grid: Grid, stops: str) -> Program:
 
 def _grouped_commands(program: Program) -> tuple[Command, ...]:
     """One command for all the states in which an action changes the variables in the same way."""
-    mdp = program.mdp
+    mdp = program.model
     choice_of = owners(mdp.transition_start)
     before, after = mdp.valuations[mdp.choice_states[choice_of]], mdp.valuations[mdp.successors]
     kinds = np.column_stack([mdp.choice_actions[choice_of], mdp.probabilities.index])
@@ -192,14 +192,14 @@ def _update(program: Program, axis: int, resets: int, amount: int) -> str:
     name = program.sets.names[axis]
     if not (resets or amount):
         return ""
-    if program.mdp.variables[axis].boolean:
+    if program.model.variables[axis].boolean:
         return f"({name}'={str(amount > 0).lower()})"
     return f"({name}'={amount if resets else _step(program, axis, amount)})"
 
 
 def _step(program: Program, axis: int, amount: int) -> str:
     """PRISM's default engine wants updates in range even on valuations that are no state."""
-    mdp, moved = program.mdp, f"{program.sets.names[axis]}{amount:+}"
+    mdp, moved = program.model, f"{program.sets.names[axis]}{amount:+}"
     if mdp.n_states == math.prod(each.high - each.low + 1 for each in mdp.variables):
         return moved
     variable = mdp.variables[axis]

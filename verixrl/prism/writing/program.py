@@ -47,7 +47,7 @@ class Reward:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Program:
-    mdp: Mdp
+    model: Mdp
     """The model that the program describes, or was derived from."""
     sets: SetWriter
     action_names: tuple[str, ...]

@@ -24,7 +24,7 @@ def properties_text(program: Program, model_file: str, properties: Iterable[Prop
     for each in properties:
         answer = "" if each.value is None else f"\nverixrl: {each.value.text(12)}"
         query = each.query
-        if program.initial is not None and len(set(program.mdp.initial.values())) == 1:
+        if program.initial is not None and len(set(program.model.initial.values())) == 1:
             query = f'filter(avg, {query}, "init")'
         elif program.initial is not None:
             answer += "\nThat is the mean over initial states that are not equally likely."

@@ -24,12 +24,12 @@ def with_labels(program: Program, labels: Mapping[str, Mask]) -> Program:
 def discounted(program: Program) -> Program:
     """Stop with probability 1 - gamma at each step: the reward until then is the value."""
     program, gamma = program.defining(
-        "const double", "gamma", number(program.mdp.gamma), "The chance that the run goes on."
+        "const double", "gamma", number(program.model.gamma), "The chance that the run goes on."
     )
     program, stopped = program.with_flag("has_stopped")
     program, rest = program.naming("rest")
     # All stopped runs meet in one state, which keeps the model from doubling.
-    resets = zip(program.sets.names, program.mdp.state(min(program.mdp.initial)), strict=True)
+    resets = zip(program.sets.names, program.model.state(min(program.model.initial)), strict=True)
     stop = Branch(
         f"1-{gamma}",
         (f"({stopped}'=true)", *(f"({name}'={str(value).lower()})" for name, value in resets)),
@@ -61,7 +61,7 @@ def nonnegative(program: Program) -> tuple[Program, int, Fraction]:
     sign = 1 if -min(values) <= max(values) else -1
     extra = -min(sign * value for value in values)
     rewards = tuple(replace(each, value=extra + sign * each.value) for each in program.rewards)
-    return replace(program, rewards=rewards), sign, extra / (1 - program.mdp.gamma)
+    return replace(program, rewards=rewards), sign, extra / (1 - program.model.gamma)
 
 
 def value_query(program: Program, sign: int = 1) -> str:
@@ -75,7 +75,7 @@ def stopping_outside(
     """States without the label absorb, and are worth their payoff (Definition 12)."""
     inside = _formula(program, label)
     program, stay = program.naming("stay")
-    share = 1 - program.mdp.gamma
+    share = 1 - program.model.gamma
     rewards = [replace(each, guard=conjunction(inside, each.guard)) for each in program.rewards]
     paid = {state: payoff for state, payoff in payoffs.items() if payoff != otherwise}
     unpaid = f"!({program.sets.listing(np.array(list(paid), int))})" if paid else "true"
@@ -123,7 +123,7 @@ def following(program: Program, choices: Ints, first: tuple[str, Ints] | None = 
 
 
 def _policy_formulas(program: Program, choices: Ints, verb: str) -> tuple[Program, dict[str, str]]:
-    mdp = program.mdp
+    mdp = program.model
     states, actions = mdp.choice_states[choices], mdp.choice_actions[choices]
     deciding = mdp.mask(states)
     guards = {}

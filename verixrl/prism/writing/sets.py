@@ -22,17 +22,17 @@ Run = tuple[int, int, str]
 
 class SetWriter:
     def __init__(self, mdp: Mdp, names: Sequence[str]) -> None:
-        self.mdp = mdp
+        self.model = mdp
         self.names = names
         self._state = cache(self._one_state)
 
     @cached_property
     def _order(self) -> Ints:
-        return np.argsort(row_keys(self.mdp.valuations), kind="stable")
+        return np.argsort(row_keys(self.model.valuations), kind="stable")
 
     @cached_property
     def _columns(self) -> Ints:
-        return np.ascontiguousarray(self.mdp.valuations[self._order].T)
+        return np.ascontiguousarray(self.model.valuations[self._order].T)
 
     @cached_property
     def _ranks(self) -> Ints:
@@ -61,7 +61,7 @@ class SetWriter:
         return " | ".join(terms)
 
     def _one_state(self, state: int) -> str:
-        values = enumerate(self.mdp.valuations[state].tolist())
+        values = enumerate(self.model.valuations[state].tolist())
         return " & ".join(self._test(axis, value, value) for axis, value in values)
 
     def _describe(self, columns: Ints, members: Ints) -> str:
@@ -109,7 +109,7 @@ class SetWriter:
     def _test(self, axis: int, low: int | None, high: int | None) -> str:
         name = self.names[axis]
         if low is not None and low == high:
-            if self.mdp.variables[axis].boolean:
+            if self.model.variables[axis].boolean:
                 return name if low else f"!{name}"
             return f"{name}={low}"
         return conjunction(

@@ -45,7 +45,7 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-class Sheet(Figure):
+class PaperFigure(Figure):
     """A figure that needs neither pyplot nor a screen, and shows itself in a notebook."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -57,10 +57,10 @@ class Sheet(Figure):
 
 
 @contextmanager
-def sheet(height: float, width: float = TEXT_WIDTH) -> Iterator[Sheet]:
+def sheet(height: float, width: float = TEXT_WIDTH) -> Iterator[PaperFigure]:
     """Draw inside this block. The user's own Matplotlib settings are left as they were."""
     with matplotlib.rc_context(_STYLE):
-        yield Sheet(figsize=(width, height), layout="constrained")
+        yield PaperFigure(figsize=(width, height), layout="constrained")
 
 
 def add_headline(figure: Figure, text: str) -> None:

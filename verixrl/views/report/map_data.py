@@ -12,7 +12,7 @@ from verixrl.views.scenes.scene import ALERT, HOLE, INK, SHADES, WALL, Layer, Re
 
 
 def map_data(scene: Scene) -> str:
-    plane, mdp = scene.plane, scene.plane.mdp
+    plane, mdp = scene.plane, scene.plane.model
     shades = np.zeros(len(plane.ground), int)
     if scene.heat:
         shades[plane.tiles[scene.heat.states]] = np.rint(scene.heat.shades * 255)
@@ -64,6 +64,8 @@ def _readout(plane: Plane, readout: Readout | None) -> dict[str, Any] | None:
     return {
         "title": readout.title,
         "tiles": plane.tiles[readout.states].tolist(),
-        "valuations": plane.mdp.valuations[readout.states].T.tolist() if plane.is_shared else None,
+        "valuations": plane.model.valuations[readout.states].T.tolist()
+        if plane.is_shared
+        else None,
         "columns": list(readout.columns.items()),
     }

@@ -11,7 +11,7 @@ MAX_ROWS = 50
 
 @dataclass(frozen=True, eq=False)
 class StateTable:
-    mdp: Mdp
+    model: Mdp
     states: Ints
     columns: Mapping[str, Sequence[str]]
     total: int
@@ -22,5 +22,5 @@ class StateTable:
         """Each state's variables, and its entries in the columns."""
         return [
             ([str(value).lower() for value in state], [each[row] for each in self.columns.values()])
-            for row, state in enumerate(self.mdp.states(self.states))
+            for row, state in enumerate(self.model.states(self.states))
         ]

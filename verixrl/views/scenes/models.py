@@ -32,7 +32,7 @@ def regions(plane: Plane, masks: Mapping[str, Mask], kind: Kind) -> list[Layer]:
         states = np.flatnonzero(mask)
         tiles = plane.under(states)
         shares = plane.totals(states, np.ones(len(states))) / counts[tiles]
-        drawn = name in ("goal", "hole") and name in plane.mdp.labels
+        drawn = name in ("goal", "hole") and name in plane.model.labels
         if len(tiles) and shares.min() >= _MOSTLY and not drawn and name not in _TECHNICAL:
             label = name if shares.min() == 1 else f"{name} (mostly)"
             layers.append(Layer(kind, label, next(colours, ""), tiles))

@@ -34,7 +34,7 @@ class Plane:
     """
 
     def __init__(self, mdp: Mdp) -> None:
-        self.mdp = mdp
+        self.model = mdp
         names, positions = mdp.coordinates[:2], mdp.positions[:, :2]
         # A PRISM variable's declared range can be far wider than the values that it takes.
         first = np.zeros(len(names), np.int64) if mdp.grid else positions.min(axis=0)
@@ -53,21 +53,21 @@ class Plane:
     def ground(self) -> Ints:
         ground = np.full(self.height * self.width, Ground.WALL, np.uint8)
         ground[self.tiles] = Ground.HOLE
-        ground[self.tiles[~self.mdp.labelled("hole")]] = Ground.FREE
+        ground[self.tiles[~self.model.labelled("hole")]] = Ground.FREE
         return ground
 
     @cached_property
     def is_shared(self) -> bool:
         """Whether some tile holds several states."""
-        return int(np.count_nonzero(self.ground)) < self.mdp.n_states
+        return int(np.count_nonzero(self.ground)) < self.model.n_states
 
     @property
     def wall_name(self) -> str:
-        return "wall" if self.mdp.grid else "no state"
+        return "wall" if self.model.grid else "no state"
 
     @property
     def starts(self) -> Ints:
-        return self.under(np.array(list(self.mdp.initial)))
+        return self.under(np.array(list(self.model.initial)))
 
     @property
     def marks_starts(self) -> bool:
@@ -76,7 +76,7 @@ class Plane:
 
     @property
     def goals(self) -> Ints:
-        return self.under(np.flatnonzero(self.mdp.labelled("goal")))
+        return self.under(np.flatnonzero(self.model.labelled("goal")))
 
     def under(self, states: Ints) -> Ints:
         """The tiles that hold these states, each once."""
@@ -94,7 +94,7 @@ class Plane:
 
     def headings(self, choices: Ints) -> Ints:
         """Each choice's direction, as `eighths` gives it."""
-        steps = self._compass[self.mdp.choice_actions[choices]]
+        steps = self._compass[self.model.choice_actions[choices]]
         loose = ~steps.any(axis=1)
         steps[loose] = self._drifts(choices[loose], jumps=True)
         return eighths(steps)
@@ -106,7 +106,7 @@ class Plane:
         Pushing against a wall on ice only ever moves the agent sideways, but its arrow must point
         at the wall.
         """
-        mdp = self.mdp
+        mdp = self.model
         if mdp.grid is not None:
             aims = [
                 [move.step * (mdp.variables[move.axis].name == axis) for axis in self.axes]
@@ -123,7 +123,7 @@ class Plane:
 
     def _drifts(self, choices: Ints, *, jumps: bool) -> Floats:
         """The mean direction of each choice's successors; without `jumps`, of adjacent ones."""
-        mdp = self.mdp
+        mdp = self.model
         transitions, starts = members(mdp.transition_start, choices)
         origins = self.positions[mdp.choice_states[choices][owners(starts)]]
         moves = self.positions[mdp.successors[transitions]] - origins
