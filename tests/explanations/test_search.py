@@ -1,4 +1,3 @@
-from verixrl.logic.automata import WON
 import random
 
 import numpy as np

@@ -34,6 +34,10 @@ class UndecidedError(InputError):
         )
 
 
+class NotFiniteError(InputError):
+    """The environment or the agent has no exact finite model. Runs of it can still be judged."""
+
+
 class StormError(VerixrlError):
     """Storm refused a job, crashed, or ran out of time."""
 

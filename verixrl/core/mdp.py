@@ -23,6 +23,7 @@ from verixrl.core.assembly import Fields
 from verixrl.core.errors import InputError
 from verixrl.core.estimate import Estimate
 from verixrl.core.grid import Grid
+from verixrl.core.interface import Interface
 from verixrl.core.origins import Origin
 from verixrl.core.rationals import Rationals, proportion, written
 from verixrl.core.states import MAX_STATES, State, Variable
@@ -83,6 +84,8 @@ class Mdp:
     """The rules that generate the transitions, if the model is a gridworld."""
     source: Path | None = None
     """The file that the model came from, which no output may overwrite."""
+    interface: Interface | None = None
+    """What an agent sees, if the model is an environment's."""
     observations: Ints | None = None
     """Each state's number in Gymnasium, or -1 for a state that was added to its table."""
     observation_count: int = 0

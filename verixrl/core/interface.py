@@ -1,0 +1,30 @@
+"""What an environment shows an agent, and what it takes from one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from verixrl.core.arrays import Ints, Mask
+
+if TYPE_CHECKING:
+    from gymnasium import Space
+
+
+@dataclass(frozen=True)
+class Spaces:
+    observation: "Space[object]"
+    action: "Space[object]"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Interface:
+    """For a model of a Gymnasium environment, wrappers included."""
+
+    spaces: Spaces
+    observations: Sequence[object]
+    """The distinct ones, exactly as the environment gave them."""
+    shown: Ints
+    """For each state, the place of its observation; -1 where the episode is over."""
+    masks: Mask | None = None
+    """For each state and action, what the environment's own mask allows, if it has one."""
+    time_limit: int | None = None
