@@ -52,3 +52,33 @@ def test_a_cost_needs_a_file_and_excludes_a_reward(walker):
     for model, flags in (("two-ways", {}), (walker, {"reward": "rest"})):
         with pytest.raises(verixrl.InputError, match=r"cost.* cannot apply"):
             verixrl.load(model, cost="bruises", **flags)
+
+
+# `near` is a goal after one step, and is left at once. `far` is one after two, and can be held.
+LEAVING = """mdp
+module walker
+  x : [0..4];
+  [near] x=0 -> (x'=1);
+  [far] x=0 -> (x'=2);
+  [on] x=1 -> 0.5 : (x'=4) + 0.5 : (x'=0);
+  [on] x=2 -> (x'=3);
+  [on] x>2 -> true;
+endmodule
+"""
+
+
+@pytest.mark.parametrize("rewards", ["", 'rewards "time" true : 1; endrewards'])
+def test_a_goal_that_is_left_is_worth_reaching_it(write, tmp_path, rewards):
+    path, proof = write("leaving.prism", LEAVING + rewards), tmp_path / "proof.json"
+    flags = {"goal": "x=1 | x=3", "gamma": "0.9", "coordinates": "x"}
+    for result in (
+        verixrl.find_options(path, **flags),
+        verixrl.verify_corridor(verixrl.load(path, **flags), interior="x<3", terminal="goal"),
+    ):
+        assert result.optimal_value.lower == result.options[0].value.lower == Fraction(9, 10)
+        assert (result.options[0].policy[0][1], result.storm_coverage.name) == ("near", "FILE")
+        verixrl.save_certificate(result, proof)
+        assert verixrl.audit(proof, path, **flags).passed
+        assert not verixrl.audit(proof, path, **flags | {"goal": "x=1"}).passed
+    leaves = verixrl.check(path, "P=? [F<=2 x=4]", policy=result.options[0], **flags)
+    assert leaves.value.lower == Fraction(1, 2)

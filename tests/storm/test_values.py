@@ -11,7 +11,7 @@ from tests.generate import mdp_of
 from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Lattice
 from verixrl.corridors.cross_checks import arrival_checks, option_checks, value_checks
-from verixrl.corridors.findings import inspect
+from verixrl.corridors.findings import checked_corridor
 from verixrl.corridors.local import LocalProblem, Substitute
 from verixrl.solvers import Solution, Values
 from verixrl.storm.cross_check import CrossCheck
@@ -87,7 +87,7 @@ def test_a_wrong_value_far_below_float_range_is_caught(write):
 def test_no_result_comes_back_when_storm_disagrees(local):
     wrong = corrupted(local.benchmark.optimum, 10**9)
     with pytest.raises(verixrl.DisagreementError):
-        inspect(Reference(local.benchmark.model, wrong, wrong), local.corridor, 4)
+        checked_corridor(Reference(local.benchmark.model, wrong, wrong), local.corridor, 4)
 
 
 def test_a_wide_enclosure_is_no_disagreement(local):

@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 import gymnasium
 import pytest
@@ -315,3 +316,26 @@ def test_an_estimated_model_says_so_first(visit, tmp_path):
     result.report(tmp_path / "lake.html")
     assert "not about the simulator" in visit(tmp_path / "lake.html").inner_text("header .caveat")
     assert "model estimated from" in result.plot().texts[0].get_text()
+
+
+@pytest.mark.parametrize(
+    ("prize", "agent", "signs"), [(0, None, [-1]), (10, None, [1, -1]), (10, "go", [1, -1])]
+)
+def test_a_signed_reward_is_asked_about_without_its_sign(prize, agent, signs):
+    """Going costs 3 for each of two tries, on average, and running costs 1. Then comes a prize."""
+    model = verixrl.Mdp.from_arrays(
+        [[[0.5, 0.5, 0], [0, 1, 0]], [[0, 0, 1]] * 2, [[0, 0, 1]] * 2],
+        [[-3, -1], [prize] * 2, [0, 0]],
+        actions=["go", "run"],
+        labels={"goal": [2]},
+    )
+    query = 'R=? [F "goal"]' if agent else 'Rmax=? [F "goal"]'
+    found = verixrl.check(model, query, policy=agent and (lambda _state: agent))
+    files = found._page().files()
+    questions = [line for line in files["model.props"].splitlines() if line.startswith("R")]
+    assert not re.search(r": \(?-", files["model.prism"])
+    names = [each.name for each in model.variables]
+    answers = [isolated(partial(exact_values, files["model.prism"], q, names)) for q in questions]
+    total = sum(sign * dict(each)[0,] for sign, each in zip(signs, answers, strict=True))
+    assert total == found.value.lower == prize - (6 if agent else 1)
+    assert ("The agent was read as" in found._repr_html_()) == bool(agent)

@@ -12,9 +12,13 @@ from verixrl.checks import text
 from verixrl.checks.scene import check_scene, choices_of, valued_states
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.terms import Measure
 from verixrl.formats.files import read_text
 from verixrl.formats.policy_tables import policy_csv
-from verixrl.prism.writing import program_of
+from verixrl.logic.parsing import parse_property
+from verixrl.prism.writing import Program, program_of
+from verixrl.prism.writing.program import COSTS, GAINS
 from verixrl.prism.writing.syntax import MODEL_SUFFIXES, comment
 from verixrl.storm.exports import chain_program
 from verixrl.views.report.page import Page
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 
 
 _MAX_STEPS = 1000
+_REWARD = re.compile(r"\bR(min|max)?\s*(\{[^}]*\}\s*(min|max)?\s*)?(=\s*\?|[<>])[^\[]*\[")
 
 
 def page(found: CheckResult) -> Page:
@@ -35,6 +40,7 @@ def page(found: CheckResult) -> Page:
         name=found.model.name,
         model=found.model,
         scene=check_scene(found),
+        agent=found.policy,
         files=partial(_files, found, found.model),
         content={
             "command": "check",
@@ -77,9 +83,32 @@ def _files(found: CheckResult, mdp: Mdp) -> dict[str, str]:
         files = {f"model{mdp.source.suffix}": read_text(mdp.source)}
         files |= {"agent.csv": policy_csv(found.policy)} if found.policy else {}
         note = "The report's command has the constants, the model flags and the agent."
-    else:
-        program = chain_program(found.policy) if found.policy else program_of(mdp)
-        # A question about the reward needs it in one piece.
-        text = program.text() if re.search(r"\bR", found.query) else program.portable_text()
-        files, note = {"model.prism": text}, found.headline()
-    return files | {"model.props": f"{comment(note)}{found.query}\n"}
+        return files | {"model.props": f"{comment(note)}{found.query}\n"}
+    program = chain_program(found.policy) if found.policy else program_of(mdp)
+    questions = f"{found.query}\n"
+    if _REWARD.search(found.query) and any(each.value < 0 for each in program.rewards):
+        program, questions = _without_signs(found, program)
+    return {
+        "model.prism": program.portable_text(),
+        "model.props": comment(found.headline()) + questions,
+    }
+
+
+def _without_signs(found: CheckResult, program: Program) -> tuple[Program, str]:
+    """PRISM takes no negative reward, so ask about the gains and the costs, where that can be."""
+    term, note = parse_property(found.query), "PRISM takes no negative reward."
+    head, _, path = found.query.partition("[")
+    if isinstance(term, Measure) and _REWARD.search(f"{head}[") and not _REWARD.search(path):
+        if program.kind == "mdp" and all(each.value <= 0 for each in program.rewards):
+            best = "min" if term.maximize else "max"
+            if term.maximize is not None:
+                note += " The expected reward is minus this answer."
+                return program, f'{comment(note)}R{{"{COSTS}"}}{best}=? [{path};\n'
+        elif program.kind == "mdp" and found.optimal_choices is not None:
+            program = chain_program(Policy.taking(found.model, found.optimal_choices))
+            note += " The model follows an optimal policy."
+        if program.kind == "dtmc":
+            note += " The expected reward is the first answer minus the second."
+            parts = "".join(f'R{{"{name}"}}=? [{path};\n' for name in (GAINS, COSTS))
+            return program, comment(note) + parts
+    return program, comment(f'{note} This one is "{GAINS}" less "{COSTS}", so it cannot be asked.')

@@ -14,10 +14,10 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import substitutes
-from verixrl.corridors.benchmark import Reference, single_start
+from verixrl.corridors.benchmark import Reference, ending_at_goals, single_start
 from verixrl.corridors.cells import DEFAULT_CELL_SIZE, Corridor, Lattice, corridor_where, split
 from verixrl.corridors.enumeration import MAX_CELLS
-from verixrl.corridors.findings import inspect, survey
+from verixrl.corridors.findings import checked_corridor, checked_options
 from verixrl.corridors.options import Option
 from verixrl.corridors.result import OptionsResult, VerifyResult
 from verixrl.corridors.substitutes import PolicyChoice
@@ -87,10 +87,10 @@ def find_options(
     choose_policy = _learner(learn, seed)
     if safest:
         choose_policy = partial(substitutes.safest, epsilon=share)
-    mdp = open_model(model, flags)
+    mdp = ending_at_goals(open_model(model, flags))
     lattice = Lattice(mdp, DEFAULT_CELL_SIZE if cell_size is None else cell_size)
     single_start(mdp)
-    found = survey(
+    found = checked_options(
         _benchmark(mdp, policy, action_order, exact),
         lattice,
         epsilon=share,
@@ -151,14 +151,14 @@ def verify_corridor(
     """
     if not (route is None) == (interior is not None) == (terminal is not None):
         raise InputError("give the corridor either by `route`, or by `interior` and `terminal`.")
-    mdp = open_model(model, flags)
+    mdp = ending_at_goals(open_model(model, flags))
     corridor = (
         corridor_where(mdp, interior or "", terminal or "")
         if route is None
         else corridor_of(mdp, route, cell_size)
     )
     choose_policy = _learner(learn, seed)
-    found = inspect(
+    found = checked_corridor(
         _benchmark(mdp, policy, action_order, exact), corridor, cell_size, choose_policy
     )
     forms = None

@@ -1,17 +1,18 @@
 """What options are measured against: the best policy, or the user's own agent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Mask, first_largest
+from verixrl.core.arrays import Floats, Mask, first_largest, offsets, owners
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
+from verixrl.core.rationals import Rationals
 from verixrl.solvers import Problem, Solution, Values, optimum, reach_probability, solve
 from verixrl.solvers.graph import can_avoid, staying
 
@@ -139,6 +140,27 @@ class Reference:
         problem = Problem.on(mdp, np.flatnonzero(safe), Values.zeros_for, choices=choices)
         solution = solve(problem, self.is_exact)
         return solution if solution.mean(mdp.initial).upper < self.value.lower else None
+
+
+def ending_at_goals(mdp: Mdp) -> Mdp:
+    """The model that routes are valued on. If only goals pay, a run ends at its first one.
+
+    A goal pays 1 - gamma a step, which is the value of reaching it only if it is never left.
+    """
+    ending = mdp.labelled("goal") & ~mdp.absorbing
+    if not (mdp.rewards_goal_only and ending.any()):
+        return mdp
+    loops, choices = ending[mdp.choice_states], owners(mdp.transition_start)
+    kept = ~loops[choices]
+    kept[mdp.transition_start[:-1]] = True
+    choices, chances = choices[kept], mdp.probabilities.take(kept)
+    ended = replace(
+        mdp,
+        transition_start=offsets(np.bincount(choices)),
+        successors=np.where(loops[choices], mdp.choice_states[choices], mdp.successors[kept]),
+        probabilities=chances.only(~loops[choices]) + Rationals.where(loops[choices], 1),
+    )
+    return ended.with_origin(mdp.origin and replace(mdp.origin, goals_absorb=True))
 
 
 def single_start(mdp: Mdp) -> int:

@@ -15,25 +15,23 @@ if TYPE_CHECKING:
     from verixrl.corridors.result import CorridorResult, OptionsResult, VerifyResult
 
 
-def options_json(survey: OptionsResult) -> str:
+def options_json(found: OptionsResult) -> str:
     content = {
-        "epsilon": fraction_text(survey.epsilon),
-        "cells": survey.cells,
-        "situation": survey.situation.value,
-        "flexible": survey.flexible,
-        "admitting_cell_size": survey.admitting_cell_size,
-        "partings": [vars(parting) for parting in survey.partings],
+        "epsilon": fraction_text(found.epsilon),
+        "cells": found.cells,
+        "situation": found.situation.value,
+        "flexible": found.flexible,
+        "admitting_cell_size": found.admitting_cell_size,
+        "partings": [vars(parting) for parting in found.partings],
     }
-    return document("options", content | _findings(survey))
+    return document("options", content | _findings(found))
 
 
-def verify_json(inspection: VerifyResult) -> str:
-    in_full, forms = inspection.forced_exact, inspection.closed_forms
+def verify_json(found: VerifyResult) -> str:
+    in_full, forms = found.forced_exact, found.closed_forms
     extra = {"closed_forms": forms and forms.content()}
-    spread = {
-        name: number(value, in_full) for name, value in vars(inspection.success_range).items()
-    }
-    return document("verify", {"success_range": spread, **extra} | _findings(inspection))
+    spread = {name: number(value, in_full) for name, value in vars(found.success_range).items()}
+    return document("verify", {"success_range": spread, **extra} | _findings(found))
 
 
 def model_summary(model: Mdp) -> dict[str, Any]:
@@ -45,20 +43,20 @@ def model_summary(model: Mdp) -> dict[str, Any]:
     }
 
 
-def _findings(findings: CorridorResult) -> dict[str, Any]:
-    in_full = findings.forced_exact
+def _findings(found: CorridorResult) -> dict[str, Any]:
+    in_full = found.forced_exact
     return {
-        "model": model_summary(findings.model),
-        "reward": reward_text(findings.model),
-        "cell_size": findings.cell_size,
-        "storm": findings.storm.value,
-        "storm_coverage": findings.storm_coverage.value,
-        "estimated": findings.caveat and findings.caveat.content(),
-        "optimal_value": number(findings.optimal_value, in_full),
-        "benchmark_value": number(findings.benchmark_value, in_full),
-        "agent_estimate": findings.agent_estimate,
-        "agent_reading": findings.benchmark.policy and findings.benchmark.policy.reading,
-        "options": [_option(option, in_full) for option in findings.options],
+        "model": model_summary(found.model),
+        "reward": reward_text(found.model),
+        "cell_size": found.cell_size,
+        "storm": found.storm.value,
+        "storm_coverage": found.storm_coverage.value,
+        "estimated": found.caveat and found.caveat.content(),
+        "optimal_value": number(found.optimal_value, in_full),
+        "benchmark_value": number(found.benchmark_value, in_full),
+        "agent_estimate": found.agent_estimate,
+        "agent_reading": found.benchmark.policy and found.benchmark.policy.reading,
+        "options": [_option(option, in_full) for option in found.options],
     }
 
 

@@ -28,14 +28,14 @@ _MAX_SHOWN = 6
 _MAX_COLUMNS = 3
 
 
-def figure(findings: CorridorResult) -> Figure:
+def figure(found: CorridorResult) -> Figure:
     """A small map gets a panel for each option; a large one has them all on it."""
-    options = findings.options[:_MAX_SHOWN]
-    if not findings.model.coordinates:
+    options = found.options[:_MAX_SHOWN]
+    if not found.model.coordinates:
         drawing = numbers_figure(options)
-        drawing.suptitle(findings.model.name)
+        drawing.suptitle(found.model.name)
         return drawing
-    scene = options_scene(findings, _MAX_SHOWN)
+    scene = options_scene(found, _MAX_SHOWN)
     small = max(scene.plane.height, scene.plane.width) <= LEGIBLE_TILES
     panels = len(options) if small and options else 1
     columns = min(panels, _MAX_COLUMNS)
@@ -57,7 +57,7 @@ def figure(findings: CorridorResult) -> Figure:
             layers = _each_alone(maps, scene, options)
         else:
             layers = _all_together(maps[0], scene)
-            places[0].set_title(findings.model.name)
+            places[0].set_title(found.model.name)
         for each in maps:
             each.landmarks()
         if options:

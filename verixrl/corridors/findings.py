@@ -2,10 +2,11 @@
 
 from contextlib import ExitStack
 from fractions import Fraction
-from typing import Any
+from typing import TypedDict
 
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Verdict
+from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.corridors import search
@@ -25,16 +26,16 @@ from verixrl.corridors.result import OptionsResult, VerifyResult
 from verixrl.corridors.situation import Situation
 from verixrl.corridors.solving import solve_all
 from verixrl.corridors.substitutes import PolicyChoice
-from verixrl.simulators.fresh_runs import Prediction, caveat, until
+from verixrl.simulators.fresh_runs import Caveat, Prediction, caveat, until
 from verixrl.storm.cross_check import CrossCheck
-from verixrl.storm.outcomes import Agreement, UnsettledError
+from verixrl.storm.outcomes import Agreement, Coverage, UnsettledError
 from verixrl.storm.values import attainable
 
 DEFAULT_CELLS = 5
 _TRIED_IN_SIMULATOR = 3
 
 
-def survey(
+def checked_options(
     benchmark: Reference,
     lattice: Lattice,
     *,
@@ -52,16 +53,16 @@ def survey(
     """
     if cells is None and (lists_all or not benchmark.goal.any()):
         cells = DEFAULT_CELLS
-    with _Confirmation(benchmark, workers) as confirmation:
+    with _OptionCheck(benchmark, workers) as check:
         steps = steps_to_goal(benchmark.model)
-        situation = _hindrance(benchmark, steps, cells)
+        situation = _why_no_routes(benchmark, steps, cells)
         found = None if situation is None else search.Found([], [])
         if found is None and cells is None:
             found = search.whole_routes(benchmark, lattice, epsilon, top, may_shrink=may_shrink)
         if found is None:
             cells = cells or DEFAULT_CELLS
             found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
-        options = confirmation.options(found.corridors, epsilon, choose_policy)
+        options = check.options(found.corridors, epsilon, choose_policy)
     within = [option for option in options if option.within_epsilon is not Verdict.FAILS]
     names = {option.name for option in within}
     distinct = [options[place] for place in found.distinct if options[place].name in names]
@@ -74,7 +75,7 @@ def survey(
     elif options:
         situation = Situation.BELOW_EPSILON
     return OptionsResult(
-        **confirmation.fields(options, lattice.size),
+        **check.fields(options, lattice.size),
         epsilon=epsilon,
         cells=cells,
         lists_all=lists_all,
@@ -84,19 +85,21 @@ def survey(
     )
 
 
-def inspect(
+def checked_corridor(
     benchmark: Reference,
     corridor: Corridor,
     cell_size: int,
     choose_policy: PolicyChoice | None = None,
 ) -> VerifyResult:
-    with _Confirmation(benchmark, Workers()) as confirmation:
-        options = confirmation.options([LocalProblem(benchmark, corridor)], None, choose_policy)
+    with _OptionCheck(benchmark, Workers()) as check:
+        options = check.options([LocalProblem(benchmark, corridor)], None, choose_policy)
         spread = success_range(options[0].local)
-    return VerifyResult(**confirmation.fields(options, cell_size), success_range=spread)
+    return VerifyResult(**check.fields(options, cell_size), success_range=spread)
 
 
-def _hindrance(benchmark: Reference, steps_to_goal: Ints, cells: int | None) -> Situation | None:
+def _why_no_routes(
+    benchmark: Reference, steps_to_goal: Ints, cells: int | None
+) -> Situation | None:
     steps = steps_to_goal[benchmark.start]
     if steps == 0:
         return Situation.AT_GOAL
@@ -122,7 +125,19 @@ def _still_distinct(options: list[Option]) -> list[Option]:
     return kept
 
 
-class _Confirmation(ExitStack):
+class _Fields(TypedDict):
+    """What both results have."""
+
+    model: Mdp
+    benchmark: Reference
+    options: tuple[Option, ...]
+    cell_size: int
+    storm: Agreement
+    storm_coverage: Coverage
+    caveat: Caveat | None
+
+
+class _OptionCheck(ExitStack):
     """Storm checks the benchmark while corridors are being found, and then checks those.
 
     Leaving the block waits for Storm, and raises if it disagrees.
@@ -153,18 +168,15 @@ class _Confirmation(ExitStack):
             for name, local in zip(option_names(), corridors, strict=False)
         )
 
-    def fields(self, options: tuple[Option, ...], cell_size: int) -> dict[str, Any]:
+    def fields(self, options: tuple[Option, ...], cell_size: int) -> _Fields:
         if self.storm.agreement is Agreement.UNSETTLED:
             raise UnsettledError
         benchmark = self.benchmark
         return {
             "model": benchmark.model,
-            "optimal_value": benchmark.optimum.mean(benchmark.model.initial),
-            "benchmark_value": benchmark.value,
-            "agent_estimate": benchmark.own_estimate,
             "benchmark": benchmark,
             "options": options,
-            "cell_size": (options and options[0].local.corridor.named_size) or cell_size,
+            "cell_size": (options[0].local.corridor.named_size if options else 0) or cell_size,
             "storm": self.agreement,
             "storm_coverage": self.storm.coverage,
             "caveat": caveat(benchmark.model, map(_prediction, options[:_TRIED_IN_SIMULATOR])),

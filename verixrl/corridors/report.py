@@ -27,46 +27,47 @@ if TYPE_CHECKING:
 _MAX_REMARKS = 4
 
 
-def options_page(survey: OptionsResult) -> Page:
+def options_page(found: OptionsResult) -> Page:
     return _page(
-        survey,
+        found,
         command="options",
-        headline=text.options_headline(survey),
-        remarks=text.situation_lines(survey)[:_MAX_REMARKS] + text.loss_lines(survey),
-        chart=svg_address(numbers_figure(survey.options)) if survey.options else None,
-        lists_all=survey.lists_all,
+        headline=text.options_headline(found),
+        remarks=text.situation_lines(found)[:_MAX_REMARKS] + text.loss_lines(found),
+        chart=svg_address(numbers_figure(found.options)) if found.options else None,
+        lists_all=found.lists_all,
         success_range=None,
         closed_forms=None,
     )
 
 
-def verify_page(inspection: VerifyResult) -> Page:
+def verify_page(found: VerifyResult) -> Page:
     return _page(
-        inspection,
+        found,
         command="verify",
-        headline=text.verify_headline(inspection),
-        remarks=text.loss_lines(inspection),
+        headline=text.verify_headline(found),
+        remarks=text.loss_lines(found),
         chart=None,
         lists_all=False,
-        success_range=inspection.success_range,
-        closed_forms=inspection.closed_forms,
+        success_range=found.success_range,
+        closed_forms=found.closed_forms,
     )
 
 
-def _page(findings: CorridorResult, **content: object) -> Page:
-    drawn = findings.options[:MAX_DRAWN]
+def _page(found: CorridorResult, **content: object) -> Page:
+    drawn = found.options[:MAX_DRAWN]
     return Page(
         package=__package__,
         template="options.html",
-        name=findings.model.name,
-        model=findings.model,
-        scene=options_scene(findings) if findings.model.coordinates else None,
-        files=partial(_files, findings),
+        name=found.model.name,
+        model=found.model,
+        agent=found.benchmark.policy,
+        scene=options_scene(found) if found.model.coordinates else None,
+        files=partial(_files, found),
         content={
             **content,
-            "findings": findings,
+            "found": found,
             "drawn": drawn,
-            "notes": text.notes(findings)[1:],
+            "notes": text.notes(found)[1:],
             "colour": colour,
             "bound_text": text.bound_text,
             "state_tables": [_most_visited(option) for option in drawn],
@@ -81,16 +82,16 @@ def _most_visited(option: Option) -> StateTable:
     return StateTable(mdp, interior[places], numbers_at(local, places), len(interior))
 
 
-def _files(findings: CorridorResult) -> dict[str, str]:
+def _files(found: CorridorResult) -> dict[str, str]:
     """The problems behind the figures, each with its question and our answer."""
-    benchmark = findings.benchmark
+    benchmark = found.benchmark
     model = program_of(benchmark.model)
     problems: dict[str, tuple[str, Program, Callable[[Program], str], Solution]]
     problems = {"model": ("The best value", discounted(model), value_query, benchmark.optimum)}
     if benchmark.policy is not None:
         chain = discounted(program_of(benchmark.policy.chain()))
         problems["agent"] = "The agent's value", chain, value_query, benchmark.solution
-    for option in findings.options[:MAX_DRAWN]:
+    for option in found.options[:MAX_DRAWN]:
         local, name = option.local, option.name
         offered = model if local.substitute is None else following(model, local.solution.choices)
         confined = discounted(programs.local_problem(offered, local))

@@ -29,11 +29,6 @@ if TYPE_CHECKING:
 class CorridorResult(Result):
     """What `options` and `verify` both find."""
 
-    optimal_value: Enclosure
-    benchmark_value: Enclosure
-    """What options are judged against: `optimal_value`, or the true value of the user's agent."""
-    agent_estimate: float | None
-    """The agent's own estimate of `benchmark_value`, if it has one."""
     options: tuple[Option, ...]
     cell_size: int
     benchmark: Reference = field(repr=False, compare=False)
@@ -41,6 +36,20 @@ class CorridorResult(Result):
     storm_coverage: Coverage
     """Whether Storm started from the map or file, or checked only the solving."""
     forced_exact: bool = False
+
+    @property
+    def optimal_value(self) -> Enclosure:
+        return self.benchmark.optimum.mean(self.model.initial)
+
+    @property
+    def benchmark_value(self) -> Enclosure:
+        """What options are judged against: `optimal_value`, or the true value of the agent."""
+        return self.benchmark.value
+
+    @property
+    def agent_estimate(self) -> float | None:
+        """The agent's own estimate of `benchmark_value`, if it has one."""
+        return self.benchmark.own_estimate
 
     @property
     def verified(self) -> bool:

@@ -39,16 +39,16 @@ _RARE_EXIT = 0.01
 """Exits that are this much rarer than the likeliest one get no mark."""
 
 
-def options_scene(findings: CorridorResult, count: int = MAX_DRAWN) -> Scene:
-    plane, benchmark = Plane(findings.model), findings.benchmark
-    everything = np.arange(findings.model.n_states)
+def options_scene(found: CorridorResult, count: int = MAX_DRAWN) -> Scene:
+    plane, benchmark = Plane(found.model), found.benchmark
+    everything = np.arange(found.model.n_states)
     states = plane.foremost(everything, benchmark.log_gains)
     values = benchmark.values.take(states)
     texts = value_figures(values)
-    actions = action_names(findings.model, benchmark.solution.choices[states])
+    actions = action_names(found.model, benchmark.solution.choices[states])
     whose = "best" if benchmark.policy is None else "agent's"
     label = "best value V*" if benchmark.policy is None else "agent's value"
-    live = ~findings.model.absorbing[states] | benchmark.goal[states]
+    live = ~found.model.absorbing[states] | benchmark.goal[states]
     heat = heat_of(
         label, states, values.estimates(), texts, among=live, logarithms=values.logarithms()
     )
@@ -57,8 +57,8 @@ def options_scene(findings: CorridorResult, count: int = MAX_DRAWN) -> Scene:
         heat,
         Readout("best state", states, {label: texts, f"{whose} action": actions}),
         [
-            _overlay(plane, option, findings.options[:count], colour(place))
-            for place, option in enumerate(findings.options[:count])
+            _overlay(plane, option, found.options[:count], colour(place))
+            for place, option in enumerate(found.options[:count])
         ],
     )
 

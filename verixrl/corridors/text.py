@@ -30,69 +30,69 @@ _MAX_PICTURED = 6
 _LEAST_LOSS_NAMED = Fraction(1, 2000)  # Less does not show in a percentage with one decimal.
 
 
-def options_headline(survey: OptionsResult) -> str:
-    share = f"{written(survey.epsilon * 100)}%"
-    count = sum(option.within_epsilon is not Verdict.FAILS for option in survey.options)
+def options_headline(found: OptionsResult) -> str:
+    share = f"{written(found.epsilon * 100)}%"
+    count = sum(option.within_epsilon is not Verdict.FAILS for option in found.options)
     keep = f"{'keeps' if count == 1 else 'keep'} at least {share} of it."
-    within = "" if survey.cells is None else f" of at most {counted(survey.cells, 'cell')}"
-    match survey.situation:
+    within = "" if found.cells is None else f" of at most {counted(found.cells, 'cell')}"
+    match found.situation:
         case Situation.AT_GOAL:
             answer = "The start is a goal, so there is no route to choose."
         case Situation.NO_GOAL_REACHABLE:
             answer = "No goal can be reached from the start."
         case Situation.NO_VALUE:
-            who = "any policy" if survey.benchmark.policy is None else "the agent"
+            who = "any policy" if found.benchmark.policy is None else "the agent"
             answer = f"There is nothing to keep: {who} does no better than the worst possible."
         case Situation.NO_CORRIDOR:
             answer = "No corridor fits these coordinates: the start is on every cell's edge."
         case Situation.BELOW_EPSILON:
             answer = f"No corridor{within} that was found keeps {share} of it."
-        case _ if survey.lists_all:
+        case _ if found.lists_all:
             answer = f"{counted(count, 'route')}{within} {keep}"
         case _:
             answer = f"{counted(count, 'distinct option')}{within} {keep}"
-    return f"{_model_line(survey)} {answer}"
+    return f"{_model_line(found)} {answer}"
 
 
-def options_view(survey: OptionsResult) -> RenderableType:
-    names = {name for parting in survey.partings for name in parting.options}
+def options_view(found: OptionsResult) -> RenderableType:
+    names = {name for parting in found.partings for name in parting.options}
     shown = [
         (place, option)
-        for place, option in enumerate(survey.options)
+        for place, option in enumerate(found.options)
         if option.name in names or (not names and place == 0)
     ][:_MAX_PICTURED]
     parts: list[RenderableType] = [
-        Text(options_headline(survey)),
-        *_picture(survey, shown),
+        Text(options_headline(found)),
+        *_picture(found, shown),
     ]
-    if survey.options:
-        lines = [*situation_lines(survey), *loss_lines(survey), *notes(survey)]
-        parts += [*_tables(survey), Text("\n".join(lines))]
-    return paragraphs([*parts, *_caveat(survey)])
+    if found.options:
+        lines = [*situation_lines(found), *loss_lines(found), *notes(found)]
+        parts += [*_tables(found), Text("\n".join(lines))]
+    return paragraphs([*parts, *_caveat(found)])
 
 
-def situation_lines(survey: OptionsResult) -> list[str]:
-    if survey.situation is Situation.FLEXIBLE:
-        return ["The situation is flexible.", *_parting_lines(survey.partings)]
-    if survey.situation is Situation.INFLEXIBLE:
+def situation_lines(found: OptionsResult) -> list[str]:
+    if found.situation is Situation.FLEXIBLE:
+        return ["The situation is flexible.", *_parting_lines(found.partings)]
+    if found.situation is Situation.INFLEXIBLE:
         return ["No second option was found."]
-    if survey.situation is not Situation.BELOW_EPSILON:
+    if found.situation is not Situation.BELOW_EPSILON:
         return []
-    if survey.options[0].estimate is not None:
+    if found.options[0].estimate is not None:
         return ["No learned policy keeps epsilon. Try another `seed`, or leave out `learn`."]
-    kept = survey.options[0].kept
+    kept = found.options[0].kept
     assert kept is not None
     remedies = [f"`epsilon` {rounded(kept.lower, 3, decimal.ROUND_FLOOR):g}"] * (kept.lower > 0)
-    if survey.admitting_cell_size:
-        remedies.append(f"`cell_size` {survey.admitting_cell_size}")
+    if found.admitting_cell_size:
+        remedies.append(f"`cell_size` {found.admitting_cell_size}")
     remedy = " or ".join(remedies) + " would admit one" if remedies else "try a larger `cell_size`"
     return [f"A is the best corridor found, and it is below epsilon; {remedy}."]
 
 
-def loss_lines(findings: CorridorResult) -> list[str]:
+def loss_lines(found: CorridorResult) -> list[str]:
     """Where each option's chance of completing its corridor is lost, in percentage points."""
     lines = []
-    for option in findings.options[:_MAX_PICTURED]:
+    for option in found.options[:_MAX_PICTURED]:
         total = -option.success + 1
         if total.lower >= _LEAST_LOSS_NAMED and (loss := option.largest_loss):
             part, whole = (percent(each).replace("%", "") for each in (loss.chance, total))
@@ -107,8 +107,8 @@ def loss_lines(findings: CorridorResult) -> list[str]:
     return lines
 
 
-def verify_headline(inspection: VerifyResult) -> str:
-    option = inspection.option
+def verify_headline(found: VerifyResult) -> str:
+    option = found.option
     subject = f"Route {_shortened(option.route)}" if option.route else "The corridor"
     shares = {
         "reaches a goal with probability {}": option.reaches_goal,
@@ -117,13 +117,13 @@ def verify_headline(inspection: VerifyResult) -> str:
     first = ", ".join(words.format(percent(share)) for words, share in shares.items() if share)
     theorems = "Theorems 14 and 15 hold" if option.verified else "A theorem FAILS"
     return (
-        f"{_model_line(inspection)} {subject} {first and f'{first}, and '}is completed with "
+        f"{_model_line(found)} {subject} {first and f'{first}, and '}is completed with "
         f"probability {percent(option.success)}. {theorems}."
     )
 
 
-def verify_view(inspection: VerifyResult) -> RenderableType:
-    option, spread = inspection.option, inspection.success_range
+def verify_view(found: VerifyResult) -> RenderableType:
+    option, spread = found.option, found.success_range
     rows = [
         [
             each.name,
@@ -140,23 +140,23 @@ def verify_view(inspection: VerifyResult) -> RenderableType:
         f"Success, the chance of completing the corridor, is {option.success} under this policy, "
         f"at worst {spread.worst_optimal} under optimal actions, and at best {spread.best} under "
         "any policy.",
-        *loss_lines(inspection),
+        *loss_lines(found),
         *(
             []
             if option.estimate is None
             else [f"The learner's own estimate: {option.estimate:.6g}."]
         ),
-        *notes(inspection),
+        *notes(found),
         *["The bound of Theorem 15 is vacuous here."] * (option.success_bound.upper == 0),
     ]
     return paragraphs(
         [
-            Text(verify_headline(inspection)),
-            *_picture(inspection, [(0, option)]),
+            Text(verify_headline(found)),
+            *_picture(found, [(0, option)]),
             table(["", "claim", ">left", ">right", ">slack", "verdict"], rows),
             Text("\n".join(lines)),
-            *_caveat(inspection),
-            *filter(None, [inspection.closed_forms]),
+            *_caveat(found),
+            *filter(None, [found.closed_forms]),
         ]
     )
 
@@ -176,44 +176,44 @@ def reward_text(model: Mdp) -> str | None:
     return f'the reward "{name}"' if name else "the file's first reward"
 
 
-def _model_line(findings: CorridorResult) -> str:
-    model = findings.model
+def _model_line(found: CorridorResult) -> str:
+    model = found.model
     line = (
         f"{model.name}: {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
-        f"best value {findings.optimal_value}."
+        f"best value {found.optimal_value}."
     )
     if reward := reward_text(model):
         line += f" The value is that of {reward}."
-    if findings.benchmark.policy is None:
+    if found.benchmark.policy is None:
         return line
-    estimate = findings.agent_estimate
+    estimate = found.agent_estimate
     belief = "" if estimate is None else f" (its own estimate: {estimate:.6g})"
-    return f"{line} The agent's true value is {findings.benchmark_value}{belief}."
+    return f"{line} The agent's true value is {found.benchmark_value}{belief}."
 
 
-def _caveat(findings: CorridorResult) -> list[RenderableType]:
-    agent = findings.benchmark.policy
-    return [Text(str(note)) for note in (agent and agent.reading, findings.caveat) if note]
+def _caveat(found: CorridorResult) -> list[RenderableType]:
+    agent = found.benchmark.policy
+    return [Text(str(note)) for note in (agent and agent.reading, found.caveat) if note]
 
 
-def _picture(findings: CorridorResult, shown: list[tuple[int, Option]]) -> list[RenderableType]:
-    model = findings.model
+def _picture(found: CorridorResult, shown: list[tuple[int, Option]]) -> list[RenderableType]:
+    model = found.model
     return [Padding.indent(MapPicture(model, shown), 2)] if model.coordinates else []
 
 
-def _tables(survey: OptionsResult) -> list[RenderableType]:
+def _tables(found: OptionsResult) -> list[RenderableType]:
     summary, detail = [], []
-    tighter = any(option.tighter_bound != option.success_bound for option in survey.options)
+    tighter = any(option.tighter_bound != option.success_bound for option in found.options)
     extra = [">tighter bound"] * tighter
-    extra += [">learner's estimate"] * (survey.options[0].estimate is not None)
-    for place, option in enumerate(survey.options):
+    extra += [">learner's estimate"] * (found.options[0].estimate is not None)
+    for place, option in enumerate(found.options):
         assert option.kept is not None
         name = Text(option.name, f"bold {colour(place)}")
         below = " (below ε)" if option.within_epsilon is Verdict.FAILS else ""
         summary.append(
             [
                 name,
-                option.route if survey.lists_all else option.description,
+                option.route if found.lists_all else option.description,
                 *([percent(option.reaches_goal)] if option.reaches_goal else []),
                 percent(option.kept) + below,
                 percent(option.success),
@@ -226,7 +226,7 @@ def _tables(survey: OptionsResult) -> list[RenderableType]:
             + ([] if option.estimate is None else [f"{option.estimate:.6g}"])
             + [option.storm.value]
         )
-    arrival = [">reaches goal"] if survey.options[0].reaches_goal else []
+    arrival = [">reaches goal"] if found.options[0].reaches_goal else []
     shares = [*arrival, ">value kept", ">completes corridor", ">Theorem 15 bound"]
     return [
         table(["option", "route", *shares], summary),
@@ -258,18 +258,18 @@ def _parting_lines(partings: tuple[Parting, ...]) -> list[str]:
     return lines[: _MAX_PICTURED * 2]
 
 
-def notes(findings: CorridorResult) -> list[str]:
+def notes(found: CorridorResult) -> list[str]:
     """How far the figures can be trusted."""
-    benchmark = findings.benchmark
+    benchmark = found.benchmark
     source = "are exact values, rounded" if benchmark.is_exact else "come from proven enclosures"
     storm = (
         "exact engine confirms them"
-        if findings.storm is Agreement.EXACT
+        if found.storm is Agreement.EXACT
         else "floating-point engine agrees within 1e-6"
     )
-    lines = [f"Figures {source}; Storm's {storm}. {findings.storm_coverage.sentence}"]
-    if len(findings.options) > 1 and any(x.local.corridor.named_size for x in findings.options):
-        lines.append(f"Cells have size {findings.cell_size}, since larger ones mix routes up.")
+    lines = [f"Figures {source}; Storm's {storm}. {found.storm_coverage.sentence}"]
+    if len(found.options) > 1 and any(x.local.corridor.named_size for x in found.options):
+        lines.append(f"Cells have size {found.cell_size}, since larger ones mix routes up.")
     if benchmark.floor and benchmark.has_value:
         base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
         lines.append(
@@ -279,12 +279,12 @@ def notes(findings: CorridorResult) -> list[str]:
         )
     falls = [
         f"{option.name} {option.falls.text(3)}"
-        for option in findings.options[:_MAX_PICTURED]
+        for option in found.options[:_MAX_PICTURED]
         if option.falls is not None
     ]
     if falls:
         lines.append(f"Expected falls back to the start, which are no failure: {', '.join(falls)}.")
-    for option in findings.options:
+    for option in found.options:
         if option.within_epsilon is Verdict.WITHIN_ENCLOSURE:
             lines.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")
         lines += [

@@ -31,6 +31,7 @@ def page(found: ExplainResult) -> Page:
         template="explanations.html",
         name=found.model.name,
         model=found.model,
+        agent=found.policy,
         scene=explanations_scene(found) if found.model.coordinates else None,
         files=partial(_files, found) if ranked else None,
         content={

@@ -13,7 +13,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.corridors.api import corridor_of
-from verixrl.corridors.benchmark import Reference
+from verixrl.corridors.benchmark import Reference, ending_at_goals
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import Option
 from verixrl.exports.corridors import corridor_files
@@ -103,6 +103,7 @@ def export(
     agent = optional_policy(mdp, policy, action_order)
     with stage("Writing the model"):
         if route is not None:
+            mdp = ending_at_goals(mdp)
             corridor = corridor_of(mdp, route, cell_size)
             local = LocalProblem(Reference.of(mdp, None, exact), corridor).sharpened()
             files = corridor_files(local, chain, path)

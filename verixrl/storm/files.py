@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import stormpy
 
+from verixrl.core.arrays import owners
 from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.core.origins import FileOrigin
@@ -87,6 +88,13 @@ def _rebuilt(mdp: Mdp, origin: FileOrigin) -> Rebuilt:
         goals = set(map(tuple, mdp.valuations[mdp.labelled("goal")].tolist()))
         paying = np.array([tuple(row) in goals for row in valuations.tolist()])
         built["rewards"] = Rationals.where(paying[built["choice_states"]], 1 - mdp.gamma)
+        if origin.goals_absorb:
+            starts_at = built["transition_start"]
+            sources = built["choice_states"][owners(starts_at)]
+            first = np.isin(np.arange(len(sources)), starts_at)
+            built["successors"] = np.where(paying[sources], sources, built["successors"])
+            others = built["probabilities"].only(~paying[sources])
+            built["probabilities"] = others + Rationals.where(paying[sources] & first, 1)
     return Rebuilt(
         valuations=valuations,
         labels={name: mask for name, mask in marks.items() if name not in origin.overridden},

@@ -9,6 +9,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.corridors.benchmark import ending_at_goals
 from verixrl.formats.files import read_bytes
 from verixrl.logic.evaluation import states_where
 from verixrl.theorems import auditor
@@ -66,6 +67,8 @@ def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> AuditRes
 
 def _compare(certificate: dict[str, Any], model: Mdp) -> None:
     theirs, ours = certificate["model"], model_entry(model)
+    if "options" in certificate["witnesses"] and theirs["successors"] != ours["successors"]:
+        ours = model_entry(ending_at_goals(model))
     differing = dict.fromkeys(word for key, word in _PARTS.items() if theirs.get(key) != ours[key])
     auditor.require(
         not differing,

@@ -14,6 +14,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
 from verixrl.core.rationals import fraction_text, written
 from verixrl.formats.documents import number
 from verixrl.views.numbers import counted, percent
@@ -38,6 +39,8 @@ class Page:
     """Gives the PRISM files, by name."""
     caveat: object = None
     """What to say first, if the model is only an estimate of a simulator."""
+    agent: Policy | None = None
+    """The user's, if any. The page says how it was read."""
 
     def html(self, recipe: str) -> str:
         return self._rendered(recipe, framed=False)
@@ -60,6 +63,7 @@ class Page:
             model=self.model,
             scene=self.scene,
             caveat=self.caveat,
+            agent=self.agent,
             map_data=self.scene and map_data(self.scene),
             recipe=recipe,
             framed=framed,
