@@ -93,7 +93,8 @@ def test_a_budget_counts_processor_time_alone():
 @pytest.mark.parametrize("cause", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_command_leaves_nothing_running(write, tmp_path, cause):
     (folder := tmp_path / "theirs").mkdir()
-    arguments = ["check", write("endless.prism", ENDLESS), "P=? [F x<0]"]
+    slow = "dtmc module m x : [0..999]; [] true -> 0.1 : (x'=mod(x+1, 999)) + 0.9 : true; endmodule"
+    arguments = ["check", write("slow.prism", slow), "P=? [F=10000000 x=0]", "--timeout", "600"]
     with subprocess.Popen(
         [sys.executable, "-m", "verixrl", *arguments],
         env=os.environ | {"TMPDIR": str(folder)},

@@ -28,7 +28,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
 from verixrl.formats.files import SAMPLED, policy_path, read_bytes
-from verixrl.formats.policy_tables import read_policy
+from verixrl.formats.policy_tables import TABLE_SUFFIXES, read_policy
 from verixrl.solvers.graph import reachable
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.loading import ModelSource, open_model
@@ -144,7 +144,7 @@ def open_network(source: PolicySource) -> Network | None:
 
 def _from_file(mdp: Mdp, path: Path, numbered: bool) -> tuple[Policy, Mask]:
     match path.suffix.lower():
-        case ".csv" | ".tsv" | ".txt":
+        case suffix if suffix in TABLE_SUFFIXES:
             return read_policy(mdp, path, numbered)
         case ".npy":
             data = io.BytesIO(read_bytes(path))

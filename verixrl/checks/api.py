@@ -15,8 +15,11 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
+from verixrl.core.terms import Term
 from verixrl.formats.files import output_path, policy_path, write_files
+from verixrl.formats.policy_tables import TABLE_SUFFIXES, policy_csv
 from verixrl.logic.parsing import parse_property, within
+from verixrl.prism.needs import Needs, decided_at
 from verixrl.storm.isolation import isolated, time_limit
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags
@@ -73,7 +76,8 @@ def check(
         require_direction(term)
         output_path(save_policy, (".csv",))
     with time_limit(timeout), within("property", property):
-        mdp = open_model(model, flags)
+        needs = Needs() if save_policy is not None else _needs(term, policy, action_order)
+        mdp = open_model(model, flags, needs)
         agent = optional_policy(mdp, policy, action_order)
         mdp = agent.model if agent else mdp
         work = partial(outcome_of, term, mdp, agent, exact)
@@ -87,14 +91,22 @@ def check(
         policy=agent,
         caveat=_caveat(mdp, agent, outcome),
         forced_exact=exact,
+        whole_model=None if mdp.unexplored is None else partial(open_model, model, flags),
     )
     if save_policy is not None:
-        from verixrl.formats.policy_tables import policy_csv
-
         best = result.optimal_policy
         inputs = [best.model.source, policy_path(policy)]
         write_files({Path(save_policy): policy_csv(best)}, inputs)
     return result
+
+
+def _needs(term: Term, policy: "PolicySource | None", action_order: object) -> Needs:
+    """An agent is read against the whole model, unless that is too large."""
+    if policy is None:
+        return Needs(stop=decided_at(term))
+    path = policy_path(policy)
+    is_table = path is not None and path.suffix.lower() in TABLE_SUFFIXES and action_order is None
+    return Needs(table=path if is_table else None)
 
 
 def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None":

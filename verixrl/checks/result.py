@@ -1,5 +1,6 @@
 """What `check` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -7,8 +8,10 @@ from rich.console import RenderableType
 
 from verixrl.checks import document, text
 from verixrl.checks.outcomes import Outcome
+from verixrl.checks.verdicts import outcome_of
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Measure, Term
 from verixrl.logic.parsing import parse_property
@@ -28,6 +31,8 @@ class CheckResult(Outcome, Result):
     """The property, as it was given."""
     policy: Policy | None
     forced_exact: bool
+    whole_model: Callable[[], Mdp] | None = None
+    """Builds all of the model, if the answer needed only part."""
 
     @property
     def is_exact(self) -> bool:
@@ -37,13 +42,17 @@ class CheckResult(Outcome, Result):
     @property
     def optimal_policy(self) -> Policy:
         """A policy that attains the maximum or the minimum that the property asks for."""
-        require_direction(parse_property(self.query))
-        if self.optimal_choices is None:
+        require_direction(term := parse_property(self.query))
+        mdp, choices = self.model, self.optimal_choices
+        if self.whole_model is not None:
+            mdp = self.whole_model()
+            choices = outcome_of(term, mdp, None, self.forced_exact).optimal_choices
+        if choices is None:
             raise InputError(
                 "a table cannot hold this property's optimal policy. It can for an unbounded F, "
                 "G, U, W or R, and for a reward over F, C or Cdiscount."
             )
-        return Policy.taking(self.model, self.optimal_choices)
+        return Policy.taking(mdp, choices)
 
     def headline(self) -> str:
         return text.headline(self)

@@ -103,6 +103,8 @@ def evidence(found: CheckResult) -> list[str]:
             place = f" at its worst start, {found.model.describe(found.start)},"
         lines.append(f"{whose} {_NOUNS[measure.symbol]}{place} is {quantity_text(found.quantity)}.")
     facts = [counted(found.model.n_states, "state")]
+    if found.model.unexplored is not None and found.policy is None:
+        facts[0] += ", up to where the property is decided"
     if len(found.model.initial) > 1 and measure:
         how = "checked in each" if measure.comparison else "the mean over"
         facts.append(

@@ -17,7 +17,7 @@ from verixrl.checks.paths import likeliest
 from verixrl.checks.unbounded import EXACT_STATES, allowance
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import InputError, UndecidedError
+from verixrl.core.errors import BugError, InputError, UndecidedError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Measure, Term
@@ -28,6 +28,8 @@ from verixrl.storm.isolation import OverBudgetError, isolated
 def outcome_of(term: Term, model: Mdp, policy: Policy | None, exact: bool) -> Outcome:
     try:
         checker = Checker(model, policy, exact or None)
+        if policy and model.unexplored is not None and model.unexplored[checker.reachable].any():
+            raise BugError("the agent reaches a state that was not explored.")
         if isinstance(term, Measure):
             return _measured(checker, term)
         return Outcome(value=_at_starts(checker, term))
@@ -76,6 +78,9 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
         outcome = replace(outcome, violation=_violation(checker, *path))
     if checker.policy is None:
         return outcome
+    if checker.model.unexplored is not None:
+        cause = "the whole model is over the limit, so only what the agent reaches was built."
+        return replace(outcome, notes=(f"No best and worst values: {cause}",))
 
     def with_range() -> Outcome:
         least, most = (checker.answers(measure, initial, forced) for forced in (False, True))

@@ -15,11 +15,11 @@ BigInts = NDArray[np.object_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function, inline: str = "never") -> Function:
+def kernel(function: Function, **options: object) -> Function:
     """Compile with Numba on first call, and keep the machine code on disk."""
     import numba
 
-    compile_lazily = partial(numba.njit, function, nogil=True, error_model="numpy", inline=inline)
+    compile_lazily = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, compile_lazily(cache=True))
     except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
@@ -28,7 +28,12 @@ def kernel(function: Function, inline: str = "never") -> Function:
 
 def inlined_kernel(function: Function) -> Function:
     """A part of other kernels in the same file, too small to pay for a call."""
-    return kernel(function, "always")
+    return kernel(function, inline="always")
+
+
+def bare_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its many arrays."""
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 def offsets(counts: Ints) -> Ints:

@@ -23,6 +23,10 @@ class InputError(VerixrlError, ValueError):
         return cls(f"in the {kind} {shown!r}: {cause}.")
 
 
+class TooLargeError(InputError):
+    """A model is over the limit on its size."""
+
+
 class UndecidedError(InputError):
     """Enclosures are too wide to settle a comparison."""
 

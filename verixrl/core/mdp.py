@@ -6,7 +6,7 @@ a model is known to be well formed: every state has a choice, and every choice's
 are positive and sum to exactly 1.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -68,7 +68,7 @@ class Mdp:
     """Each choice's action, as a position in `actions`."""
     variables: tuple[Variable, ...]
     valuations: Ints
-    """One row for each state, one column for each variable."""
+    """One row for each state, one column for each variable. A file's are `narrowest`."""
     labels: Mapping[str, Mask] = field(default_factory=dict)
     wordings: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """For some labels, clauses that say that it is true and that it is false."""
@@ -101,15 +101,35 @@ class Mdp:
     origin: Origin | None = field(default=None, init=False)
     """What Storm rebuilds the model from. A copy made by `replace` may differ, so it has none."""
 
+    unexplored: Mask | None = None
+    """If only part of a file's model was built, the states that loop in place of the rest."""
+    checked: tuple[object, ...] = ()
+    """The parts that are known to be well formed, so that `replace` need not check them again."""
+
     def __post_init__(self) -> None:
+        is_checked = bool(self.checked) and all(
+            getattr(self, name) is part for name, part in zip(_STRUCTURE, self.checked, strict=True)
+        )
         for name, kind in _ARRAYS.items():
             object.__setattr__(self, name, _frozen(getattr(self, name), kind))
+        if is_checked:
+            self.valuations.flags.writeable = False
+        else:
+            object.__setattr__(self, "valuations", _frozen(self.valuations, np.int64))
         labels = {name: _frozen(mask, bool) for name, mask in self.labels.items()}
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "gamma", proportion(self.gamma, "gamma", below_one=True))
         self._check_shapes()
-        self._check_valuations()
-        self._check_probabilities()
+        if not is_checked:
+            self._check_structure()
+            self._check_valuations()
+            self._check_probabilities()
+        object.__setattr__(self, "checked", tuple(getattr(self, name) for name in _STRUCTURE))
+
+    @classmethod
+    def trusted(cls, **fields: Any) -> "Mdp":
+        """From a builder whose states and transitions are well formed by construction."""
+        return cls(**fields, checked=tuple(fields[name] for name in _STRUCTURE))
 
     from_arrays = _constructor(building.from_arrays)
     from_successors = _constructor(building.from_successors)
@@ -228,14 +248,6 @@ class Mdp:
     def _check_shapes(self) -> None:
         n = self.n_states
         self._require(0 < n <= MAX_STATES, f"expected 1 to {MAX_STATES:,} states, found {n:,}.")
-        for starts, total, owner, member in (
-            (self.choice_start, self.n_choices, "state", "choice"),
-            (self.transition_start, len(self.successors), "choice", "transition"),
-        ):
-            self._require(
-                starts[0] == 0 and starts[-1] == total and np.all(starts[1:] > starts[:-1]),
-                f"every {owner} needs at least one {member}, and every {member} one {owner}.",
-            )
         for what, found, expected in (
             ("probabilities", self.probabilities.index.shape, self.successors.shape),
             ("rewards", self.rewards.index.shape, (self.n_choices,)),
@@ -249,28 +261,45 @@ class Mdp:
             ),
         ):
             self._require(found == expected, f"expected shape {expected} for {what}, not {found}.")
-        for what, values, low, high in (
-            ("successors", self.successors, 0, n - 1),
-            ("initial states", np.array(list(self.initial) or [-1]), 0, n - 1),
-            ("choice_actions", self.choice_actions, 0, len(self.actions) - 1),
-            ("probability indices", self.probabilities.index, 0, len(self.probabilities.table) - 1),
-            ("reward indices", self.rewards.index, 0, len(self.rewards.table) - 1),
-            *(
-                (variable.name, column, variable.low, variable.high)
-                for variable, column in zip(self.variables, self.valuations.T, strict=True)
-            ),
-        ):
-            inside = low <= values.min() and values.max() <= high
-            self._require(inside, f"{what} must lie between {low} and {high}.")
-        keys = self.choice_states * np.int64(len(self.actions)) + self.choice_actions
+        self._require_within("initial states", np.array(list(self.initial) or [-1]), 0, n - 1)
+        self._require_within("reward indices", self.rewards.index, 0, len(self.rewards.table) - 1)
         self._require(
-            np.diff(np.sort(keys, kind="stable")).all(),
-            "the choices of a state need distinct actions.",
+            sum(self.initial.values()) == 1 and min(self.initial.values()) > 0,
+            "the initial probabilities must be positive and sum to 1.",
         )
         names = [variable.name for variable in self.variables]
         self._require(0 < len(set(names)) == len(names), "variables need distinct names.")
         for name in self.coordinates:
             self._require(name in names, f"no variable {name!r}; choose from {', '.join(names)}.")
+
+    def _require_within(self, what: str, values: Ints, low: int, high: int) -> None:
+        inside = low <= values.min() and values.max() <= high
+        self._require(inside, f"{what} must lie between {low} and {high}.")
+
+    def _check_structure(self) -> None:
+        for starts, total, owner, member in (
+            (self.choice_start, self.n_choices, "state", "choice"),
+            (self.transition_start, len(self.successors), "choice", "transition"),
+        ):
+            self._require(
+                starts[0] == 0 and starts[-1] == total and np.all(starts[1:] > starts[:-1]),
+                f"every {owner} needs at least one {member}, and every {member} one {owner}.",
+            )
+        for what, values, low, high in (
+            ("successors", self.successors, 0, self.n_states - 1),
+            ("choice_actions", self.choice_actions, 0, len(self.actions) - 1),
+            ("probability indices", self.probabilities.index, 0, len(self.probabilities.table) - 1),
+            *(
+                (variable.name, column, variable.low, variable.high)
+                for variable, column in zip(self.variables, self.valuations.T, strict=True)
+            ),
+        ):
+            self._require_within(what, values, low, high)
+        keys = self.choice_states * np.int64(len(self.actions)) + self.choice_actions
+        self._require(
+            np.diff(np.sort(keys, kind="stable")).all(),
+            "the choices of a state need distinct actions.",
+        )
 
     def _check_valuations(self) -> None:
         keys = row_keys(self.valuations)
@@ -296,10 +325,12 @@ class Mdp:
                 f"{self.describe(self.choice_states[choice])} sum to "
                 f"{written(Fraction(int(sums[choice]), one))}; they must sum to 1.",
             )
-        self._require(
-            sum(self.initial.values()) == 1 and min(self.initial.values()) > 0,
-            "the initial probabilities must be positive and sum to 1.",
-        )
+
+
+def narrowest(variables: Sequence[Variable]) -> type:
+    """The smallest type for `valuations` in which the sum or difference of two values fits."""
+    bits = max(max(-each.low, each.high).bit_length() for each in variables) + 2
+    return next((x for x in (np.int8, np.int16, np.int32) if bits <= np.iinfo(x).bits), np.int64)
 
 
 def row_keys(rows: Ints) -> Ints:
@@ -312,7 +343,7 @@ def row_keys(rows: Ints) -> Ints:
             keys, column = (np.unique(each, return_inverse=True)[1] for each in (keys, column))
             low, span, width = 0, len(rows), len(rows)
         keys *= width
-        keys += column - low
+        keys += column - np.int64(low)
         span *= width
     return keys
 
@@ -322,8 +353,8 @@ _ARRAYS = {
     "transition_start": np.int64,
     "successors": np.int32,
     "choice_actions": np.int32,
-    "valuations": np.int64,
 }
+_STRUCTURE = (*_ARRAYS, "probabilities", "actions", "variables", "valuations")
 
 
 def _frozen(values: Any, kind: type) -> NDArray[Any]:

@@ -3,13 +3,9 @@
 import json
 from collections.abc import Mapping
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
-from verixrl.core.errors import InputError
-from verixrl.core.rationals import digits, rational
-
-MAX_NESTING = 400
+from verixrl.core.rationals import digits
 
 _DIGITS = 15
 
@@ -43,33 +39,6 @@ def with_numbers(text: str, numbers: Mapping[str, Fraction]) -> str:
     document = json.loads(text)
     document["constants"] = [each for each in document["constants"] if each["name"] not in numbers]
     return json.dumps(filled(document), indent=1, ensure_ascii=False) + "\n"
-
-
-def read_document(text: str, path: Path) -> dict[str, Any]:
-    """The file's JSON, with each decimal replaced by its exact expression."""
-
-    def decimal(literal: str) -> Any:
-        return exact_expression(rational(literal, f"a number in {path}"))
-
-    def integer(literal: str) -> Any:
-        return int(literal) if len(literal) <= 18 else decimal(literal)
-
-    too_deep = InputError.at(path, None, f"it nests more than {MAX_NESTING} levels. Flatten it.")
-    try:
-        document = json.loads(text, parse_float=decimal, parse_int=integer, parse_constant=decimal)
-    except json.JSONDecodeError as error:
-        raise InputError.at(path, error.lineno, f"this is not JSON: {error.msg}.") from None
-    except RecursionError:
-        raise too_deep from None
-    if not isinstance(document, dict) or "jani-version" not in document:
-        raise InputError.at(path, None, 'this is not a JANI model: it has no "jani-version".')
-    level: list[Any] = [document]
-    for _ in range(MAX_NESTING):
-        parts = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [each for part in parts for each in part if isinstance(each, dict | list)]
-    if level:
-        raise too_deep
-    return document
 
 
 def _long(figures: str, exponent: int) -> Any:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from verixrl.core.rationals import Rationals, rational, written
 from verixrl.core.states import Variable
 from verixrl.formats.sheets import Sheet, as_text, index_of, listing
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _ROW_NAMES = re.compile(r"|index|state|unnamed: \d+")
 _TRUTH = {"true": "1", "false": "0"}
 
@@ -108,6 +109,36 @@ def read_policy(mdp: Mdp, path: Path, numbered: bool = False) -> tuple[Policy, M
         kind = "a table of actions"
         by_name = all(index_of(c.strip(), mdp.actions) is not None for c in cells if c.strip())
     return read_as(Policy.weighted(mdp, weights, q_values), kind, by_name), given
+
+
+class Scores(NamedTuple):
+    """Where a table's agent goes: it takes each action with a positive score, or else the best."""
+
+    states: Ints
+    actions: list[str]
+    scores: Floats
+    is_greedy: bool
+
+
+def read_scores(mdp: Mdp, path: Path) -> Scores:
+    """A first look at a table, for a model whose states and actions are yet to be built."""
+    sheet = Sheet.of(path, mdp)
+    keys, key_columns = _keys(sheet, mdp)
+    free = [column for column in range(len(sheet.header)) if column not in key_columns]
+    q_columns = [column for column in free if sheet.header[column].lower().startswith("q_")]
+    if (column := sheet.find("action", free)) is not None:
+        cells, index = sheet.read(column, str)
+        names = list(dict.fromkeys(filter(None, cells)))
+        scores = np.array([[cell == name for name in names] for cell in cells], float)[index]
+    elif q_columns:
+        names, scores = [sheet.header[x][2:] for x in q_columns], _q_values(sheet, [*q_columns])
+    else:
+        free = [x for x in free if not _ROW_NAMES.fullmatch(sheet.header[x].lower())]
+        names = [sheet.header[column] for column in free]
+        scores = _chances(sheet, [*free]).test(bool).reshape(len(sheet.lines), -1).astype(float)
+    is_greedy = column is None and bool(q_columns)
+    filled = np.flatnonzero((~np.isnan(scores) if is_greedy else scores > 0).any(axis=1))
+    return Scores(keys[filled], names, scores[filled], is_greedy)
 
 
 def read_as(policy: Policy, kind: str, by_name: bool = False) -> Policy:

@@ -7,12 +7,13 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verixrl.core.arrays import Ints, Mask
+from verixrl.core.errors import UndecidedError
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import Variable
 from verixrl.core.terms import Term
@@ -55,6 +56,7 @@ class Scope:
     ) -> None:
         self.count, self.variables = count, variables
         self.labels, self.definitions = labels, definitions
+        self._faulty: Mask | None = None
 
     @classmethod
     def over(
@@ -74,6 +76,18 @@ class Scope:
                 "this is a number; compare it with something, as in row = 3", term.place
             )
         return found
+
+    def attempt(self, term: Term) -> tuple[Column, Mask]:
+        """The values in all situations, and where arithmetic fails, so that they mean nothing."""
+        self._faulty = faulty = np.zeros(self.count, bool)
+        try:
+            return self.values(term, np.arange(self.count)), faulty
+        finally:
+            self._faulty = None
+
+    def single(self, term: Term) -> Scalar:
+        """The value in the first situation."""
+        return cast(Scalar, self.values(term, np.zeros(1, int)).tolist()[0])
 
     def where_text(self, expression: str) -> Mask:
         with within("expression", expression):
@@ -191,7 +205,7 @@ class Scope:
             plain = arithmetic.compare if symbol in COMPARISONS else arithmetic.unary
             function = functools.partial(plain, symbol)
         results: dict[tuple[int, ...], Scalar] = {}
-        found = []
+        found, failed = [], set()
         # Equal results are one object, so identity finds most repeats without hashing fractions.
         lists = [each.tolist() for each in operands]
         keys = (
@@ -202,12 +216,20 @@ class Scope:
                 arguments = [each[place] for each in lists]
                 try:
                     results[key] = function(*arguments)
-                except ArithmeticError as error:
-                    results[key] = self._undefined(error, term, int(rows[place]), arguments[0])
+                except (ArithmeticError, UndecidedError) as error:
+                    if self._faulty is None:
+                        results[key] = self._undefined(error, term, int(rows[place]), arguments[0])
+                    else:
+                        results[key] = 1
+                        failed.add(key)
+            if failed and key in failed and self._faulty is not None:
+                self._faulty[rows[place]] = True
             found.append(results[key])
         return np.array(found, bool) if symbol in COMPARISONS else column(found)
 
-    def _undefined(self, error: ArithmeticError, term: Term, row: int, left: Scalar) -> Scalar:
+    def _undefined(self, error: Exception, term: Term, row: int, left: Scalar) -> Scalar:
+        if isinstance(error, UndecidedError):
+            raise error
         if not isinstance(error, ZeroDivisionError):
             raise TermError(str(error), term.place, row) from None
         if self.divides_to_infinity and term.symbol == "/" and (sign := arithmetic.sign(left)):

@@ -102,7 +102,7 @@ def _syntax_error(error: UnexpectedInput, text: str) -> str:
     return f"unexpected {word!r} at column {error.column}"
 
 
-def _place(token: Token) -> tuple[int, int]:
+def place_of(token: Token) -> tuple[int, int]:
     return token.line or 0, token.column or 0
 
 
@@ -110,7 +110,7 @@ def _applied(
     symbol: str, operands: Sequence[Term], at: Token | None = None, steps: Steps | None = None
 ) -> Term:
     symbol = _SPELLINGS.get(symbol, str(symbol))
-    place = _place(at) if at else operands[0].place
+    place = place_of(at) if at else operands[0].place
     term = Term(symbol, tuple(operands), steps=steps or (None, None), place=place)
     if term.depth > MAX_NESTING:
         raise TermError(f"it nests more than {MAX_NESTING} levels deep; flatten it", place)
@@ -131,19 +131,19 @@ class TermBuilder(Transformer[Token, object]):
 
     def number(self, token: Token) -> Term:
         if len(token) > 100_000 or len(token.lower().partition("e")[2].lstrip("+-")) > 4:
-            raise TermError(f"the number {token[:20]}… is too long", _place(token))
+            raise TermError(f"the number {token[:20]}… is too long", place_of(token))
         value = Fraction(Decimal(str(token)))
         whole = value.denominator == 1
-        return Term("number", number=value.numerator if whole else value, place=_place(token))
+        return Term("number", number=value.numerator if whole else value, place=place_of(token))
 
     def boolean(self, token: Token) -> Term:
-        return Term(str(token), place=_place(token))
+        return Term(str(token), place=place_of(token))
 
     def name(self, token: Token) -> Term:
-        return Term("name", name=str(token), place=_place(token))
+        return Term("name", name=str(token), place=place_of(token))
 
     def label(self, token: Token) -> Term:
-        return Term("label", name=token[1:-1], place=_place(token))
+        return Term("label", name=token[1:-1], place=place_of(token))
 
     def group(self, term: Term) -> Term:
         return replace(term, grouped=True) if term.is_temporal else term
@@ -181,10 +181,10 @@ class TermBuilder(Transformer[Token, object]):
         if name == "func":
             name, operands = operands[0].name, operands[1:]
         if name not in ("min", "max", *_ARITIES) or not operands:
-            raise TermError("func takes a function's name, and then its arguments", _place(token))
+            raise TermError("func takes a function's name, and then its arguments", place_of(token))
         if (count := _ARITIES.get(name, len(operands))) != len(operands):
             cause = f"{name} takes {count} argument{'s' * (count > 1)}, not {len(operands)}"
-            raise TermError(cause, _place(token))
+            raise TermError(cause, place_of(token))
         return _applied(name, operands, token)
 
     def formula_prefix(self, token: Token, operand: Term) -> Term:
@@ -200,10 +200,10 @@ class TermBuilder(Transformer[Token, object]):
             raise TermError(
                 "tools disagree on how far F, G and X reach here; "
                 'add parentheses, as in (F "goal") & (G !"hole")',
-                _place(token),
+                place_of(token),
             )
         if token == "X" and steps:
-            raise TermError("X takes no step bound; write F=k for step k", _place(token))
+            raise TermError("X takes no step bound; write F=k for step k", place_of(token))
         return _applied(token, [operand], token, steps)
 
     def until(self, hold: Term, token: Token, steps: Steps | None, goal: Term) -> Term:
@@ -211,7 +211,7 @@ class TermBuilder(Transformer[Token, object]):
 
     def limit(self, token: Token, bound: Term) -> Steps:
         if token == "!=":
-            raise TermError("bound the steps with <, <=, =, >= or >", _place(token))
+            raise TermError("bound the steps with <, <=, =, >= or >", place_of(token))
         if token in ("<", ">"):
             bound = _applied("+", [bound, constant(-1 if token == "<" else 1)])
         return (None if "<" in token else bound), (None if ">" in token else bound)
@@ -247,7 +247,7 @@ class TermBuilder(Transformer[Token, object]):
         reward, extreme, comparison, threshold = query
         letter = head.removesuffix("min").removesuffix("max")
         if reward and (letter != "R" or not (reward.type == "LABEL" or reward.isdecimal())):
-            raise TermError('only R names a reward, as in R{"time"} or R{2}', _place(head))
+            raise TermError('only R names a reward, as in R{"time"} or R{2}', place_of(head))
         direction = head[len(letter) :] or extreme
         measure = Measure(
             _MEASURES[letter],
@@ -256,7 +256,7 @@ class TermBuilder(Transformer[Token, object]):
             comparison=comparison and str(comparison),
             threshold=threshold,
             reward=reward and (reward[1:-1] if reward.type == "LABEL" else int(reward[:9])),
-            place=_place(head),
+            place=place_of(head),
         )
         if among is None:
             return measure
@@ -264,11 +264,11 @@ class TermBuilder(Transformer[Token, object]):
         return replace(_applied("filter", [measure, among[0]], head), name=kind)
 
     def quantifier(self, token: Token, path: Term) -> Term:
-        return Term("exists" if token == "E" else "forall", (path,), place=_place(token))
+        return Term("exists" if token == "E" else "forall", (path,), place=place_of(token))
 
     def filter(self, kind: Token, term: Term, among: Term | None) -> Term:
         if kind not in FILTERS:
-            raise TermError(f"a filter begins with one of {', '.join(FILTERS)}", _place(kind))
+            raise TermError(f"a filter begins with one of {', '.join(FILTERS)}", place_of(kind))
         return replace(_applied("filter", [term, among or TRUE], kind), name=str(kind))
 
     def property(self, name: Token | None, term: Term) -> Term:

@@ -27,14 +27,6 @@ _limit: ContextVar[tuple[float, float] | None] = ContextVar("limit", default=Non
 """The seconds that the user allows, and the time at which they run out."""
 
 
-class ArithmeticFaultError(StormError):
-    """Storm's exact numbers end the process on a division by zero."""
-
-
-class CalledOffError(StormError):
-    """A job's own job ended it, with `call_off_parent`."""
-
-
 class OverBudgetError(StormError):
     """A job used up the processor time that it was given."""
 
@@ -47,6 +39,10 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def has_time_limit() -> bool:
+    return _limit.get() is not None
 
 
 class Job(Generic[Returned]):
@@ -104,9 +100,7 @@ class Job(Generic[Returned]):
     def _failure(self, status: int) -> StormError:
         match -status:
             case signal.SIGFPE:
-                return ArithmeticFaultError("Storm stopped on a division by zero in the model.")
-            case signal.SIGUSR1:
-                return CalledOffError("Storm was called off.")
+                return StormError("Storm stopped on a division by zero in the model.")
             case signal.SIGPROF:
                 return OverBudgetError(f"Storm needs over {self._budget:g} s of processor time.")
             case signal.SIGKILL:
@@ -121,7 +115,7 @@ class Job(Generic[Returned]):
         status = 1
         try:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-            for ending in (signal.SIGPROF, signal.SIGUSR1, signal.SIGTERM):
+            for ending in (signal.SIGPROF, signal.SIGTERM):
                 signal.signal(ending, signal.SIG_DFL)
             signal.setitimer(signal.ITIMER_PROF, self._budget)
             _limit.set(None)  # The parent keeps the time.
@@ -159,11 +153,6 @@ def _tune(libc: ctypes.CDLL) -> None:
     if hasattr(libc, "mallopt"):
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
-
-
-def call_off_parent() -> None:
-    """For a job within a job: stop the outer one, which may be deep in Storm."""
-    os.kill(os.getppid(), signal.SIGUSR1)
 
 
 def isolated(

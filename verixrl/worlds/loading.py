@@ -12,6 +12,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.origins import MapOrigin, Origin, Tiles
 from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
+from verixrl.prism.needs import Needs
 from verixrl.prism.writing.syntax import MODEL_SUFFIXES
 from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
 from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse, reward_of
@@ -30,13 +31,16 @@ class Environment(Protocol):
 ModelSource = Mdp | str | os.PathLike[str] | Environment
 
 
-def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
+def open_model(model: ModelSource, flags: ModelFlags, needs: Needs | None = None) -> Mdp:
     for name in flags.keys() - ModelFlags.__annotations__.keys():
         known = ", ".join(ModelFlags.__annotations__)
         raise TypeError(f"unexpected keyword argument {name!r}; the model flags are {known}")
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
         refuse(flags, "simulator", "anything but a file from `verixrl sample`")
     if isinstance(model, Mdp):
+        if model.unexplored is not None:
+            cause = "this is only the part that one property needed. Pass the file."
+            raise InputError.at(model.name, None, cause)
         if isinstance(origin := model.origin, MapOrigin) and _given(flags):
             return _from_tiles(origin.tiles, cast(ModelFlags, origin.flags) | _given(flags))
         fixed = "slip const reward cost" + (" gamma goal" if model.grid else "")
@@ -56,7 +60,7 @@ def open_model(model: ModelSource, flags: ModelFlags) -> Mdp:
         )
     if isinstance(model, str) and model in BUNDLED:
         return _bundled(model, flags)
-    return _from_file(Path(model), flags)
+    return _from_file(Path(model), flags, needs or Needs())
 
 
 def _bundled(name: str, flags: ModelFlags) -> Mdp:
@@ -68,7 +72,7 @@ def _bundled(name: str, flags: ModelFlags) -> Mdp:
     return adjusted(getattr(import_module(f"verixrl.worlds.{builder}"), builder)(), flags)
 
 
-def _from_file(path: Path, flags: ModelFlags) -> Mdp:
+def _from_file(path: Path, flags: ModelFlags, needs: Needs) -> Mdp:
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise InputError.at(
             path,
@@ -103,8 +107,10 @@ def _from_file(path: Path, flags: ModelFlags) -> Mdp:
 
             refuse(flags, "slip", "a PRISM or JANI file", "Set its constants with `const`.")
             reading = path, flags.get("const"), reward_of(flags)
-            mdp = adjusted(prism_model(*reading), flags)
-            return _noting(file_origin(*reading), mdp, flags)
+            if flags.get("start") is not None or flags.get("goal") is not None:
+                needs = Needs()  # These pick among all the reachable states.
+            mdp = adjusted(prism_model(*reading, needs), flags)
+            return _noting(file_origin(*reading) if mdp.unexplored is None else None, mdp, flags)
     raise InputError.at(
         path,
         None,
