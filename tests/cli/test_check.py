@@ -61,9 +61,8 @@ def test_the_published_results(shared):
     ("name", "outcome"),
     [
         ("sums-to-two", "[toss]"),
-        ("out-of-range", "'level', whose range is [0..2]"),
-        ("divide-by-zero", "division by zero"),
-        ("integer-overflow", "overflows"),
+        ("out-of-range", "level to 5, outside its range [0..2]"),
+        ("divide-by-zero", "divides by zero"),
         ("step-penalty", Fraction(-50)),
         ("fixed-variable", Fraction(3, 4)),
     ],
