@@ -117,3 +117,11 @@ def test_sparse_tables_may_be_emptied_on_the_way(write, monkeypatch):
     text = "dtmc module m x : [1..10006]; [] true -> (x'=mod(5*x, 10007)); endmodule"
     mdp = load(write("m.prism", text))
     assert mdp.valuations[:, 0].tolist() == [pow(5, n, 10007) for n in range(10006)]
+
+
+def test_a_file_may_have_a_command_for_each_state(write):
+    steps = (f"[] s={n} -> (s'={n + 1}); [] s={n} & s=7 -> (s'=0);" for n in range(-9, 5000))
+    text = f"mdp module m s : [-2..5000]; {' '.join(steps)} [] s>4998 -> true; endmodule"
+    mdp = load(write("m.prism", text))
+    assert mdp.valuations[:, 0].tolist() == list(range(-2, 5001))
+    assert mdp.n_choices == mdp.n_states + 2

@@ -57,7 +57,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except TermError as error:
         where = f"{path}, line {error.place[0]}, column {error.place[1]}" if error.place else path
-        cause = re.sub(r" at column \d+$", "", str(error))
+        cause = re.sub(r" at column \d+$", "", " ".join(str(error).splitlines()))
         raise InputError.at(where, None, cause if cause.endswith(".") else f"{cause}.") from None
     except TooLargeError as error:
         raise TooLargeError.at(path, None, f"{error}.") from None

@@ -301,7 +301,7 @@ def _choices(
             if not combinations:
                 break
         for combination in range(combinations):
-            if start >= len(chances) or code.pause[0] != FINE:
+            if start + combinations - combination > len(chances) or code.pause[0] != FINE:
                 _pause(code, OUTPUT_FULL, 0, 0)
                 return 0
             size, later, paid = 1, combinations, out.choice_rewards[choice]

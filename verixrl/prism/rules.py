@@ -18,7 +18,9 @@ from verixrl.prism.program import Command, Payment, Program, conjuncts
 from verixrl.prism.tables import DENSE_ENTRIES, Tables
 
 _MOST_CANDIDATES = 2**22
-"""A module's commands, times the combinations of the variables by which they are looked up."""
+"""The entries of the index by which a module's commands are looked up."""
+_INDEX_ATTEMPTS = 64
+"""Rarer sets of variables than so many would hardly narrow the commands down."""
 
 
 class Compiler:
@@ -65,8 +67,10 @@ class Compiler:
                 sizes[groups.get(part, blocked)] += 1
                 commands.append(self._command(command, action))
             cells.append(self.tables.position(columns, sum(map(len, counts))))
-            candidates.append(_array(rows, 3)[np.nonzero(possible)[1]])
-            counts.append(possible.sum(axis=1))
+            places = np.concatenate([_array([]), *possible])
+            owned = _array(rows, 3).repeat(_array(list(map(len, possible))), axis=0)
+            candidates.append(owned[np.argsort(places, kind="stable")])
+            counts.append(np.bincount(places, minlength=self.tables.layout.combinations(columns)))
         members = [[index] for index in range(modules)]
         members += ([groups[part] for part in each.participants] for each in joint)
         actions = [-1] * modules + [self.actions.get(each.action, -1) for each in joint]
@@ -138,29 +142,52 @@ class Compiler:
             self._payments[id(payments)] = len(rows) - len(payments), len(rows)
         return self._payments[id(payments)]
 
-    def _index(self, commands: Sequence[Command]) -> tuple[list[int], Any, list[int]]:
-        """Some variables, the commands that their values leave possible, and the guards' rest."""
-        tables, reads = self.tables, self.symbols.reads
+    def _index(self, commands: Sequence[Command]) -> tuple[list[int], list[Ints], list[int]]:
+        """Some variables, the cells of their grid where each command may hold, and what remains
+        of each guard there."""
+        tables, reads, layout = self.tables, self.symbols.reads, self.tables.layout
         guards = [conjuncts(each.guard) for each in commands]
+        pins = [dict(filter(None, map(self._pin, parts))) for parts in guards]
         uses = Counter(tuple(reads(part)) for parts in guards for part in parts)
-        columns, most = list[int](), min(DENSE_ENTRIES, _MOST_CANDIDATES // (len(commands) + 1))
-        for more, _ in uses.most_common():
-            if tables.layout.combinations(wider := sorted({*columns, *more})) <= most:
+        columns, kinds = list[int](), Counter(map(frozenset, pins))
+        for more, _ in uses.most_common(_INDEX_ATTEMPTS):
+            size = layout.combinations(wider := sorted({*columns, *more}))
+            total = sum(n * layout.combinations([*{*wider} - fixed]) for fixed, n in kinds.items())
+            # A large grid pays only in a file that has about one command for each state.
+            if max(size, total) <= _MOST_CANDIDATES and size <= max(DENSE_ENTRIES, 16 * len(pins)):
                 columns = wider
-        grid = tables.grid(columns)
+        is_small = layout.combinations(columns) <= DENSE_ENTRIES
+        grid = tables.grid(columns if is_small else [])
         tabulated = functools.cache(lambda part: tables.tabulated(part, "truth", grid))
-        possible, remaining = np.ones((len(commands), grid.count), bool), []
-        for row, parts in zip(possible, guards, strict=True):
-            rest = []
+        possible, remaining = list[Ints](), []
+        for parts, fixed in zip(guards, pins, strict=True):
+            cells, rest = np.zeros(1, np.int64), []
+            for column in columns:
+                size = layout.combinations([column])
+                digits = fixed[column] if column in fixed else np.arange(size)
+                cells = (cells[:, None] * size + digits).ravel()
             for part in parts:
-                if is_indexed := set(reads(part)) <= set(columns):
-                    row &= (values := tabulated(part)) != 0
-                if not is_indexed or values.min() == FAULT:
+                if (pin := self._pin(part)) and pin[0] in columns and pin in fixed.items():
+                    continue
+                if is_indexed := is_small and set(reads(part)) <= set(columns):
+                    values = tabulated(part)[cells]
+                    cells = cells[values != 0]
+                if not is_indexed or np.any(values == FAULT):
                     rest.append(part)
-            remaining.append(
-                tables.entry(Term("&", tuple(rest), place=rest[0].place), "truth") if rest else END
-            )
-        return columns, possible.T, remaining
+            possible.append(cells)
+            guard = Term("&", tuple(rest), place=parts[0].place)
+            remaining.append(tables.entry(guard, "truth") if rest else END)
+        return columns, possible, remaining
+
+    def _pin(self, part: Term) -> tuple[int, int] | None:
+        """For `x=3`, the position of x, and how far 3 is above its lowest value."""
+        if part.symbol == "=" and part.operands[1].symbol == "number":
+            column, value = self.symbols.columns.get(part.operands[0].name), part.operands[1].number
+            if column is not None and isinstance(value, int):
+                variable = self.symbols.variables[column]
+                if not variable.boolean and variable.low <= value <= variable.high:
+                    return column, value - variable.low
+        return None
 
     def _check_conflicts(self) -> None:
         updated: dict[tuple[int, str], dict[str, Term]] = {}
