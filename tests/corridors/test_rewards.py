@@ -30,7 +30,7 @@ def walker(write):
         ({}, Fraction(1, 2), "jump", "reaching the goal"),
         ({"reward": "rest"}, 3, "jump", 'the reward "rest"'),
         ({"reward": "bruises"}, 10, "wait", 'the reward "bruises"'),
-        ({"cost": "bruises"}, Fraction(-3, 2), "walk", 'the cost "bruises", negated'),
+        ({"cost": "bruises"}, Fraction(-3, 2), "walk", 'the cost "bruises" until a goal, negated'),
     ],
 )
 def test_the_value_follows_the_flags_and_is_named(walker, flags, value, action, words):
@@ -82,3 +82,23 @@ def test_a_goal_that_is_left_is_worth_reaching_it(write, tmp_path, rewards):
         assert not verixrl.audit(proof, path, **flags | {"goal": "x=1"}).passed
     leaves = verixrl.check(path, "P=? [F<=2 x=4]", policy=result.options[0], **flags)
     assert leaves.value.lower == Fraction(1, 2)
+
+
+def test_a_cost_counts_until_a_goal(write, tmp_path):
+    path = write("leaving.prism", f'{LEAVING} rewards "time" true : 1; endrewards')
+    flags = {"goal": "x=3", "gamma": "0.9", "coordinates": "x", "cost": "time"}
+    result = verixrl.find_options(path, **flags)
+    assert (result.options[0].value.lower, result.storm_coverage.name) == (Fraction("-1.9"), "FILE")
+    verixrl.save_certificate(result, tmp_path / "proof.json")
+    assert verixrl.audit(tmp_path / "proof.json", path, **flags).passed
+
+
+def test_an_agent_is_confirmed_whatever_it_does_in_a_goal(walker, tmp_path):
+    flags = {"goal": "x=1", "gamma": "1/2"}
+    path = walker.with_name("choosing.prism")
+    path.write_text(MODEL.replace("x!=1", "true"))
+    flags["policy"] = lambda state: {"walk": 0.5, "wait": 0.5} if state[0] < 2 else "wait"
+    result = verixrl.verify_corridor(path, interior="x=0", terminal="goal", **flags)
+    assert result.benchmark_value.lower == Fraction(1, 3)
+    verixrl.save_certificate(result, tmp_path / "proof.json")
+    assert verixrl.audit(tmp_path / "proof.json", path, **flags).agent_confirmed

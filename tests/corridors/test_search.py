@@ -201,3 +201,19 @@ def test_safest_policies_trade_value_for_success_within_epsilon(tmp_path):
         assert Fraction(9, 10) <= option.kept.lower < plain.kept.lower
     verixrl.save_certificate(safe, tmp_path / "proof.json")
     assert verixrl.audit(tmp_path / "proof.json").passed
+
+
+def test_a_short_route_never_ends_on_the_starts_edge(write):
+    """The key lies one step away, and the goal is the start's tile with the key."""
+    path = write(
+        "key.prism",
+        """mdp module walker x : [0..3] init 3; key : bool;
+        [east] x<3 -> (x'=x+1); [west] x>0 -> (x'=x-1); [take] x=2 -> (key'=true); endmodule""",
+    )
+    (option,) = verixrl.find_options(path, coordinates="x", goal="x=3 & key", gamma="1/2").options
+    assert (option.value.lower, option.kept.lower) == (Fraction(1, 8), 1)
+
+
+def test_a_route_between_levels_is_described_by_compass_and_height(write):
+    path = write("tower.toml", 'format = 1\nlevels = ["#\\n#\\nS", "G\\n.\\n."]')
+    assert verixrl.find_options(path).options[0].description == "north and to a higher level"

@@ -42,7 +42,7 @@ class _Flagged:
     flags: Mapping[str, object] = field(default_factory=dict)
     """The model flags that the user gave."""
     goals_absorb: bool = False
-    """Whether every choice in a goal was then made to stay there."""
+    """Whether every choice in a goal was then made to stay there, at no cost."""
 
     @property
     def overridden(self) -> set[str]:

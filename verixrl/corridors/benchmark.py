@@ -143,12 +143,13 @@ class Reference:
 
 
 def ending_at_goals(mdp: Mdp) -> Mdp:
-    """The model that routes are valued on. If only goals pay, a run ends at its first one.
+    """The model that routes are valued on: a run ends at its first goal, unless a reward goes on.
 
-    A goal pays 1 - gamma a step, which is the value of reaching it only if it is never left.
+    A goal that pays 1 - gamma a step is worth 1 only if it is never left, and a cost is that of
+    getting there.
     """
-    ending = mdp.labelled("goal") & ~mdp.absorbing
-    if not (mdp.rewards_goal_only and ending.any()):
+    ending = mdp.labelled("goal")
+    if not mdp.reward_is_cost and not (mdp.rewards_goal_only and (ending & ~mdp.absorbing).any()):
         return mdp
     loops, choices = ending[mdp.choice_states], owners(mdp.transition_start)
     kept = ~loops[choices]
@@ -156,6 +157,7 @@ def ending_at_goals(mdp: Mdp) -> Mdp:
     choices, chances = choices[kept], mdp.probabilities.take(kept)
     ended = replace(
         mdp,
+        rewards=mdp.rewards.only(~loops) if mdp.reward_is_cost else mdp.rewards,
         transition_start=offsets(np.bincount(choices)),
         successors=np.where(loops[choices], mdp.choice_states[choices], mdp.successors[kept]),
         probabilities=chances.only(~loops[choices]) + Rationals.where(loops[choices], 1),

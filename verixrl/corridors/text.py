@@ -75,7 +75,8 @@ def situation_lines(found: OptionsResult) -> list[str]:
     if found.situation is Situation.FLEXIBLE:
         return ["The situation is flexible.", *_parting_lines(found.partings)]
     if found.situation is Situation.INFLEXIBLE:
-        return ["No second option was found."]
+        several = found.lists_all and len(found.options) > 1
+        return [f"No second {'distinct ' * several}option was found."]
     if found.situation is not Situation.BELOW_EPSILON:
         return []
     if found.options[0].estimate is not None:
@@ -162,17 +163,19 @@ def verify_view(found: VerifyResult) -> RenderableType:
 
 
 def reward_text(model: Mdp) -> str | None:
-    """What a file's model pays, if the file has rewards to choose from."""
+    """What the model pays, if it has rewards that need not be those of its goal."""
     names = [each.name for each in model.reward_structures]
     if not names:
-        return None
+        is_environment = model.observations is not None and not model.rewards_goal_only
+        return "the environment's reward" if is_environment else None
     if model.rewards_goal_only:
         return "reaching the goal"
     if model.reward_name is None and names == [GAINS, COSTS]:
         return f'the reward "{GAINS}" less "{COSTS}"'
     name = model.reward_name or names[0]
     if model.reward_is_cost:
-        return f'the cost "{name}", negated'
+        until = " until a goal" if model.labelled("goal").any() else ""
+        return f'the cost "{name}"{until}, negated'
     return f'the reward "{name}"' if name else "the file's first reward"
 
 

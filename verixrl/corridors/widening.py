@@ -77,13 +77,10 @@ def _hardly_visited(lattice: Lattice, local: LocalProblem) -> set[Cell]:
 
 def _last_edge(lattice: Lattice, cell: Cell, path: Ints) -> str:
     """An edge that does not end the route early: one along the goal, one behind it, or none."""
-
     steps = steps_to_goal(lattice.model)
 
     def earliness(letter: str) -> tuple[int, int]:
         edge = lattice.edge(cell, letter)
-        if path[0] in edge:
-            return len(path), 0
         farthest = int(steps[edge].max(initial=0))
         if farthest <= lattice.stride:
             return 0, 2 * farthest + bool(steps[edge].all())
@@ -92,8 +89,9 @@ def _last_edge(lattice: Lattice, cell: Cell, path: Ints) -> str:
         touches = np.flatnonzero(locate(edge, path) >= 0)
         return int(len(path) - touches[0]) if len(touches) else 1, farthest
 
-    letter = min(lattice.directions, key=earliness)
-    return letter if earliness(letter)[0] <= lattice.size else GOALS_ONLY
+    letters = [each for each in lattice.directions if path[0] not in lattice.edge(cell, each)]
+    fitting = [each for each in letters if earliness(each)[0] <= lattice.size]
+    return min(fitting, key=earliness, default=GOALS_ONLY)
 
 
 def _leaks(local: LocalProblem) -> tuple[Ints, Floats]:

@@ -40,11 +40,15 @@ def _farthest(positions: Ints, first: int, last: int) -> tuple[float, int]:
 
 
 def _direction(leg: Ints, coordinates: tuple[str, ...]) -> str:
-    if len(leg) <= 2:
-        south, east = (0, *leg.tolist())[-2:]
-        return _COMPASS[round(math.atan2(south, east) / (math.pi / 4)) % 8]
+    """A compass point in the first two coordinates, and the others by name."""
+    south, east = (0, *leg[:2].tolist())[-2:]
+    least = np.abs(leg).max() / 2
+    point = _COMPASS[round(math.atan2(south, east) / (math.pi / 4)) % 8]
     return " and ".join(
-        f"{name} {'up' if step > 0 else 'down'}"
-        for name, step in zip(coordinates, leg.tolist(), strict=True)
-        if 2 * abs(step) >= np.abs(leg).max()
+        [point] * bool(np.abs(leg[:2]).max() >= least)
+        + [
+            f"to a {'higher' if step > 0 else 'lower'} {name}"
+            for name, step in zip(coordinates[2:], leg[2:].tolist(), strict=True)
+            if abs(step) >= least
+        ]
     )

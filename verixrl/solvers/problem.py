@@ -15,6 +15,7 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, kernel, members, offsets
 from verixrl.core.enclosure import Enclosure
+from verixrl.core.errors import BugError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers.values import Values
@@ -116,7 +117,10 @@ class Solution:
 
     def at(self, state: int) -> int:
         """A live state's position."""
-        return int(np.searchsorted(self.states, state))
+        place = int(np.searchsorted(self.states, state))
+        if place == len(self.states) or self.states[place] != state:
+            raise BugError(f"state {state} was not solved for.")
+        return place
 
     def mean(self, distribution: Mapping[int, Fraction]) -> Enclosure:
         """The expected value under a distribution over live states."""

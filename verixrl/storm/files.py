@@ -84,17 +84,18 @@ def _rebuilt(mdp: Mdp, origin: FileOrigin) -> Rebuilt:
     if mdp.reward_is_cost:
         built["rewards"] = built["rewards"].times(Fraction(-1))
     valuations = np.array(columns, np.int64).T
-    if mdp.rewards_goal_only:
+    if mdp.rewards_goal_only or origin.goals_absorb:
         goals = set(map(tuple, mdp.valuations[mdp.labelled("goal")].tolist()))
-        paying = np.array([tuple(row) in goals for row in valuations.tolist()])
-        built["rewards"] = Rationals.where(paying[built["choice_states"]], 1 - mdp.gamma)
+        at_goal = np.array([tuple(row) in goals for row in valuations.tolist()])
+        in_goal, sources = at_goal[built["choice_states"]], built["choice_states"]
+        paid = Rationals.where(in_goal, 1 - mdp.gamma)
+        built["rewards"] = paid if mdp.rewards_goal_only else built["rewards"].only(~in_goal)
         if origin.goals_absorb:
-            starts_at = built["transition_start"]
-            sources = built["choice_states"][owners(starts_at)]
-            first = np.isin(np.arange(len(sources)), starts_at)
-            built["successors"] = np.where(paying[sources], sources, built["successors"])
-            others = built["probabilities"].only(~paying[sources])
-            built["probabilities"] = others + Rationals.where(paying[sources] & first, 1)
+            choices = owners(built["transition_start"])
+            stays, first = in_goal[choices], np.diff(choices, prepend=-1) > 0
+            built["successors"] = np.where(stays, sources[choices], built["successors"])
+            others = built["probabilities"].only(~stays)
+            built["probabilities"] = others + Rationals.where(stays & first, 1)
     return Rebuilt(
         valuations=valuations,
         labels={name: mask for name, mask in marks.items() if name not in origin.overridden},

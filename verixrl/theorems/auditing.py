@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.corridors.result import CorridorResult
 from verixrl.formats.files import MAX_FILE_BYTES, write_files
@@ -92,13 +93,14 @@ def audit(
         if model is None and value is not None:
             raise InputError(f"`{name}` applies only to a model. Pass `model` too.")
     mdp = None if model is None else open_model(model, flags)
-    agent = None
-    if mdp is not None:
+
+    def agent_in(model: Mdp) -> Policy | None:
         from verixrl.agents.loading import optional_policy
 
-        agent = optional_policy(mdp, policy, action_order)
+        return optional_policy(model, policy, action_order)
+
     with stage("Checking the witnesses"):
-        return audit_file(Path(certificate), agent.model if agent else mdp, agent)
+        return audit_file(Path(certificate), mdp, agent_in)
 
 
 def _certificate(result: object) -> tuple[Mdp, str]:

@@ -1,5 +1,6 @@
 """Auditing a certificate file, and comparing its model with the user's."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +31,20 @@ _PARTS = {
 }
 
 
-def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> AuditResult:
+def audit_file(
+    path: Path, model: Mdp | None, agent_in: Callable[[Mdp], Policy | None]
+) -> AuditResult:
     statements: tuple[Statement, ...] = ()
-    rejection = agent_confirmed = simulator = None
+    rejection = agent_confirmed = simulator = policy = None
     try:
         certificate = auditor.parse(read_bytes(path))
         facts = auditor.audit(certificate)
         if model is not None:
-            _compare(certificate, model)
+            ended = ending_at_goals(model) if "options" in certificate["witnesses"] else model
+            # A stored certificate may be about the model as it is.
+            model = ended if ended is model or _differences(certificate, model) else model
+            policy = agent_in(model)
+            _compare(certificate, policy.model if policy else model)
         simulator = certificate["model"].get("estimated_from")
         agent = certificate["witnesses"].get("agent")
         if policy is not None:
@@ -65,11 +72,13 @@ def audit_file(path: Path, model: Mdp | None, policy: Policy | None) -> AuditRes
     )
 
 
-def _compare(certificate: dict[str, Any], model: Mdp) -> None:
+def _differences(certificate: dict[str, Any], model: Mdp) -> list[str]:
     theirs, ours = certificate["model"], model_entry(model)
-    if "options" in certificate["witnesses"] and theirs["successors"] != ours["successors"]:
-        ours = model_entry(ending_at_goals(model))
-    differing = dict.fromkeys(word for key, word in _PARTS.items() if theirs.get(key) != ours[key])
+    return list({word: None for key, word in _PARTS.items() if theirs.get(key) != ours[key]})
+
+
+def _compare(certificate: dict[str, Any], model: Mdp) -> None:
+    differing = _differences(certificate, model)
     auditor.require(
         not differing,
         f"its model differs from {model.name} in its {', '.join(differing)}. If they should be "
