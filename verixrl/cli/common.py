@@ -53,6 +53,11 @@ _MODEL_FLAGS = {
     "cost": ("NAME", "The same, for a structure to keep low."),
     "coordinates": ("X,Y", "The variables that place a state in space."),
     "simulator": ("gym:ID", "Where a sampled model gets its fresh runs, if it asks for this."),
+    "wrapper": ("MODULE.CLASS", "Wrap gym:ID; arguments go in brackets. Repeat it for several."),
+    "reset_seed": ("N", "Start as reset(seed=N) does. Default: in every way that reset can."),
+    "time_limit": ("N|none", "The steps after which an episode is cut off. Default: gym:ID's own."),
+    "labels": ("SPEC", "More labels for gym:ID: NAME=info.KEY or NAME=reward<0, with commas."),
+    "max_states": ("N", "How many states of gym:ID to trace before giving up."),
 }
 
 
@@ -132,12 +137,14 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     parameters = dict(inspect.signature(function).parameters)
     if parameters.pop("flags", None):
         for name, (metavar, text) in _MODEL_FLAGS.items():
-            option = typer.Option(f"--{name}", metavar=metavar, help=text, rich_help_panel="Model")
+            flag = f"--{name.replace('_', '-')}"
+            kind = list[str] | None if name == "wrapper" else str | None
+            option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Model")
             parameters[name] = inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=Annotated[str | None, option],
+                annotation=Annotated[kind, option],
             )
     _flags.update({name: name.replace("_", "-") for name in parameters})
     run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]

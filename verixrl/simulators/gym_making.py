@@ -33,6 +33,23 @@ def settings_of(const: str | Mapping[str, Any] | None, flag: str = "`const`") ->
     return settings
 
 
+def arguments_of(text: str, flag: str) -> tuple[list[Any], dict[str, Any]]:
+    """Read `2, padding_type=zero` as `settings_of` does."""
+    parts = top_level_parts(text) if text.strip() else []
+    named = [
+        part for part in parts if part.partition("=")[0].strip().isidentifier() and "=" in part
+    ]
+    positional = [
+        _value(flag, part.strip()) for part in parts if part.strip() and part not in named
+    ]
+    return positional, settings_of(",".join(named) or None, flag)
+
+
+def require_gymnasium() -> None:
+    if not find_spec("gymnasium"):
+        raise InputError("gym:ID needs Gymnasium. Run: pip install 'verixrl[gym]'")
+
+
 @contextmanager
 def environment(source: Any, settings: Mapping[str, Any]) -> Iterator[Any]:
     """An environment that is made here is closed afterwards; the caller's own is left open."""
@@ -64,10 +81,13 @@ def is_registered(name: str) -> bool:
 
 
 def _make(name: str, settings: Mapping[str, Any]) -> Any:
-    try:
-        import gymnasium
-    except ImportError:
-        raise InputError("gym:ID needs Gymnasium. Run: pip install 'verixrl[gym]'") from None
+    require_gymnasium()
+    import gymnasium
+
+    if name.startswith(("MiniGrid-", "BabyAI-")):
+        if not find_spec("minigrid"):
+            raise InputError(f"gym:{name} needs MiniGrid. Run: pip install 'verixrl[minigrid]'")
+        name = f"minigrid:{name}"
     if name.startswith("verixrl/"):
         name = f"verixrl.worlds.environments:{name}"
     try:

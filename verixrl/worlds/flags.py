@@ -1,7 +1,7 @@
 """The model flags, and those that can be applied to a model once it is built."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypedDict
@@ -33,6 +33,15 @@ class ModelFlags(TypedDict, total=False):
     cost: str | None
     coordinates: str | Sequence[str] | None
     simulator: Any
+    wrapper: str | Callable[[Any], Any] | Sequence[str | Callable[[Any], Any]] | None
+    reset_seed: int | str | None
+    time_limit: int | str | None
+    labels: str | Mapping[str, str | Callable[[Any], object]] | None
+    variables: Callable[[Any], Mapping[str, int]] | None
+    max_states: int | str | None
+
+
+ENVIRONMENT_FLAGS = "wrapper reset_seed time_limit labels variables max_states"
 
 
 def refuse(flags: ModelFlags, names: str, kind: str, remedy: str = "Leave it out.") -> None:
