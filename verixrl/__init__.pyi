@@ -1,6 +1,7 @@
 from .agents.loading import load_policy as load_policy
 from .checks.api import check as check
 from .checks.result import CheckResult as CheckResult
+from .checks.statistical_result import StatisticalResult as StatisticalResult
 from .core.agent import Agent as Agent
 from .core.enclosure import Enclosure as Enclosure
 from .core.enclosure import Verdict as Verdict
@@ -9,6 +10,8 @@ from .core.errors import DisagreementError as DisagreementError
 from .core.errors import InputError as InputError
 from .core.errors import StormError as StormError
 from .core.errors import VerixrlError as VerixrlError
+from .core.intervals import ConfidenceInterval as ConfidenceInterval
+from .core.intervals import Estimated as Estimated
 from .core.mdp import Mdp as Mdp
 from .core.parallel import dask_cluster as dask_cluster
 from .core.policy import Policy as Policy

@@ -3,18 +3,20 @@
 import math
 import os
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from verixrl.agents.loading import optional_policy
-from verixrl.checks.outcomes import Outcome
 from verixrl.checks.result import CheckResult, require_direction
+from verixrl.checks.statistical import RewardRange, Settings
+from verixrl.checks.statistical_result import StatisticalResult
 from verixrl.checks.verdicts import outcome_of
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp
-from verixrl.core.policy import Policy
+from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
+from verixrl.core.rationals import Number
 from verixrl.core.terms import Term
 from verixrl.formats.files import output_path, policy_path, write_files
 from verixrl.formats.policy_tables import TABLE_SUFFIXES, policy_csv
@@ -27,7 +29,6 @@ from verixrl.worlds.loading import open_model
 
 if TYPE_CHECKING:  # These import Numba, which a file that Storm answers does without.
     from verixrl.agents.loading import PolicySource
-    from verixrl.simulators.fresh_runs import Caveat
     from verixrl.worlds.loading import ModelSource
 
 _INTERRUPTIBLE_STATES = 20_000
@@ -44,8 +45,14 @@ def check(
     exact: bool = False,
     timeout: float | None = None,
     save_policy: str | os.PathLike[str] | None = None,
+    confidence: Number = "0.99",
+    runs: int | None = None,
+    reward_range: RewardRange | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    executor: Executor | None = None,
     **flags: Unpack[ModelFlags],
-) -> CheckResult:
+) -> CheckResult | StatisticalResult:
     """Compute a property of a model, or of an agent in it.
 
     Args:
@@ -56,13 +63,20 @@ def check(
         exact: Use fractions on a model too large to get them by default.
         timeout: The seconds after which to give up.
         save_policy: A .csv file in which to write an optimal policy.
+        confidence: That of a statistical answer.
+        runs: How many episodes a statistical answer plays; for a requirement, the most.
+        reward_range: The least and the most that one episode can collect in all.
+        seed: The seed of the episodes, and of the first of them.
+        jobs: How many local cores play episodes; by default, all.
+        executor: Where to play them instead.
         **flags: The model flags, as for `load`.
 
     Returns:
-        The value: exact, or in a proven enclosure.
+        The value: exact, or in a proven enclosure. Where the environment or the agent is not
+        finite, a confidence interval from runs; on a sampled model alone, an estimate.
 
     Raises:
-        InputError: If an input is wrong, or the enclosures cannot decide a bound.
+        InputError: If an input is wrong, or the enclosures or the runs cannot decide a bound.
         StormError: If the time runs out.
 
     Examples:
@@ -72,6 +86,8 @@ def check(
     if timeout is not None and not 0 < timeout < math.inf:
         raise InputError(f"`timeout` must be a positive number of seconds, not {timeout}.")
     term = parse_property(property)
+    workers = Workers(jobs, executor)
+    settings = Settings.of(confidence, runs, reward_range, seed, workers, timeout is not None)
     if save_policy is not None:
         require_direction(term)
         output_path(save_policy, (".csv",))
@@ -80,19 +96,27 @@ def check(
         mdp = open_model(model, flags, needs)
         agent = optional_policy(mdp, policy, action_order)
         mdp = agent.model if agent else mdp
-        work = partial(outcome_of, term, mdp, agent, exact)
-        with stage(f"Checking {mdp.n_states:,} states"):
-            apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
-            outcome = isolated(work) if apart else work()
-    result = CheckResult(
-        **vars(outcome),
-        query=property,
-        model=mdp,
-        policy=agent,
-        caveat=_caveat(mdp, agent, outcome),
-        forced_exact=exact,
-        whole_model=None if mdp.unexplored is None else partial(open_model, model, flags),
-    )
+        apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
+        result: CheckResult | StatisticalResult
+        if mdp.estimate:
+            from verixrl.checks.sampled import check_sampled
+
+            wants = save_policy is not None
+            result = check_sampled(
+                property, term, mdp, agent, settings, exact=exact, wants_policy=wants
+            )
+        else:
+            work = partial(outcome_of, term, mdp, agent, exact)
+            with stage(f"Checking {mdp.n_states:,} states"):
+                outcome = isolated(work) if apart else work()
+            result = CheckResult(
+                **vars(outcome),
+                query=property,
+                model=mdp,
+                policy=agent,
+                forced_exact=exact,
+                whole_model=None if mdp.unexplored is None else partial(open_model, model, flags),
+            )
     if save_policy is not None:
         best = result.optimal_policy
         inputs = [best.model.source, policy_path(policy)]
@@ -107,29 +131,3 @@ def _needs(term: Term, policy: "PolicySource | None", action_order: object) -> N
     path = policy_path(policy)
     is_table = path is not None and path.suffix.lower() in TABLE_SUFFIXES and action_order is None
     return Needs(table=path if is_table else None)
-
-
-def _caveat(mdp: Mdp, policy: Policy | None, outcome: Outcome) -> "Caveat | None":
-    if mdp.estimate is None:
-        return None
-    from verixrl.simulators.fresh_runs import Prediction, caveat, until
-
-    acting = policy or outcome.optimal_choices
-    if (
-        outcome.until is None
-        or acting is None
-        or outcome.quantity is None
-        or outcome.start is not None
-    ):
-        return caveat(mdp)
-    return caveat(
-        mdp,
-        [
-            Prediction(
-                f"the {'agent' if policy else 'optimal policy'} satisfies it",
-                outcome.quantity,
-                acting,
-                until(*outcome.until),
-            )
-        ],
-    )

@@ -26,6 +26,7 @@ def to_json(found: CheckResult) -> str:
         "property": found.query,
         "reward": found.reward,
         "value": written(found.value),
+        "method": found.method,
         "exact": found.is_exact,
         "quantity": written(found.quantity),
         "minimum": written(found.minimum),

@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from fractions import Fraction
 from functools import cached_property, partial, reduce
 from typing import cast
 
@@ -59,13 +58,6 @@ class Checker(Scope):
         if term.comparison:
             return found.meeting(term.comparison, self.threshold(term), needed)[rows]
         return column([arithmetic.plain(found[state]) for state in rows.tolist()])
-
-    def threshold(self, measure: Measure) -> Fraction:
-        assert measure.threshold is not None
-        threshold = self.number(measure.threshold)
-        if measure.symbol in ("probability", "steady") and not 0 <= threshold <= 1:
-            raise TermError(f"a probability bound lies between 0 and 1, unlike {measure.threshold}")
-        return threshold
 
     def reward_structure(self, measure: Measure) -> RewardStructure | None:
         """The one that a reward operator asks about, if the model comes from a file with any."""

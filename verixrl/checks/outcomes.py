@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Floats, Ints
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
 from verixrl.core.states import State
@@ -51,8 +51,6 @@ class Outcome:
     estimates: Floats | None = None
     """The quantity in each state, for pictures. Only the reachable states count."""
     optimal_choices: Ints | None = None
-    until: tuple[Mask, Mask] | None = None
-    """If the quantity is the probability of a plain F or U: the states to keep to, and to reach."""
     reward: str | None = None
     """The name of the reward structure, if the file has any."""
     notes: tuple[str, ...] = ()

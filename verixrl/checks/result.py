@@ -37,7 +37,11 @@ class CheckResult(Outcome, Result):
     @property
     def is_exact(self) -> bool:
         numbers = self.value, self.quantity, self.minimum, self.maximum
-        return all(each.is_exact for each in numbers if isinstance(each, Enclosure))
+        return not self.caveat and all(x.is_exact for x in numbers if isinstance(x, Enclosure))
+
+    @property
+    def method(self) -> str:
+        return "estimate" if self.caveat else "exact" if self.is_exact else "enclosure"
 
     @property
     def optimal_policy(self) -> Policy:

@@ -25,7 +25,7 @@ def probability(
 ) -> Answers:
     if not maximize:
         return probability(mdp, negated(path), scope, True, needed, exact).complement()
-    paired = product(mdp, Automaton.of_path(_with_bounds(path, scope)), scope)
+    paired = product(mdp, automaton_of(path, scope), scope)
     whole, entries = paired.model, paired.entries
     accepting = _accepting(whole, paired.automaton.shape.priorities[paired.memories])
     everywhere, starts = np.ones(whole.n_states, bool), whole.mask(entries[needed])
@@ -39,7 +39,7 @@ def reward(
     mdp: Mdp, path: Term, scope: Scope, rewards: Rationals, maximize: bool, exact: bool | None
 ) -> Answers:
     """The reward until the formula is certain to hold."""
-    paired = product(mdp, Automaton.of_path(_with_bounds(path, scope)), scope)
+    paired = product(mdp, automaton_of(path, scope), scope)
     if not paired.automaton.shape.is_cosafe:
         raise InputError(
             "a reward needs a path formula that a finite run can fulfil, made of F, X and U."
@@ -49,6 +49,10 @@ def reward(
     )
     assert found.infinite is not None
     return Answers(found.values.take(paired.entries), infinite=found.infinite[paired.entries])
+
+
+def automaton_of(path: Term, scope: Scope) -> Automaton:
+    return Automaton.of_path(_with_bounds(path, scope))
 
 
 def _with_bounds(path: Term, scope: Scope) -> Term:

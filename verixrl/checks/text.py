@@ -12,6 +12,7 @@ from rich.text import Text
 
 from verixrl.checks.outcomes import Quantity, Violation
 from verixrl.core.enclosure import Enclosure, rounded
+from verixrl.core.intervals import Estimated
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import fraction_text, written
 from verixrl.core.terms import Measure
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 
 _LONGEST_FRACTION = 48
+_ESTIMATED_DIGITS = 4
 _SHOWN_STEPS = 30
 _ALWAYS_IN_FULL = 4
 _NOUNS = {
@@ -38,6 +40,10 @@ def quantity_text(value: Quantity) -> str:
     """An exact fraction if it is short. Otherwise, proven digits alone."""
     if not isinstance(value, Enclosure):
         return "infinite" if value > 0 else "minus infinity"
+    if isinstance(value, Estimated):
+        lower, upper = value.ends(_ESTIMATED_DIGITS)
+        is_point = isinstance(value.lower - value.upper, Fraction) and not _is_wide(value)
+        return f"about {value.text(_ESTIMATED_DIGITS)}" if is_point else f"from {lower} to {upper}"
     if value.is_exact:
         exact = fraction_text(value.lower)
         if value.lower.denominator == 1 and len(exact) <= _LONGEST_FRACTION:
@@ -66,7 +72,8 @@ def headline(found: CheckResult) -> str:
     query = " ".join(found.query.split())
     if isinstance(found.value, bool):
         return f"{subject}: {query} is {str(found.value).lower()}."
-    return f"{subject}: {query} is {quantity_text(found.value)}."
+    hedge = ", by the sampled model's estimate" if found.caveat else ""
+    return f"{subject}: {query} is {quantity_text(found.value)}{hedge}."
 
 
 def view(found: CheckResult) -> RenderableType:
@@ -113,8 +120,11 @@ def evidence(found: CheckResult) -> list[str]:
     if found.reward:
         facts.append(f'the reward "{found.reward}"')
     proof = "Exact" if found.is_exact else "A proven enclosure, shown to the digits that it settles"
-    lines.append(f"{proof}; {'; '.join(facts)}.")
-    if isinstance(found.quantity, Enclosure) and _is_wide(found.quantity):
+    lines.append(f"{'An estimate' if found.caveat else proof}; {'; '.join(facts)}.")
+    if found.caveat:
+        if found.caveat.unvisited:
+            lines.append("A range runs from the worst to the best case of the unvisited pairs.")
+    elif isinstance(found.quantity, Enclosure) and _is_wide(found.quantity):
         lines.append(
             "Floating point cannot narrow it further. Bound the steps, as in F<=1000, or pass "
             "`exact` on a model of a few thousand states."

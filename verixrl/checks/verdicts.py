@@ -71,8 +71,6 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
         reward=structure.name if (structure := checker.reward_structure(measure)) else None,
         optimal_choices=found.choices if checker.policy is None else None,
     )
-    if (event := found.event) and found.choices is not None and not event.negated:
-        outcome = replace(outcome, until=(event.hold, event.hit))
     too_likely = (measure.comparison or "").startswith("<")
     if holds is False and found.event and (path := likeliest(found.event, start, too_likely)):
         outcome = replace(outcome, violation=_violation(checker, *path))

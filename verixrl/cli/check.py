@@ -8,6 +8,11 @@ import typer
 import verixrl
 from verixrl.cli.common import ActionOrder, Exact, Json, Model, called, show
 from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.parallel import Dask, Jobs
+
+
+def _statistical(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Runs in a simulator")
 
 
 def check(
@@ -29,6 +34,16 @@ def check(
         float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
     ] = None,
     exact: Exact = False,
+    confidence: Annotated[str, _statistical("NUMBER", "The confidence of the answer.")] = "0.99",
+    runs: Annotated[
+        int | None, _statistical("N", "Episodes to play. Default: 1,000, or until it is decided.")
+    ] = None,
+    reward_range: Annotated[
+        str | None, _statistical("LOW:HIGH", "What one episode can collect in all.")
+    ] = None,
+    seed: Annotated[int, _statistical("N", "The same seed plays the same episodes.")] = 0,
+    jobs: Jobs = None,
+    dask: Dask = None,
     action_order: ActionOrder = None,
     as_json: Json = False,
     report: Report = None,

@@ -11,7 +11,7 @@ import typer
 from verixrl.formats.files import check_outputs, output_path, write_files
 
 if TYPE_CHECKING:
-    from verixrl.views.results import Result
+    from verixrl.views.results import Presented
 
 Report = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Write an interactive report.")
@@ -47,7 +47,7 @@ class Outputs:
                 output_path(path, suffixes)
         check_outputs([path for path in astuple(self) if path])
 
-    def save(self, result: "Result", policy_table: str = "") -> None:
+    def save(self, result: "Presented", policy_table: str = "") -> None:
         """Write all of the files, or none."""
         files: dict[Path, str | bytes] = {self.table: policy_table} if self.table else {}
         if self.report:

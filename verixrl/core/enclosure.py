@@ -43,6 +43,11 @@ class Enclosure:
         return self.lower == self.upper
 
     @property
+    def status(self) -> str:
+        """What kind of figure it is."""
+        return "exact" if self.is_exact else "proven enclosure"
+
+    @property
     def midpoint(self) -> Fraction:
         return self.lower if self.is_exact else (self.lower + self.upper) / 2
 

@@ -1,13 +1,10 @@
 """What a model that was estimated from a simulator knows about its own origin."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Ints, Mask
 from verixrl.core.rationals import Rationals
-
-Run = Ints
-"""The states of one episode in the simulator, in order."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,11 +17,12 @@ class Estimate:
     """How many of them were never tried. Each leads to the state labelled `unvisited`."""
     agent: Rationals | None
     """The recorded agent's probability of each choice."""
-    agent_runs: Sequence[Run]
-    """Runs of that agent itself, which played no part in the estimate."""
+    agent_runs: Sequence[Ints]
+    """The states in runs of that agent itself, which played no part in the estimate."""
     starts: Mask | None = None
     """The states that `start` chose instead of the simulator's own starts."""
-    run: Callable[[Floats, Mask | None], Sequence[Run]] | None
-    """Runs a policy, given as each choice's probability, from `starts` until it has no choice."""
+    added_steps: int = 0
+    split_states: int = 0
+    """What was done to the sampled model to make it fit the simulator along some routes."""
     remedy: str = ""
-    """How to get at the simulator, if `run` is None."""
+    """How to get at the simulator, if it is not at hand."""

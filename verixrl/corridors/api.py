@@ -12,6 +12,7 @@ from verixrl.agents.loading import PolicySource, optional_policy
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
+from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import substitutes
 from verixrl.corridors.benchmark import Reference, ending_at_goals, single_start
@@ -19,6 +20,7 @@ from verixrl.corridors.cells import DEFAULT_CELL_SIZE, Corridor, Lattice, corrid
 from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import checked_corridor, checked_options
 from verixrl.corridors.options import Option
+from verixrl.corridors.refinement import refined, tried
 from verixrl.corridors.result import OptionsResult, VerifyResult
 from verixrl.corridors.substitutes import PolicyChoice
 from verixrl.views.results import recorded
@@ -90,18 +92,21 @@ def find_options(
     mdp = ending_at_goals(open_model(model, flags))
     lattice = Lattice(mdp, DEFAULT_CELL_SIZE if cell_size is None else cell_size)
     single_start(mdp)
-    found = checked_options(
-        _benchmark(mdp, policy, action_order, exact),
-        lattice,
-        epsilon=share,
-        top=top,
-        cells=cells,
-        lists_all=all,
-        may_shrink=cell_size is None,
-        choose_policy=choose_policy,
-        workers=workers,
-    )
-    return replace(found, forced_exact=exact)
+
+    def search(on: Mdp, agent: Policy | None) -> OptionsResult:
+        return checked_options(
+            Reference.of(on, agent, exact),
+            lattice if on is mdp else Lattice(on, lattice.size),
+            epsilon=share,
+            top=top,
+            cells=cells,
+            lists_all=all,
+            may_shrink=cell_size is None,
+            choose_policy=choose_policy,
+            workers=workers,
+        )
+
+    return replace(refined(search, mdp, _agent(mdp, policy, action_order)), forced_exact=exact)
 
 
 @recorded
@@ -152,15 +157,19 @@ def verify_corridor(
     if not (route is None) == (interior is not None) == (terminal is not None):
         raise InputError("give the corridor either by `route`, or by `interior` and `terminal`.")
     mdp = ending_at_goals(open_model(model, flags))
-    corridor = (
-        corridor_where(mdp, interior or "", terminal or "")
-        if route is None
-        else corridor_of(mdp, route, cell_size)
-    )
     choose_policy = _learner(learn, seed)
-    found = checked_corridor(
-        _benchmark(mdp, policy, action_order, exact), corridor, cell_size, choose_policy
-    )
+
+    def search(on: Mdp, agent: Policy | None) -> VerifyResult:
+        corridor = (
+            corridor_where(on, interior or "", terminal or "")
+            if route is None
+            else corridor_of(on, route, cell_size)
+        )
+        return checked_corridor(Reference.of(on, agent, exact), corridor, cell_size, choose_policy)
+
+    given = mdp, _agent(mdp, policy, action_order)
+    # An option's corridor is a set of this model's states, and so fits no refinement of it.
+    found = tried(search(*given)) if isinstance(route, Option) else refined(search, *given)
     forms = None
     if parametric is not None or success is not None:
         from verixrl.corridors.closed_forms.derivation import closed_forms
@@ -175,11 +184,11 @@ def _learner(learn: bool, seed: int | None) -> PolicyChoice | None:
     return partial(substitutes.learned, seed=seed or 0) if learn else None
 
 
-def _benchmark(
-    mdp: Mdp, agent: "PolicySource | None", order: str | Sequence[str] | None, exact: bool
-) -> Reference:
+def _agent(
+    mdp: Mdp, agent: "PolicySource | None", order: str | Sequence[str] | None
+) -> Policy | None:
     # The agent takes over wherever a corridor ends, which may be far from its own route.
-    return Reference.of(mdp, optional_policy(mdp, agent, order, everywhere=True), exact)
+    return optional_policy(mdp, agent, order, everywhere=True)
 
 
 def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:

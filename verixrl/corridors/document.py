@@ -73,6 +73,7 @@ def _option(option: Option, in_full: bool) -> dict[str, Any]:
         "kept": option.kept and written(option.kept),
         "within_epsilon": option.within_epsilon and option.within_epsilon.value,
         "success": written(option.success),
+        "simulator_success": option.simulator_success and written(option.simulator_success),
         "largest_loss": (loss := option.largest_loss)
         and {"state": loss.state, "kind": loss.kind, "chance": written(loss.chance)},
         "success_bound": written(option.success_bound),

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 
 from verixrl.corridors.options import Option
 from verixrl.corridors.scene import options_scene
-from verixrl.corridors.text import bound_text
+from verixrl.corridors.text import bound_text, in_simulator
 from verixrl.views.figures.maps import LEGIBLE_TILES, MapAxes, add_key
 from verixrl.views.figures.sheet import MUTED, TEXT_WIDTH, sheet
 from verixrl.views.numbers import percent
@@ -112,6 +112,8 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
         axes.plot(success, place, "o", color=hue, ms=6, clip_on=False, zorder=3)
         shares = {"reaches goal": option.reaches_goal, "value": option.kept}
         first = ", ".join(f"{what} {percent(share)}" for what, share in shares.items() if share)
+        if option.simulator_success:
+            first = f"{in_simulator(option)} in the simulator"
         for text, rise, shade in (
             (f"{option.name} {first}", 9, None),
             (

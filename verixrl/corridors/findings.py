@@ -26,13 +26,11 @@ from verixrl.corridors.result import OptionsResult, VerifyResult
 from verixrl.corridors.situation import Situation
 from verixrl.corridors.solving import solve_all
 from verixrl.corridors.substitutes import PolicyChoice
-from verixrl.simulators.fresh_runs import Caveat, Prediction, caveat, until
 from verixrl.storm.cross_check import CrossCheck
 from verixrl.storm.outcomes import Agreement, Coverage, UnsettledError
 from verixrl.storm.values import attainable
 
 DEFAULT_CELLS = 5
-_TRIED_IN_SIMULATOR = 3
 
 
 def checked_options(
@@ -108,15 +106,6 @@ def _why_no_routes(
     return None if benchmark.has_value else Situation.NO_VALUE
 
 
-def _prediction(option: Option) -> Prediction:
-    local = option.local
-    interior, terminal = map(
-        local.benchmark.model.mask, (local.corridor.interior, local.corridor.terminal)
-    )
-    name = f"option {option.name} succeeds"
-    return Prediction(name, option.success, local.solution.choices, until(interior, terminal))
-
-
 def _still_distinct(options: list[Option]) -> list[Option]:
     kept: list[Option] = []
     for option in options:
@@ -134,7 +123,6 @@ class _Fields(TypedDict):
     cell_size: int
     storm: Agreement
     storm_coverage: Coverage
-    caveat: Caveat | None
 
 
 class _OptionCheck(ExitStack):
@@ -179,5 +167,4 @@ class _OptionCheck(ExitStack):
             "cell_size": (options[0].local.corridor.named_size if options else 0) or cell_size,
             "storm": self.agreement,
             "storm_coverage": self.storm.coverage,
-            "caveat": caveat(benchmark.model, map(_prediction, options[:_TRIED_IN_SIMULATOR])),
         }

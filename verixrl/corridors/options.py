@@ -13,6 +13,7 @@ import numpy as np
 from verixrl.core.agent import Decisions, TableAgent
 from verixrl.core.arrays import Ints, locate
 from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.core.intervals import ConfidenceInterval, as_estimates
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import State
 from verixrl.corridors.guarantees import Inequality, success_bounds
@@ -53,6 +54,8 @@ class Option(TableAgent):
     within_epsilon: Verdict | None = field(repr=False)
     success: Enclosure
     """The chance of reaching the terminal set without leaving the corridor, as in the paper."""
+    simulator_success: ConfidenceInterval | None = None
+    """On a sampled model, the same chance in fresh runs of the simulator."""
     success_bound: Enclosure
     """Theorem 15. A bound of 0 is vacuous."""
     tighter_bound: Enclosure = field(repr=False)
@@ -69,7 +72,8 @@ class Option(TableAgent):
     @cached_property
     def largest_loss(self) -> "Loss | None":
         """Where most of what `success` lacks is lost; None if no run fails in one state."""
-        return _largest_loss(self.local)
+        loss = _largest_loss(self.local)
+        return as_estimates(loss) if self.model.estimate else loss
 
     def decide(self, states: Ints, memories: Sequence[Hashable]) -> Decisions:
         places = locate(self.local.corridor.interior, states)

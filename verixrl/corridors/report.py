@@ -69,6 +69,8 @@ def _page(found: CorridorResult, **content: object) -> Page:
             "drawn": drawn,
             "notes": text.notes(found)[1:],
             "colour": colour,
+            "in_simulator": text.in_simulator,
+            "whole_value": text.whole_value(found),
             "bound_text": text.bound_text,
             "state_tables": [_most_visited(option) for option in drawn],
         },

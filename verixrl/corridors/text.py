@@ -54,6 +54,12 @@ def options_headline(found: OptionsResult) -> str:
     return f"{_model_line(found)} {answer}"
 
 
+def in_simulator(option: Option) -> str:
+    """Its share of success in fresh runs, with the confidence interval."""
+    runs = option.simulator_success
+    return f"{runs.mean:.1%} ({runs.percentages()})" if runs else "not run"
+
+
 def options_view(found: OptionsResult) -> RenderableType:
     names = {name for parting in found.partings for name in parting.options}
     shown = [
@@ -117,6 +123,7 @@ def verify_headline(found: VerifyResult) -> str:
     }
     first = ", ".join(words.format(percent(share)) for words, share in shares.items() if share)
     theorems = "Theorems 14 and 15 hold" if option.verified else "A theorem FAILS"
+    theorems += " in the model" * bool(found.caveat)
     return (
         f"{_model_line(found)} {subject} {first and f'{first}, and '}is completed with "
         f"probability {percent(option.success)}. {theorems}."
@@ -181,8 +188,19 @@ def reward_text(model: Mdp) -> str | None:
 
 def _model_line(found: CorridorResult) -> str:
     model = found.model
+    opening = f"{model.name}:"
+    if tried := [(x, x.simulator_success) for x in found.options if x.simulator_success]:
+        shares = ", ".join(f"{x.name} succeeds in {in_simulator(x)}" for x, _ in tried)
+        runs = tried[0][1]
+        opening += (
+            f" in the simulator, {shares} of {runs.runs:,} fresh runs, at {runs.level} confidence."
+        )
+    if found.caveat:
+        opening += (
+            " The sampled model's estimates:" if tried else " only a sampled model's estimates:"
+        )
     line = (
-        f"{model.name}: {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
+        f"{opening} {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
         f"best value {found.optimal_value}."
     )
     if reward := reward_text(model):
@@ -191,7 +209,12 @@ def _model_line(found: CorridorResult) -> str:
         return line
     estimate = found.agent_estimate
     belief = "" if estimate is None else f" (its own estimate: {estimate:.6g})"
-    return f"{line} The agent's true value is {found.benchmark_value}{belief}."
+    return f"{line} The agent's {whole_value(found)} is {found.benchmark_value}{belief}."
+
+
+def whole_value(found: CorridorResult) -> str:
+    """What to call a value on the whole model, as against a local or a learned one."""
+    return "estimated value" if found.caveat else "true value"
 
 
 def _caveat(found: CorridorResult) -> list[RenderableType]:
@@ -206,6 +229,7 @@ def _picture(found: CorridorResult, shown: list[tuple[int, Option]]) -> list[Ren
 
 def _tables(found: OptionsResult) -> list[RenderableType]:
     summary, detail = [], []
+    tried = found.options[0].simulator_success is not None
     tighter = any(option.tighter_bound != option.success_bound for option in found.options)
     extra = [">tighter bound"] * tighter
     extra += [">learner's estimate"] * (found.options[0].estimate is not None)
@@ -217,6 +241,7 @@ def _tables(found: OptionsResult) -> list[RenderableType]:
             [
                 name,
                 option.route if found.lists_all else option.description,
+                *[in_simulator(option)] * tried,
                 *([percent(option.reaches_goal)] if option.reaches_goal else []),
                 percent(option.kept) + below,
                 percent(option.success),
@@ -232,8 +257,11 @@ def _tables(found: OptionsResult) -> list[RenderableType]:
     arrival = [">reaches goal"] if found.options[0].reaches_goal else []
     shares = [*arrival, ">value kept", ">completes corridor", ">Theorem 15 bound"]
     return [
-        table(["option", "route", *shares], summary),
-        table(["option", "cells", ">local value", ">true value", ">τ", *extra, "Storm"], detail),
+        table(["option", "route", *[">in the simulator"] * tried, *shares], summary),
+        table(
+            ["option", "cells", ">local value", f">{whole_value(found)}", ">τ", *extra, "Storm"],
+            detail,
+        ),
     ]
 
 
@@ -271,12 +299,14 @@ def notes(found: CorridorResult) -> list[str]:
         else "floating-point engine agrees within 1e-6"
     )
     lines = [f"Figures {source}; Storm's {storm}. {found.storm_coverage.sentence}"]
+    if found.caveat:
+        lines = ["Figures are the sampled model's estimates, and the theorems speak only of it."]
     if len(found.options) > 1 and any(x.local.corridor.named_size for x in found.options):
         lines.append(f"Cells have size {found.cell_size}, since larger ones mix routes up.")
     if benchmark.floor and benchmark.has_value:
         base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
         lines.append(
-            f"Rewards are negative, so the value kept is the true value measured from "
+            f"Rewards are negative, so the value kept is the {whole_value(found)} measured from "
             f"{benchmark.baseline}, that of {base}, and leaving the corridor counts as "
             f"{Enclosure.of(benchmark.floor)} in the local value."
         )

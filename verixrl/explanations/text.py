@@ -60,8 +60,9 @@ def view(found: ExplainResult) -> RenderableType:
 
 
 def fulfilment(best: Explanation) -> str:
+    who = "By the model's estimate, the" if best.satisfaction.status == "estimate" else "The"
     return (
-        f"The agent fulfils it with probability {percent(best.satisfaction)}; "
+        f"{who} agent fulfils it with probability {percent(best.satisfaction)}; "
         f"the best possible is {percent(best.best_possible)}."
     )
 
@@ -95,8 +96,8 @@ def notes(found: ExplainResult) -> list[str]:
     if found.ranked:
         chances = [x for each in found.ranked for x in (each.satisfaction, each.best_possible)]
         widest = max(chance.upper - chance.lower for chance in chances)
-        proof = "proven enclosures" if widest else "exact"
-        storm = f"; Storm {found.agreement.value}" if found.agreement else ""
+        proof = "estimates" if found.caveat else "proven enclosures" if widest else "exact"
+        storm = f"; Storm {found.agreement.value}" if found.agreement and not found.caveat else ""
         whose = " by the poster's score" if found.method.score == "poster" else ""
         sentences.append(
             f"Divergences are estimates{whose}, in nats for each decision. "

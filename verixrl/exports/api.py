@@ -20,8 +20,8 @@ from verixrl.exports.corridors import corridor_files
 from verixrl.formats.documents import document
 from verixrl.formats.files import output_path, policy_path, write_files
 from verixrl.prism.writing import program_of
+from verixrl.prism.writing.notes import with_note
 from verixrl.prism.writing.properties import Property
-from verixrl.prism.writing.syntax import comment
 from verixrl.simulators.fresh_runs import caveat
 from verixrl.solvers import optimum
 from verixrl.storm.exports import EXPORT_SUFFIXES, Export, model_export
@@ -112,8 +112,7 @@ def export(
         else:
             files = model_export(agent.model if agent else mdp, agent, exact).files(path)
     if (estimated := caveat(mdp)) is not None:
-        for name in (name for name in files if name.suffix not in (".jani", ".hoa")):
-            files[name] = comment(str(estimated)) + files[name]
+        files = with_note(files, str(estimated))
     companions = {name: text for name, text in files.items() if name != path}
     write_files({path: files[path]}, [mdp.source, policy_path(policy)], companions)
     return ExportResult(tuple(files), agent.reading if agent else None)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from verixrl.core.enclosure import Enclosure, rounded
+from verixrl.core.intervals import ConfidenceInterval
 from verixrl.core.rationals import fraction_text
 
 FORMAT = 1
@@ -35,10 +36,17 @@ def number(value: Enclosure, in_full: bool = False) -> dict[str, float | str]:
         ("lower", value.lower, decimal.ROUND_FLOOR),
         ("upper", value.upper, decimal.ROUND_CEILING),
     ):
+        if isinstance(end, float):  # An estimate that is unbounded on this side.
+            entry[key] = str(end)
+            continue
         whole = _is_readable(end) or (in_full and value.is_exact)
         entry[key] = fraction_text(end) if whole else f"{rounded(end, 50, rounding):e}"
     if value.is_exact and entry["lower"] != entry["upper"]:
         entry["exact"] = fraction_text(value.lower)
+    if isinstance(value, ConfidenceInterval):
+        entry |= {"confidence": float(value.confidence), "runs": value.runs}
+    if type(value) is not Enclosure:
+        entry["status"] = value.status
     return entry
 
 

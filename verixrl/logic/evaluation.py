@@ -16,7 +16,7 @@ from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import UndecidedError
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import Variable
-from verixrl.core.terms import Term
+from verixrl.core.terms import Measure, Term
 from verixrl.logic import arithmetic
 from verixrl.logic.arithmetic import COMPARISONS, Scalar
 from verixrl.logic.parsing import TermError, parse_condition, within
@@ -100,6 +100,13 @@ class Scope:
         if not isinstance(value, int | Fraction):
             raise TermError(f"{term} has no exact value", term.place)
         return Fraction(value)
+
+    def threshold(self, measure: Measure) -> Fraction:
+        assert measure.threshold is not None
+        threshold = self.number(measure.threshold)
+        if measure.symbol in ("probability", "steady") and not 0 <= threshold <= 1:
+            raise TermError(f"a probability bound lies between 0 and 1, unlike {measure.threshold}")
+        return threshold
 
     def steps(self, term: Term) -> tuple[int, int | None]:
         """A temporal operator's first step and its last, or None if it has no last."""

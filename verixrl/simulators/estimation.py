@@ -10,35 +10,55 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.arrays import Ints, Mask
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
-from verixrl.core.estimate import Estimate, Run
+from verixrl.core.estimate import Estimate
 from verixrl.core.mdp import Mdp
-from verixrl.core.progress import stage
 from verixrl.core.rationals import Rationals
-from verixrl.core.states import Variable
+from verixrl.core.states import State, Variable
 from verixrl.logic.evaluation import Scope
 from verixrl.simulators.gym_making import environment, is_registered
 from verixrl.simulators.recordings import Reading, Recording, Setup, Tally, read_recording
-from verixrl.simulators.stepping import Purpose, Simulator
+from verixrl.simulators.stepping import Simulator
 
 UNIT = 10**6
 ENOUGH_OWN = 20
 """With this many counts from the agent's own episodes, the explorer's are set aside: it enters a
 bin at other points than the agent does, and would bias what the model says about the agent."""
-MAX_RESETS = 100
-"""For each fresh run, in search of a start that `start` allows."""
 MAX_PAIRS = 50_000_000
 
 Connect = Callable[[], AbstractContextManager[Simulator]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sampling(Estimate):
+    recording: Recording
+    connect: Connect | None
+
+    def simulator_at_hand(self) -> AbstractContextManager[Simulator]:
+        assert self.connect is not None
+        return self.connect()
+
+    def number(self, state: State) -> int:
+        """In the model; that of `unvisited` if it lacks the state."""
+        return self._numbers.get(state, len(self._numbers))
+
+    @functools.cached_property
+    def _numbers(self) -> dict[State, int]:
+        return {tuple(state): number for number, state in enumerate(self.recording.states)}
+
+
+def sampling_of(model: Mdp) -> Sampling:
+    assert isinstance(model.estimate, Sampling)
+    return model.estimate
 
 
 def sampled_model(path: Path, simulator: Any) -> Mdp:
@@ -119,14 +139,15 @@ def estimated_model(recording: Recording, name: str, connect: Connect | None, re
         )
     )
     open_pairs = int((~stops).sum()) * n_actions
-    estimate = Estimate(
+    estimate = Sampling(
         simulator=setup.simulator,
         steps=recording.steps,
         pairs=open_pairs,
         unvisited=open_pairs - int(np.count_nonzero(tries)),
         agent=_agent(recording.agent, sink + 1, n_actions) if setup.has_agent else None,
         agent_runs=[np.array(run) for run in recording.runs],
-        run=connect and functools.partial(_runs, recording, connect),
+        recording=recording,
+        connect=connect,
         remedy=remedy,
     )
     return replace(mdp, estimate=estimate)
@@ -188,32 +209,3 @@ def _agent(tally: Tally, n_states: int, n_actions: int) -> Rationals:
     index = np.full(counts.size, len(shares.table))
     index[chosen] = shares.index
     return Rationals((*shares.table, Fraction(0)), index)
-
-
-def _runs(
-    recording: Recording, connect: Connect, chances: Floats, starts: Mask | None
-) -> list[Run]:
-    """A run that meets a state which the model lacks ends in `unvisited`."""
-    numbers = {tuple(state): number for number, state in enumerate(recording.states)}
-    sink = len(recording.states)
-    totals = chances.reshape(sink + 1, -1).cumsum(axis=1)
-    totals[sink] = 0
-    runs: list[Run] = []
-    if starts is not None and not starts[recording.starts].any():
-        return runs
-    with connect() as simulator, stage("Running the simulator", recording.fresh_runs) as advance:
-        for number in range(recording.fresh_runs * MAX_RESETS):
-            if len(runs) == recording.fresh_runs:
-                break
-            first, rng, steps = simulator.episode(Purpose.POLICY_RUN, number)
-            run = [numbers.get(first, sink)]
-            if starts is not None and not starts[run[0]]:
-                continue
-            for _ in steps:
-                if not (total := totals[run[-1], -1]):
-                    break
-                action = int(totals[run[-1]].searchsorted(rng.random() * total, "right"))
-                run.append(numbers.get(simulator.take(action)[0], sink))
-            runs.append(np.array(run))
-            advance(1)
-    return runs

@@ -89,8 +89,8 @@ class Sampler:
             reading=reading,
             states=[list(map(int, state)) for state in self.numbers],
             starts=self.starts,
-            transitions=Transitions(**_columns("state action own successor count reward", moves)),
-            agent=Tally(**_columns("state action own count", wishes)),
+            transitions=Transitions(**columns("state action own successor count reward", moves)),
+            agent=Tally(**columns("state action own count", wishes)),
             fresh_runs=fresh_runs,
             runs=self.runs,
         )
@@ -130,7 +130,7 @@ class Sampler:
             self.novelty[state][action] = _UNTRIED / (1 + count)
 
 
-def _columns(names: str, rows: list[Any]) -> dict[str, Any]:
+def columns(names: str, rows: list[Any]) -> dict[str, Any]:
     return {name: [row[place] for row in rows] for place, name in enumerate(names.split())}
 
 

@@ -1,15 +1,17 @@
 """A Gymnasium environment seen through an abstraction: finite states and finite actions."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from verixrl.core.arrays import Floats
 from verixrl.core.errors import InputError
 from verixrl.core.states import State
-from verixrl.simulators.abstractions import Abstraction, action_value, binning
+from verixrl.simulators.abstractions import Abstraction, action_value, binning, flat
+from verixrl.simulators.episodes import SEEDS
 from verixrl.simulators.recordings import Setup
 
 Actor = Callable[[Any, np.random.Generator], Any]
@@ -18,12 +20,23 @@ Detector = Callable[[Any, Mapping[str, Any]], bool]
 """From an observation and its info to whether a label holds."""
 
 
+Split = tuple[int, float]
+"""An entry of the observation, and a threshold for it."""
+
+
+def part_of(splits: Sequence[Split], numbers: Sequence[float] | Floats) -> int:
+    """Numbered from 1, or 0 for a state that is not split."""
+    sides = (int(numbers[entry] > bound) << digit for digit, (entry, bound) in enumerate(splits))
+    return sum(sides) + bool(splits)
+
+
 class Purpose(IntEnum):
     """Each has seeds of its own, so that a fresh run never repeats an episode that was counted."""
 
     COUNTING = 0
     AGENT_RUN = 1
     POLICY_RUN = 2
+    REFINING = 3
 
 
 class Simulator:
@@ -45,16 +58,30 @@ class Simulator:
         self._spans = np.where(spans := np.ptp(self._points, axis=0), spans, 1)
         self._continuous = np.issubdtype(env.action_space.dtype, np.floating)
         self.observation: Any = None
+        self.splits: Mapping[State, Sequence[Split]] = {}
+        """If there are any, a state has one more variable: its part."""
+        self.whole_state: State = ()
 
     def episode(
         self, purpose: Purpose, number: int
     ) -> tuple[State, np.random.Generator, Iterator[int]]:
         """Begin an episode: its first state, its random numbers, and its steps until it is over."""
         rng = np.random.default_rng([self.setup.seed, purpose, number])
-        self.observation, info = self.env.reset(seed=int(rng.integers(2**31)))
+        return self.reset(int(rng.integers(SEEDS))), rng, self.steps()
+
+    def reset(self, seed: int) -> State:
+        self.observation, info = self.env.reset(seed=seed)
         self._over = False
         marks = [bool(holds(self.observation, info)) for holds in self.detectors]
-        return self._state(info, marks, False), rng, self._steps()
+        return self._state(info, marks, False)
+
+    @property
+    def longest_episode(self) -> int:
+        """In steps of the model."""
+        setup, limit = self.setup, self.env.spec and self.env.spec.max_episode_steps
+        return (
+            min(setup.episode_steps, -(-int(limit) // setup.hold)) if limit else setup.episode_steps
+        )
 
     def step(self, act: Callable[[], Any]) -> tuple[State, float]:
         """`hold` steps of the simulator. A label holds if it did after any of them."""
@@ -89,7 +116,7 @@ class Simulator:
             )
         return action
 
-    def _steps(self) -> Iterator[int]:
+    def steps(self) -> Iterator[int]:
         for step in range(self.setup.episode_steps):
             if self._over:
                 return
@@ -98,16 +125,17 @@ class Simulator:
     def _state(self, info: Mapping[str, Any], marks: list[bool], terminated: bool) -> State:
         values = self.abstraction(self.observation, info)
         try:
-            return (
-                *[operator.index(values[name]) for name in self.setup.variables],
-                *marks,
-                terminated,
-            )
+            variables = [operator.index(values[name]) for name in self.setup.variables]
         except (TypeError, KeyError):
             raise InputError(
                 f"the abstraction gave {values!r}; expected an integer for each of "
                 f"{', '.join(self.setup.variables)}. Pass conditions as labels."
             ) from None
+        self.whole_state = (*variables, *marks, terminated)
+        if not self.splits:
+            return self.whole_state
+        part = part_of(self.splits.get(self.whole_state, ()), flat(self.observation))
+        return (*variables, part, *marks, terminated)
 
 
 def _from_info(key: str) -> Detector:

@@ -14,13 +14,14 @@ from verixrl.agents.q_learning import default_sweeps, learn, whole
 from verixrl.core.arrays import Floats
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
+from verixrl.core.intervals import as_estimates
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Number, proportion, rational
 from verixrl.formats.files import output_path, write_files
 from verixrl.formats.policy_tables import policy_csv
 from verixrl.prism.writing import program_of
-from verixrl.simulators.fresh_runs import caveat
+from verixrl.simulators.fresh_runs import arriving, caveat
 from verixrl.solvers import optimum
 from verixrl.training.result import TrainResult
 from verixrl.worlds.flags import ModelFlags
@@ -104,7 +105,7 @@ def train(
     estimates = np.maximum.reduceat(q_values, task.choice_start[:-1])
     with stage("Evaluating the agent"):
         chain = agent.chain()
-        return TrainResult(
+        result = TrainResult(
             model=mdp,
             policy=policy,
             formula=str(product.automaton.formula) if product else None,
@@ -118,8 +119,9 @@ def train(
             optimal_value=optimum(task, False).mean(task.initial),
             satisfaction=_satisfaction(replace(product, model=chain)) if product else None,
             files=tuple(files),
-            caveat=caveat(mdp),
+            caveat=caveat(mdp, () if remembers else arriving(mdp, "this agent", policy)),
         )
+    return as_estimates(result) if result.caveat else result
 
 
 def _npy(mdp: Mdp, q_values: Floats) -> bytes:

@@ -55,7 +55,12 @@ class TrainResult(Printed):
         )
         noise = f" with noise {written(self.noise)}" if self.noise else ""
         task = f" for {self.formula}" if self.formula else ""
-        headline = f"{self.model.name}: learned a {kind} agent{noise}{task}."
+        name = (
+            f"{self.model.name} (a sampled model, so figures are estimates)"
+            if self.caveat
+            else self.model.name
+        )
+        headline = f"{name}: learned a {kind} agent{noise}{task}."
         if self.satisfaction is not None:
             return (
                 f"{headline} It fulfils the formula with probability {percent(self.satisfaction)}."
@@ -87,9 +92,10 @@ class TrainResult(Printed):
         )
 
     def __rich__(self) -> RenderableType:
+        status = "estimate" if self.caveat else "proven"
         rows = [
-            ("the agent's", self.value.text(), "proven"),
-            ("the best possible", self.optimal_value.text(), "proven"),
+            ("the agent's", self.value.text(), status),
+            ("the best possible", self.optimal_value.text(), status),
             ("the best, as learned", f"{self.estimate:.6g}", "estimate"),
         ]
         effort = f"{counted(self.samples, 'sample')} in {counted(self.sweeps, 'sweep')}"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from rich.console import RenderableType
 
+from verixrl.core.intervals import as_estimates
 from verixrl.core.mdp import Mdp
 from verixrl.formats.files import output_path, policy_path, write_files
 from verixrl.simulators.fresh_runs import Caveat
@@ -55,10 +56,10 @@ class Printed(ABC):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Printed):
+class Presented(Printed):
     """One with a figure and a report. Matplotlib and Jinja are imported only for those."""
 
-    model: Mdp
+    model: Mdp | None
     caveat: Caveat | None = None
     """If the model was estimated from a simulator: how fresh runs compare."""
     call: Call = field(default=Call(), compare=False)
@@ -106,12 +107,23 @@ class Result(Printed):
         return replace(self._page(), caveat=self.caveat).framed(self.call.text)
 
 
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Presented):
+    """One about a model."""
+
+    model: Mdp
+
+    def __repr__(self) -> str:
+        kind = " (estimates, from a sampled model)" if self.caveat else ""
+        return f"<{type(self).__name__}{kind} {self.headline()}>"
+
+
 _Arguments = ParamSpec("_Arguments")
-_Found = TypeVar("_Found", bound=Result)
+_Found = TypeVar("_Found", bound=Presented)
 
 
 def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Found]:
-    """Make an API function's results remember their call."""
+    """Make an API function's results remember their call, and a sampled model's be estimates."""
 
     @functools.wraps(function)
     def call(*positional: _Arguments.args, **named: _Arguments.kwargs) -> _Found:
@@ -120,10 +132,13 @@ def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Fo
             *map(_spelled, positional),
             *(f"{name}={_spelled(value)}" for name, value in named.items()),
         ]
-        sources = result.model.source, *map(policy_path, (*positional, *named.values()))
+        source = result.model and result.model.source
+        sources = source, *map(policy_path, (*positional, *named.values()))
         inputs = (each.absolute() for each in sources if each and os.path.isfile(each))  # noqa: PTH113
         text = f"verixrl.{function.__name__}({', '.join(arguments)})"
-        return replace(result, call=Call(text, tuple(inputs)))
+        return replace(
+            as_estimates(result) if result.caveat else result, call=Call(text, tuple(inputs))
+        )
 
     return call
 

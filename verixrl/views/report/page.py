@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from operator import attrgetter
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -17,6 +18,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import fraction_text, written
 from verixrl.formats.documents import number
+from verixrl.prism.writing.notes import with_note
 from verixrl.views.numbers import counted, percent
 from verixrl.views.report.map_data import map_data
 from verixrl.views.scenes import scene as palette
@@ -56,6 +58,8 @@ class Page:
     def _rendered(self, recipe: str, framed: bool) -> str:
         wanted = not framed and self.model and self.model.n_states <= MAX_STATES_WITH_FILES
         files = self.files() if self.files and wanted else {}
+        if self.caveat:
+            files = with_note(files, str(self.caveat))
         template = _environment(self.package).get_template(self.template)
         text = template.render(
             **self.content,
@@ -74,14 +78,9 @@ class Page:
         return text.encode(errors="replace").decode()  # A file's name need not be valid UTF-8.
 
 
-def status(value: Enclosure) -> str:
-    return "exact" if value.is_exact else "proven enclosure"
-
-
 def _detail(value: Enclosure) -> str:
-    short = value.lower.denominator.bit_length() <= _SHORT_FRACTION_BITS
-    text = fraction_text(value.lower) if value.is_exact and short else value.text(15)
-    return f"{status(value)}: {text}"
+    short = value.is_exact and value.lower.denominator.bit_length() <= _SHORT_FRACTION_BITS
+    return f"{value.status}: {fraction_text(value.lower) if short else value.text(15)}"
 
 
 def _archive(files: Mapping[str, str]) -> str:
@@ -110,7 +109,7 @@ def _environment(package: str) -> Environment:
         counted=counted,
         detail=_detail,
         percent=percent,
-        status=status,
+        status=attrgetter("status"),
         written=written,
     )
     return environment
