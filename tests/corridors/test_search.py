@@ -217,3 +217,8 @@ def test_a_short_route_never_ends_on_the_starts_edge(write):
 def test_a_route_between_levels_is_described_by_compass_and_height(write):
     path = write("tower.toml", 'format = 1\nlevels = ["#\\n#\\nS", "G\\n.\\n."]')
     assert verixrl.find_options(path).options[0].description == "north and to a higher level"
+
+
+def test_a_terminal_set_of_holes_is_not_exchanged_for_the_goal():
+    with pytest.raises(verixrl.InputError, match="no goal can be reached from any state"):
+        verixrl.verify_corridor("two-ways", interior="true", terminal="hole")

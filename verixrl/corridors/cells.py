@@ -85,7 +85,7 @@ def corridor_where(mdp: Mdp, interior: str, terminal: str) -> Corridor:
         raise InputError(f"`terminal` {terminal!r} is true in no state.")
     states = np.flatnonzero(inside | ends)
     rest, last = split(mdp, states, ends[states])
-    if not len(last):
+    if not ends[last].any():
         raise InputError(f"no goal can be reached from any state of `terminal` {terminal!r}.")
     for start in mdp.initial:
         if start in last or not inside[start]:
