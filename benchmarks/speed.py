@@ -124,7 +124,7 @@ def berlin(folder, seed):
 
 
 def million(folder, seed):
-    three_options("Three options, 1000×1000", "60 s, 3 GB", lake(folder, 1000, 0.05, seed))
+    three_options("Three options, 1000×1000", "30 s, 3 GB", lake(folder, 1000, 0.05, seed))
 
 
 def start_up(folder, seed):
