@@ -154,7 +154,9 @@ def test_local_problem_that_pays_for_leaving(path, mutate):
 
 
 def test_local_problem_of_arriving_that_stops_at_the_edge(path, monkeypatch):
-    monkeypatch.setattr("verixrl.corridors.local.Local.arrival", property(lambda own: own.success))
+    monkeypatch.setattr(
+        "verixrl.corridors.local.LocalProblem.arrival", property(lambda own: own.success)
+    )
     with disagreement("the chance of reaching a goal by route ES"):
         verify(path)
 
