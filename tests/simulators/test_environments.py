@@ -4,7 +4,6 @@ from fractions import Fraction
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.spaces import Discrete
 from gymnasium.utils.env_checker import check_env
 
@@ -70,28 +69,19 @@ def test_a_state_that_is_entered_both_ways_gets_a_copy():
     assert best_value(mdp).lower == Fraction(3, 2)  # 2 or 1/2 + 1/4 + ..., with equal chances.
 
 
-class Tiring(FrozenLakeEnv):
-    def step(self, action):
-        state, reward, *rest = super().step(action)
-        return state, reward - 1, *rest
-
-
 LOOPS = {state: {0: [(1, state, 0, False)]} for state in (0, 1)}
 
 
 @pytest.mark.parametrize(
     ("source", "flags", "message"),
     [
-        ("gym:CartPole-v1", {}, "no table.*verixrl sample"),
-        ("gym:Taxi-v4", {"const": "fickle_passenger=True"}, "fickle_passenger"),
-        ("gym:Taxi-v4", {"const": "max_episode_steps=9"}, "time limit"),
+        ("gym:CartPole-v1", {}, "draws a real number.*verixrl sample"),
         ("gym:Taxi-v4", {"const": "colour=red"}, "unexpected keyword argument 'colour'"),
         ("gym:Taxi-v4", {"const": "is_rainy"}, "NAME=VALUE"),
         ("gym:Taxi-v4", {"slip": 0.1}, "`slip` cannot apply"),
         ("gym:FrozenLak-v1", {}, "Did you mean"),
         ("parking", {"const": "a=1"}, "`const` cannot apply to parking"),
-        (gymnasium.wrappers.ClipReward(Table(LOOPS), 0, 1), {}, "wrapper ClipReward"),
-        (Tiring(), {}, "changes the step"),
+        (gymnasium.wrappers.ClipReward(Table(LOOPS), 0, 1), {}, "reset must return 2 values"),
         (Table(LOOPS), {"const": "a=1"}, "live environment"),
         (Table(LOOPS, None), {}, "Pass `start`"),
         (Table({0: LOOPS[0]}), {}, "must list"),

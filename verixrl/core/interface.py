@@ -28,3 +28,14 @@ class Interface:
     masks: Mask | None = None
     """For each state and action, what the environment's own mask allows, if it has one."""
     time_limit: int | None = None
+    has_clock: bool = False
+    """Whether the states count the steps, so that runs already end at the time limit."""
+    notes: tuple[str, ...] = ()
+    """What any result about the model must say."""
+    reward_notes: tuple[str, ...] = ()
+    """The same, for a result about its rewards."""
+
+    @property
+    def hides_state(self) -> bool:
+        """Whether two states look the same to an agent."""
+        return len(self.observations) < int((self.shown >= 0).sum())

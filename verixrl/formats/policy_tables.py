@@ -190,6 +190,11 @@ def _keys(sheet: Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
     """What identifies each row and then each state, and the columns that say so."""
     remaining = list(range(len(sheet.header)))
     variables, of_states = mdp.variables, mdp.valuations
+    if mdp.interface is not None:  # No agent sees these, so a table need not have them.
+        unseen = [name for name in ("fell", "variant") if sheet.find(name, remaining) is None]
+        kept = [place for place, each in enumerate(variables) if each.name not in unseen]
+        if kept:
+            variables, of_states = tuple(variables[k] for k in kept), of_states[:, kept]
     if mdp.observations is not None and None in (sheet.find(v.name, remaining) for v in variables):
         variables = (Variable("state", 0, mdp.observation_count - 1),)
         of_states = mdp.observations[:, None]

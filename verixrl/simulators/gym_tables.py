@@ -2,7 +2,9 @@
 
 An episode ends on a transition, and a model's run ends in a state. A state that is only ever
 entered by ending transitions therefore absorbs. One that is entered both ways gets an absorbing
-copy, which the variable `done` tells apart. Time limits are not part of the model.
+copy, which the variable `done` tells apart.
+
+Unlike tracing, a table also gives the states that no episode reaches, and needs no steps.
 """
 
 from collections.abc import Mapping
@@ -11,20 +13,31 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from gymnasium import Env
+from gymnasium.spaces import Discrete
+from gymnasium.wrappers import TimeLimit
 
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.floats import distributions, initial_distribution, recovered
+from verixrl.core.interface import Interface, Spaces
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import Variable
-from verixrl.simulators.gym_making import environment, name_of, settings_of
+from verixrl.simulators.gym_making import name_of
+from verixrl.simulators.live import (
+    Episodes,
+    Falls,
+    is_a,
+    is_library,
+    is_recorder,
+    layers_of,
+    time_limit_of,
+)
+from verixrl.simulators.meanings import is_model
 
-_SAMPLE = "Estimate a model with `verixrl sample` instead."
-_HARMLESS_WRAPPERS = {
-    *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Monitor", "RecordEpisodeStatistics"),
-    *("RecordVideo", "RenderCollection", "HumanRendering"),
-}
+_ASIDE = ("__init__", "__dict__", "__weakref__", "render", "close")
+"""What a subclass may define without changing how episodes run."""
 
 
 @dataclass(frozen=True)
@@ -37,52 +50,56 @@ class _Meaning:
     coordinates: tuple[str, ...] = ("row", "col")
 
 
-def table_model(source: Any, const: str | Mapping[str, Any] | None, has_start: bool) -> Mdp:
-    """`source` is `gym:ID` or an environment."""
-    settings = settings_of(const)
-    if "max_episode_steps" in settings:
-        raise InputError(
-            "a time limit is not in the transition table. Leave max_episode_steps out."
-        )
-    with environment(source, settings) as env:
-        name = name_of(env)
-        _check_described(env, name)
-        if isinstance(own := getattr(env.unwrapped, "model", None), Mdp):
-            return own
-        return _model(env.unwrapped, name, has_start)
+def table_model(env: Env[Any, Any], flags: Mapping[str, Any]) -> Mdp | None:
+    """None unless the table is all that the environment's code does."""
+    bare: Any = env.unwrapped
+    inert = (Episodes, Falls, TimeLimit)
+    if not all(type(layer) in inert or is_recorder(layer) for layer in layers_of(env)[:-1]):
+        return None
+    if flags.get("labels") or flags.get("variables") or {"step", "reset"} & vars(bare).keys():
+        return None
+    kind, seeded = type(bare), flags.get("reset_seed") is not None
+    if is_model(env):
+        mdp: Mdp = bare.model
+        seen = list(map(bare.observation_of, range(mdp.n_states)))
+        shown = np.where(mdp.absorbing, -1, np.arange(mdp.n_states))
+    elif (kind.step is Env.step and hasattr(bare, "P")) or _reads_its_table(bare):
+        mdp = _model(bare, name_of(env), flags.get("start") is not None)
+        seen = list(range(mdp.observation_count))
+        assert mdp.observations is not None
+        shown = np.where(mdp.labels["terminated"], -1, mdp.observations)
+    else:
+        return None
+    masks = None
+    if is_a(env, "TaxiEnv"):
+        masks = np.array([bare.action_mask(max(state, 0)) for state in shown.tolist()], bool)
+    if seeded:
+        env.reset()
+        mdp = replace(mdp, initial={int(bare.state if is_model(env) else bare.s): Fraction(1)})
+    spaces = Spaces(env.observation_space, env.action_space)
+    interface = Interface(
+        spaces=spaces, observations=seen, shown=shown, masks=masks, time_limit=time_limit_of(env)
+    )
+    return replace(mdp, interface=interface)
 
 
-def _check_described(env: Any, name: str) -> None:
-    from gymnasium.spaces import Discrete
-
-    bare = env.unwrapped
-    while env is not bare:
-        if (wrapper := type(env).__name__) not in _HARMLESS_WRAPPERS:
-            raise InputError.at(
-                name,
-                None,
-                f"its table does not describe the wrapper {wrapper}. Pass env.unwrapped to study "
-                f"the environment without it. Or: {_SAMPLE}",
-            )
-        env = env.env
-    if isinstance(getattr(bare, "model", None), Mdp):
-        return
-    spaces = bare.observation_space, bare.action_space
-    if not hasattr(bare, "P") or not all(isinstance(space, Discrete) for space in spaces):
-        raise InputError.at(name, None, f"it has no table P over discrete states. {_SAMPLE}")
-    if any(space.start for space in spaces):
-        raise InputError.at(name, None, "its states and actions must be numbered from 0.")
-    kind: Any
-    for kind in type(bare).__mro__:
-        if kind.__module__.startswith("gymnasium.envs") and type(bare).step is not kind.step:
-            raise InputError.at(
-                name, None, f"it changes the step that {kind.__name__}'s table describes. {_SAMPLE}"
-            )
-    if getattr(bare, "fickle_passenger", False):
-        raise InputError.at(name, None, f"its table leaves out fickle_passenger. {_SAMPLE}")
+def _reads_its_table(env: Any) -> bool:
+    """As Gymnasium's own do, whose `reset` and `step` only draw from the tables."""
+    for kind in type(env).__mro__:
+        if is_library(kind):
+            stock = kind.__name__ in ("FrozenLakeEnv", "CliffWalkingEnv", "TaxiEnv")
+            return stock and not getattr(env, "fickle_passenger", False)
+        if any(
+            hasattr(value, "__get__") and name not in _ASIDE for name, value in vars(kind).items()
+        ):
+            return False
+    return False
 
 
 def _model(env: Any, name: str, has_start: bool) -> Mdp:
+    spaces = env.observation_space, env.action_space
+    if not all(isinstance(space, Discrete) and not space.start for space in spaces):
+        raise InputError.at(name, None, "its states and actions must be numbered from 0.")
     n, n_actions = int(env.observation_space.n), int(env.action_space.n)
     states, actions, chances, successors, rewards, ends = _table(env.P, n, n_actions, name)
     given = getattr(env, "initial_state_distrib", getattr(env, "isd", None))
@@ -100,19 +117,32 @@ def _model(env: Any, name: str, has_start: bool) -> Mdp:
         ends & going_on[successors], n + np.searchsorted(copied, successors), successors
     )
     stops = np.append(ending & ~going_on, np.ones(len(copied), bool))
+    done = np.arange(len(origin)) >= n
+    if "fell" in vars(env):  # A fall leads to a copy of the start, which remembers it.
+        successors = np.where(rewards == Falls.REWARD, len(origin), successors)
+        again = np.flatnonzero(states == env.start_state_index)
+        states = np.append(states, np.full(len(again), len(origin)))
+        actions, chances, successors, rewards = (
+            np.append(column, column[again]) for column in (actions, chances, successors, rewards)
+        )
+        origin = np.append(origin, env.start_state_index)
+        stops, done = np.append(stops, False), np.append(done, False)
+    fell = (np.arange(len(origin)) >= n) & ~done
     loops, looping = np.nonzero(np.repeat(stops[:, None], n_actions, axis=1))
     kept = ~stops[states]
     states, actions = np.append(states[kept], loops), np.append(actions[kept], looping)
     meaning = _meaning(env, n, n_actions)
     valuations: Ints = np.column_stack(np.unravel_index(origin, tuple(meaning.shape.values())))
     variables = variables_of(list(meaning.shape), valuations)
-    added = np.arange(len(origin)) >= n
-    if len(copied):
-        variables += (Variable("done", 0, 1, boolean=True),)
-        valuations = np.column_stack([valuations, added])
+    for variable, column in (("done", done), ("fell", fell)):
+        if column.any():
+            variables += (Variable(variable, 0, 1, boolean=True),)
+            valuations = np.column_stack([valuations, column])
     labels = {label: mask[origin] for label, mask in meaning.labels.items()}
     if "goal" in labels:
         labels["goal"] &= stops
+    if fell.any():
+        labels["hole"] |= fell
     mdp = Mdp(
         **assemble(
             states,
@@ -133,7 +163,7 @@ def _model(env: Any, name: str, has_start: bool) -> Mdp:
             coordinates=meaning.coordinates,
         )
     )
-    return replace(mdp, observations=np.where(added, -1, origin), observation_count=n)
+    return replace(mdp, observations=np.where(done, -1, origin), observation_count=n)
 
 
 def _table(table: Any, n: int, n_actions: int, name: str) -> tuple[Any, ...]:

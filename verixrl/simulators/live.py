@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from pkgutil import resolve_name
 from types import MethodType
-from typing import Any, SupportsFloat, cast
+from typing import Any, SupportsFloat, TypeVar, cast
 
 import gymnasium
 import numpy as np
@@ -16,10 +16,12 @@ from gymnasium.utils.seeding import np_random
 from gymnasium.wrappers import TimeLimit
 
 from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
 from verixrl.simulators.gym_making import arguments_of, environment, name_of, settings_of
 
 Env = gymnasium.Env[Any, Any]
 Stepped = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+Returned = TypeVar("Returned")
 
 _NEVER = sys.maxsize
 _RECORDERS = {
@@ -49,7 +51,7 @@ class Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         self._forget_falls()
         if self.reset_seed is None:
-            return self.env.reset(seed=seed, options=options)
+            return self._checked("reset", self.env.reset(seed=seed, options=options), 2)
         bare = self.unwrapped
         # A stream of its own, or the steps under `seed` = `reset_seed` would repeat reset's draws.
         later = bare.np_random if seed is None else np_random(seed)[0].spawn(1)[0]
@@ -59,7 +61,13 @@ class Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def step(self, action: Any) -> Stepped:
         self._forget_falls()
-        return self.env.step(action)
+        return self._checked("step", self.env.step(action), 5)
+
+    def _checked(self, method: str, returned: Returned, count: int) -> Returned:
+        if not isinstance(returned, tuple | list) or len(returned) != count:
+            cause = f"its {method} must return {count} values, as Gymnasium's do."
+            raise InputError.at(name_of(self), None, cause)
+        return cast(Returned, returned)
 
     def _forget_falls(self) -> None:
         if "fell" in (attributes := vars(self.unwrapped)) and is_a(self, "CliffWalkingEnv"):
@@ -93,12 +101,12 @@ def live_environment(source: Any, flags: Mapping[str, Any]) -> Iterator[Env]:
 
     The caller's own environment is afterwards as it was, and has recorded nothing.
     """
-    seed = _whole(flags.get("reset_seed"), "`reset_seed` must be a whole number from 0", 0)
+    seed = whole_number(flags.get("reset_seed"), "`reset_seed` must be a whole number from 0", 0)
     limit = flags.get("time_limit")
     if limit is not None:
         unlimited = str(limit).lower() in ("none", "inf")
         cause = "`time_limit` must be a positive number of steps, or none"
-        limit = _NEVER if unlimited else _whole(limit, cause, 1)
+        limit = _NEVER if unlimited else whole_number(limit, cause, 1)
     with ExitStack() as stack:
         env = stack.enter_context(environment(source, settings_of(flags.get("const"))))
         stack.enter_context(borrowed(env))
@@ -124,6 +132,7 @@ def borrowed(env: Env) -> Iterator[None]:
     shared: dict[int, Any] = {id(layer): layer for layer in layers}
     if is_stock(layers[-1]) and (table := originals[-1].get("P")) is not None:
         shared[id(table)] = table  # It can be large, and Gymnasium's own code only reads it.
+    shared |= {id(each): each for each in originals[-1].values() if isinstance(each, Mdp)}
     try:
         for layer, attributes in zip(layers, originals, strict=True):
             if is_recorder(layer):
@@ -199,7 +208,7 @@ def _limited(env: Env, limit: int) -> Env:
     return env if limit == _NEVER else TimeLimit(env, limit)
 
 
-def _whole(value: object, cause: str, least: int) -> int | None:
+def whole_number(value: object, cause: str, least: int) -> int | None:
     if value is None:
         return None
     whole = isinstance(value, Integral | str) and str(value).isdecimal() and len(str(value)) < 19

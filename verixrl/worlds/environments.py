@@ -78,8 +78,10 @@ class ModelEnv(gymnasium.Env[Any, Any]):
     def _observed(self) -> tuple[Any, dict[str, Any]]:
         state = self.state
         info = {name: bool(mask[state]) for name, mask in self.model.labels.items()}
-        seen = state if self._variables is None else self._variables[state].copy()
-        return seen, info | {"state": state}
+        return self.observation_of(state), info | {"state": state}
+
+    def observation_of(self, state: int) -> Any:
+        return state if self._variables is None else self._variables[state].copy()
 
 
 for _id, _model in REGISTERED.items():

@@ -121,6 +121,12 @@ def _states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
         found &= ~mdp.labelled("unvisited")
     if flag == "`start`" and mdp.observations is not None:
         found &= mdp.observations >= 0  # No episode starts in the copy that marks its end.
+    if flag == "`start`" and mdp.interface is not None:
+        if mdp.observations is None:
+            found &= mdp.interface.shown >= 0
+        for name in {"fell", "step"} & set(names):
+            fresh = found & (mdp.valuations[:, names.index(name)] == 0)
+            found = fresh if fresh.any() else found
     if not found.any():
         ranges = ", ".join(f"{each.name} from {each.low} to {each.high}" for each in mdp.variables)
         raise InputError.at(

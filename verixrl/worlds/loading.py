@@ -10,12 +10,21 @@ from typing import Any, Protocol, Unpack, cast, runtime_checkable
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.origins import MapOrigin, Origin, Tiles
+from verixrl.core.parallel import Workers
 from verixrl.core.rationals import proportion
 from verixrl.formats.files import read_text
 from verixrl.prism.needs import Needs
 from verixrl.prism.writing.syntax import MODEL_SUFFIXES
+from verixrl.simulators.gym_making import require_gymnasium
 from verixrl.worlds.bundled import BUILT_IN_CODE, BUNDLED
-from verixrl.worlds.flags import ModelFlags, adjusted, gamma_of, refuse, reward_of
+from verixrl.worlds.flags import (
+    ENVIRONMENT_FLAGS,
+    ModelFlags,
+    adjusted,
+    gamma_of,
+    refuse,
+    reward_of,
+)
 from verixrl.worlds.gridworld import DEFAULT_SLIP, gridworld
 from verixrl.worlds.maps import moving_ai_map, text_map
 
@@ -31,12 +40,23 @@ class Environment(Protocol):
 ModelSource = Mdp | str | os.PathLike[str] | Environment
 
 
-def open_model(model: ModelSource, flags: ModelFlags, needs: Needs | None = None) -> Mdp:
+def is_environment(model: ModelSource) -> bool:
+    return isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:"))
+
+
+def open_model(
+    model: ModelSource,
+    flags: ModelFlags,
+    needs: Needs | None = None,
+    workers: Workers | None = None,
+) -> Mdp:
     for name in flags.keys() - ModelFlags.__annotations__.keys():
         known = ", ".join(ModelFlags.__annotations__)
         raise TypeError(f"unexpected keyword argument {name!r}; the model flags are {known}")
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
         refuse(flags, "simulator", "anything but a file from `verixrl sample`")
+    if not is_environment(model):
+        refuse(flags, ENVIRONMENT_FLAGS, "anything but gym:ID or an environment")
     if isinstance(model, Mdp):
         if model.unexplored is not None:
             cause = "this is only the part that one property needed. Pass the file."
@@ -46,13 +66,12 @@ def open_model(model: ModelSource, flags: ModelFlags, needs: Needs | None = None
         fixed = "slip const reward cost" + (" gamma goal" if model.grid else "")
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
         return _noting(model.origin, adjusted(model, flags), flags)
-    if isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:")):
-        from verixrl.simulators.gym_tables import table_model
+    if is_environment(model):
+        require_gymnasium()
+        from verixrl.simulators.tracing import environment_model
 
         refuse(flags, "slip reward cost", "an environment", "Its own settings go in `const`.")
-        return adjusted(
-            table_model(model, flags.get("const"), flags.get("start") is not None), flags
-        )
+        return adjusted(environment_model(model, flags, workers), flags)
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             "a model is a name, a path, an Mdp or a single Gymnasium environment, "

@@ -1,0 +1,113 @@
+"""What an environment's code refers to, and whether it keeps or draws anything elsewhere."""
+
+import pickle
+import random
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+from gymnasium import Env, Space
+
+from verixrl.simulators.draws import Untraceable
+from verixrl.simulators.live import is_library
+from verixrl.simulators.snapshots import GENERATORS
+
+_ENTROPY = {"default_rng", "RandomState", "SystemRandom", "Random", "urandom", "secrets", "uuid4"}
+_UNUSED = {"__init__", "render", "close", "seed"}
+_FRAMEWORKS = ("gymnasium.core", "minigrid.minigrid_env", "verixrl.", "typing", "builtins")
+_DATA = (int, float, str, tuple, list, dict, set, deque, np.ndarray, *GENERATORS)
+
+
+class Code:
+    """The methods of some layers, the functions that they hold, and what these call nearby.
+
+    Gymnasium's and MiniGrid's base classes are left out.
+    """
+
+    def __init__(self, layers: list[Any], more: Iterable[object] = ()) -> None:
+        self.functions: list[FunctionType] = []
+        self.classes = [
+            kind
+            for layer in layers
+            for kind in type(layer).__mro__
+            if not kind.__module__.startswith(_FRAMEWORKS)
+        ]
+        owners = *self.classes, *layers
+        waiting = [v for each in owners for name, v in vars(each).items() if name not in _UNUSED]
+        waiting += more
+        while waiting:
+            found = waiting.pop()
+            if isinstance(found, property | MethodType | staticmethod | classmethod | partial):
+                waiting += [getattr(found, name, None) for name in ("fget", "__func__", "func")]
+            elif isinstance(found, FunctionType) and found not in self.functions:
+                if (module := found.__module__ or "").startswith(_FRAMEWORKS):
+                    continue
+                self.functions.append(found)
+                values = (value for _, value in _referred(found))
+                waiting += [each for each in values if getattr(each, "__module__", 0) == module]
+            elif isinstance(found, type) and found not in self.classes and not is_library(found):
+                self.classes.append(found)
+                waiting += [v for name, v in vars(found).items() if name not in _UNUSED]
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {name for function in self.functions for name in _names_in(function.__code__)}
+
+    def mentions(self, *names: str) -> bool:
+        return not self._names.isdisjoint(names)
+
+    @contextmanager
+    def watched(self, held: Iterable[object]) -> Iterator[None]:
+        """Refuse code that, within, draws from another generator or changes outside data."""
+        for name in sorted(_ENTROPY & self._names):
+            raise Untraceable(f"it uses {name}, not np_random. Draw from self.np_random")
+        before = self._outside(held)
+        yield
+        for name, value in self._outside(held).items():
+            if before.get(name, value) != value:
+                raise Untraceable(name)
+
+    def _outside(self, held: Iterable[object]) -> dict[str, object]:
+        drawn = "it draws from {}, not np_random. Draw from self.np_random".format
+        found: dict[str, object] = {
+            drawn("the module random"): random.getstate(),
+            drawn("np.random"): pickle.dumps(np.random.get_state()),
+        }
+        if (torch := sys.modules.get("torch")) and self.mentions("torch"):
+            found[drawn("PyTorch")] = torch.get_rng_state().numpy().tobytes()
+        own = [vars(each).get("_np_random") if isinstance(each, Space) else each for each in held]
+        generators = [each for each in own if isinstance(each, GENERATORS)]
+        found[drawn("a space or a generator of its own")] = pickle.dumps(generators)
+        values = [item for function in self.functions for item in _referred(function)]
+        values += [item for kind in self.classes for item in vars(kind).items()]
+        for name, value in values:
+            data = isinstance(value, _DATA) or (hasattr(value, "__dict__") and not callable(value))
+            if data and not name.startswith("__") and not isinstance(value, Env):
+                cause = f"it changes {name}, which is outside the environment"
+                with suppress(Exception):  # Modules and the like cannot be pickled.
+                    found[cause] = found.get(cause), pickle.dumps(value)
+        return found
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+        elif isinstance(constant, str) and constant.isidentifier():  # As in getattr.
+            yield constant
+
+
+def _referred(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Its global variables, defaults and enclosing variables, by name."""
+    scope = function.__globals__
+    yield from ((name, scope[name]) for name in _names_in(function.__code__) if name in scope)
+    yield from (("a default argument", value) for value in function.__defaults__ or ())
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):
+            yield name, cell.cell_contents
