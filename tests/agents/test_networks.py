@@ -13,7 +13,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import verixrl
 from verixrl import InputError, Policy
-from verixrl.agents.loading import open_network, open_policy
+from verixrl.agents.loading import open_agent, open_policy
+from verixrl.core.interface import Spaces
 from verixrl.core.policy import deciding
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -130,9 +131,9 @@ def test_onnx_with_any_batch_size_and_plain_modules(lake, tmp_path, batch):
 
 def test_a_gaussian_actor_gives_its_mean_but_is_no_policy_of_a_finite_model(lake, saved):
     model, seen = scrambled(PPO, "Pendulum-v1"), torch.rand(5, 3)
-    network, normal = open_network(saved(model)), model.policy.get_distribution(seen).distribution
-    np.testing.assert_allclose(network.forward(seen.numpy()), normal.mean.detach(), atol=1e-4)
-    np.testing.assert_allclose(np.exp(network.log_std), normal.stddev[0].detach(), rtol=1e-5)
+    agent = open_agent(saved(model), Spaces(model.observation_space, model.action_space))
+    actions, _ = agent.choose(list(seen.numpy()), None, [None] * 5, np.random.default_rng(0))
+    np.testing.assert_allclose(actions, model.predict(seen, deterministic=True)[0], atol=1e-4)
     with pytest.raises(InputError, match="continuous"):
         open_policy(lake, saved(model))
 
@@ -141,7 +142,7 @@ def test_other_checkpoints_are_refused_by_name(lake, saved, write):
     for model, message in (
         (scrambled(DQN, "FrozenLake8x8-v1"), "trained on 64 states"),
         (scrambled(DQN, activation_fn=torch.nn.Mish), "Mish"),
-        (SAC("MlpPolicy", "Pendulum-v1", buffer_size=1), "only DQN, PPO and A2C"),
+        (SAC("MlpPolicy", "Pendulum-v1", buffer_size=1), "only DQN, PPO, A2C.*py:FILE"),
     ):
         with pytest.raises(InputError, match=message):
             open_policy(lake, saved(model))

@@ -100,7 +100,7 @@ def test_networks_are_sampled_from_their_own_distributions(tmp_path):
     assert shares("gym:FrozenLake-v1", f"sampled:{file}") == pytest.approx(
         [0.1, 0.2, 0.3, 0.4], abs=0.05
     )
-    with pytest.raises(InputError, match="observations of shape"):
+    with pytest.raises(InputError, match="trained on 16 states"):
         shares("gym:Taxi-v4", file)
 
 
@@ -278,7 +278,7 @@ def test_bad_input_is_refused_before_the_work(arguments, message, cli, tmp_path,
 
 
 def test_an_agent_that_does_not_fit_is_refused():
-    with pytest.raises(InputError, match="the agent chose 7"):
+    with pytest.raises(InputError, match="unknown action '7'"):
         sample("gym:FrozenLake-v1", policy=lambda state: 7)
 
 

@@ -1,1 +1,1 @@
-"""Q-learning, and agents trained elsewhere: tables, networks and callables become a `Policy`."""
+"""An adapter for each kind of agent, its exact policy on a model, and Q-learning."""

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
@@ -28,11 +28,8 @@ def noisy(policy: Policy, noise: Fraction) -> Policy:
 
 def softmax(mdp: Mdp, q_values: Floats, temperature: float) -> Policy:
     """Probabilities in proportion to exp(Q / temperature), rounded to six decimals."""
-    shares = boltzmann(q_values / temperature, mdp.choice_start, mdp.choice_states)
+    logits, starts = q_values / temperature, mdp.choice_start[:-1]
+    weights = np.exp(logits - np.maximum.reduceat(logits, starts)[mdp.choice_states])
+    shares = weights / np.add.reduceat(weights, starts)[mdp.choice_states]
     millionths = Rationals.over(np.floor(shares * _UNIT).astype(np.int64), _UNIT)
     return Policy(mdp, millionths.summing_to_one(mdp.choice_states), q_values)
-
-
-def boltzmann(logits: Floats, starts: Ints, groups: Ints) -> Floats:
-    weights = np.exp(logits - np.maximum.reduceat(logits, starts[:-1])[groups])
-    return np.asarray(weights / np.add.reduceat(weights, starts[:-1])[groups])

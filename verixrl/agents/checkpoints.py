@@ -5,8 +5,10 @@ their plain-text copies, and the weights from a pickle that may name only tensor
 dictionary. That also spares importing PyTorch, which takes longer than most verifications.
 """
 
+import importlib.util
 import io
 import json
+import math
 import pickle
 import re
 import zipfile
@@ -16,14 +18,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from verixrl.agents.answers import Scores
-from verixrl.agents.networks import NORMALISED, Network
+from verixrl.agents.adapter import Setting
+from verixrl.agents.answers import Array, Scores
+from verixrl.agents.inputs import Input, fitted
+from verixrl.agents.networks import Network, NetworkAdapter
+from verixrl.agents.predictors import NORMALISED
 from verixrl.core.errors import InputError
 from verixrl.formats.files import MAX_FILE_BYTES, read_bytes
-
-Array = NDArray[Any]
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "ReLU": lambda x: np.maximum(x, 0),
@@ -33,6 +35,13 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "Sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
     "SiLU": lambda x: x * (1 + np.tanh(x / 2)) / 2,
 }
+_MASKABLE = "sb3_contrib.common.maskable.policies"
+_ACTOR = (
+    Scores.LOGITS,
+    "Tanh",
+    r"mlp_extractor\.(shared|policy)_net\.\d+|action_net",
+    r"mlp_extractor\.value_net\.\d+|value_net",
+)
 # The policy's module: what its scores are, its default activation, the layers that act, the rest.
 _FAMILIES = {
     "stable_baselines3.dqn.policies": (
@@ -41,91 +50,128 @@ _FAMILIES = {
         r"q_net\.q_net\.\d+",
         r"q_net_target\.q_net\.\d+",
     ),
-    "stable_baselines3.common.policies": (
-        Scores.LOGITS,
-        "Tanh",
-        r"mlp_extractor\.(shared|policy)_net\.\d+|action_net",
-        r"mlp_extractor\.value_net\.\d+|value_net",
-    ),
+    "stable_baselines3.common.policies": _ACTOR,
+    _MASKABLE: _ACTOR,
 }
-_OTHERWISE = "Export it to ONNX, or load it yourself and pass the model in Python."
+_OTHERWISE = (
+    "Loading it in full could run code from it. If you trust it, load it in a file of your own, "
+    "and pass `policy` py:FILE.py:NAME."
+)
 
 
-def checkpoint_network(path: Path) -> Network:
-    """The `MlpPolicy` of a DQN, PPO or A2C."""
+def checkpoint_adapter(path: Path, setting: Setting) -> NetworkAdapter:
+    """The `MlpPolicy` of a DQN, PPO, A2C or MaskablePPO."""
     data = read_bytes(path)
     try:
         archive = _archive(data)
         settings = json.loads(archive.read("data"))
-        return _network(str(path), settings, _weights(archive.read("policy.pth")))
+        network, takes = _network(settings, _weights(archive.read("policy.pth")))
     except InputError as error:
         raise InputError.at(path, None, str(error)) from None
     except Exception:  # A damaged archive or pickle can raise nearly anything.
         raise InputError.at(
             path, None, "this is not a whole Stable-Baselines3 checkpoint. Save it with model.save."
         ) from None
+    if bool(setting.actions) != (network.log_std is None):
+        kind = "continuous" if setting.actions else "discrete"
+        raise InputError.at(path, None, f"its actions are {kind}, and here they are not.")
+    return NetworkAdapter(network, fitted(takes, setting), setting)
 
 
-def _network(name: str, settings: dict[str, Any], weights: dict[str, Array]) -> Network:
-    family = _FAMILIES.get(settings["policy_class"].get("__module__"))
+def _network(settings: dict[str, Any], weights: dict[str, Array]) -> tuple[Network, Input]:
+    home = settings["policy_class"].get("__module__")
     options, space = settings["policy_kwargs"], settings["observation_space"]
     log_std, actions = weights.pop("log_std", None), _class_name(settings["action_space"][":type:"])
-    if family is None or actions != ("Discrete" if log_std is None else "Box"):
-        raise InputError(
-            f"only DQN, PPO and A2C with Discrete or Box actions are read. {_OTHERWISE}"
-        )
+    if home not in _FAMILIES or actions != ("Discrete" if log_std is None else "Box"):
+        kinds = "DQN, PPO, A2C and MaskablePPO with Discrete or Box actions"
+        raise InputError(f"only {kinds} are read. {_OTHERWISE}")
     if settings.get("use_sde"):
-        raise InputError(f"state-dependent exploration is not supported. {_OTHERWISE}")
-    scores, default, acting, others = family
+        raise InputError(f"state-dependent exploration is not read. {_OTHERWISE}")
+    scores, default, acting, others = _FAMILIES[home]
     modules = list(dict.fromkeys(key.rpartition(".")[0] for key in weights))
     kind = _class_name(space[":type:"])
-    extractor = options.get("features_extractor_class", "FlattenExtractor")
+    flattening = "stable_baselines3.common.torch_layers.FlattenExtractor"
     if (
         kind not in ("Discrete", "MultiDiscrete", "Box")
-        or _class_name(extractor) != "FlattenExtractor"
+        or flattening not in options.get("features_extractor_class", flattening)
         or not all(re.fullmatch(f"{acting}|{others}", module) for module in modules)
-        or (space["dtype"] == "uint8" and len(space["_shape"]) == 3)
     ):
-        raise InputError(f"only a plain MlpPolicy on numbers or vectors is read. {_OTHERWISE}")
+        raise InputError(f"only a plain MlpPolicy is read. {_OTHERWISE}")
     # A DQN saves this entry with or without the wrapper, so only actors can be told.
     if kind == "Box" and scores is Scores.LOGITS and settings.get("_last_original_obs"):
         raise InputError(NORMALISED)
-    stated = options.get("activation_fn", f"torch.nn.{default}")
-    if "torch.nn." not in stated or _class_name(stated) not in _ACTIVATIONS:
-        raise InputError(f"its activation, {_class_name(stated)}, is not supported. {_OTHERWISE}")
-    activation = _ACTIVATIONS[_class_name(stated)]
+    stated = options.get("activation_fn", f"<class 'torch.nn.{default}'>")
+    activation = _class_name(stated)
+    if not stated.startswith("<class 'torch.nn.") or activation not in _ACTIVATIONS:
+        raise InputError(f"its activation, {activation[:60]}, is not read. {_OTHERWISE}")
     layers = [
-        (np.ascontiguousarray(weights[f"{module}.weight"].T), weights[f"{module}.bias"])
+        (weights[f"{module}.weight"], weights[f"{module}.bias"])
         for module in modules
         if re.fullmatch(acting, module)
     ]
     (first, first_bias), *later = layers
-    shape = tuple(map(int, space["_shape"]))
-    sizes = tuple(map(int, re.findall(r"\d+", str(space.get("nvec", len(first))))))
+    takes = _input(space, kind, first.shape[1])
+    is_image = space["dtype"] == "uint8" and len(takes.shape or ()) == 3
+    is_image &= takes.bounds is not None and [np.max(takes.bounds[0]), np.min(takes.bounds[1])] == [
+        0,
+        255,
+    ]
+    scale = 255 if is_image and options.get("normalize_images", True) else 1
+
+    def features(observations: Array) -> Array:
+        flat = observations.reshape(len(observations), -1)
+        if takes.sizes is None:
+            return np.asarray(flat.astype(first.dtype) / scale)
+        one_hot = np.zeros((len(flat), first.shape[1]), first.dtype)
+        np.put_along_axis(one_hot, flat + np.cumsum(takes.sizes) - takes.sizes, 1, axis=1)
+        return one_hot
 
     def forward(observations: Array) -> Array:
-        flat = observations.reshape(len(observations), -1)
-        if kind == "Box":
-            values = flat.astype(first.dtype) @ first + first_bias
+        if takes.sizes is None:
+            values = features(observations) @ first.T + first_bias
         else:  # Multiplying by one-hot vectors only picks rows.
-            values = first[flat + np.cumsum(sizes) - sizes].sum(axis=1) + first_bias
+            picked = observations.reshape(len(observations), -1) + np.cumsum(takes.sizes)
+            values = first.T[picked - takes.sizes].sum(axis=1) + first_bias
         for matrix, bias in later:
-            values = activation(values) @ matrix + bias
+            values = _ACTIVATIONS[activation](values) @ matrix.T + bias
         return np.asarray(values)
 
-    if kind != "Box" and sum(sizes) != len(first):
+    def in_torch(observations: Array) -> Array:
+        import torch
+
+        values = torch.tensor(features(observations))
+        for depth, layer in enumerate(layers):
+            values = getattr(torch.nn, activation)()(values) if depth else values
+            values = torch.nn.functional.linear(values, *map(torch.tensor, layer))
+        if scores is Scores.LOGITS:  # Its mode is that of the probabilities, which tie sooner.
+            values = torch.distributions.Categorical(logits=values).probs
+        return np.asarray(values)
+
+    if takes.sizes is not None and sum(takes.sizes) != first.shape[1]:
         raise InputError(f"its first layer does not fit its observations. {_OTHERWISE}")
-    forward(np.zeros((1, *shape), int))  # Layers that do not fit together fail here.
-    return Network(
-        name=name,
+    forward(np.zeros((1, *(takes.shape or ())), int))  # Layers that do not fit together fail here.
+    network = Network(
         forward=forward,
-        shape=shape,
-        count=len(first) if kind == "Discrete" else None,
-        extents=sizes if kind == "MultiDiscrete" else None,
-        from_zero=kind == "MultiDiscrete",
+        alone=in_torch if importlib.util.find_spec("torch") else None,
         scores=scores,
+        reads_masks=home == _MASKABLE,
         log_std=log_std,
     )
+    return network, takes
+
+
+def _input(space: dict[str, Any], kind: str, width: int) -> Input:
+    shape = tuple(map(int, space["_shape"]))
+    if kind != "Box":
+        sizes = np.array(re.findall(r"\d+", str(space.get("nvec", width))), int).reshape(shape)
+        return Input.counting(0 * sizes, sizes)
+    texts = (re.findall(r"-?(?:inf|\d[\d.]*(?:e[-+]\d+)?)", space[key]) for key in ("low", "high"))
+    low, high = (np.array(each, float) for each in texts)
+    if len(low) == len(high) == math.prod(shape):
+        return Input(shape, bounds=(low, high))
+    # NumPy abbreviates the text of a long array.
+    is_uniform = np.ptp(low) == np.ptp(high) == 0 if np.isfinite([*low, *high]).all() else False
+    return Input(shape, bounds=(low[0], high[0]) if is_uniform else None)
 
 
 def _class_name(text: str) -> str:

@@ -1,59 +1,133 @@
-"""An `Agent` on a model: a policy of the model or, if it has memory, of their product."""
+"""An agent on a model: a policy of the model or, if it has memory, of their product."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
-from verixrl.core.agent import Agent, TableAgent
-from verixrl.core.arrays import Floats, Ints, Mask, members, owners
-from verixrl.core.errors import InputError
-from verixrl.core.floats import ROUNDING, recovered
-from verixrl.core.mdp import Mdp
+from verixrl.agents.adapter import BaseAdapter, Situations
+from verixrl.agents.answers import AnswerError, Array
+from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.errors import InputError, NotFiniteError
+from verixrl.core.floats import recovered
+from verixrl.core.mdp import Mdp, row_keys
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals
 from verixrl.formats.policy_tables import not_available
 from verixrl.logic.product import with_memory
+from verixrl.solvers.graph import reachable
 
 MAX_MEMORIES = 10_000
 
 
-def explore(model: Mdp, agent: Agent, columns: Ints, name: str) -> tuple[Policy, Mask]:
-    """The policy, and the states that it covers. `columns` has each choice's place in a row.
+def policy_of(model: Mdp, agent: BaseAdapter) -> tuple[Policy, Mask]:
+    """The policy, and the states that it covers."""
+    policy, given = (_explored if agent.has_memory else _tabulated)(_View(model, agent))
+    product = "" if policy.model is model else " Its memory is each state's last variable."
+    return replace(policy, reading=agent.reading + product), given
 
-    Every action is followed, so that the agent can be set beside other policies.
-    """
-    answers = _Answers(model, agent, columns, name)
+
+class _View:
+    """What the agent sees of each state. States that look alike are asked about once."""
+
+    def __init__(self, model: Mdp, agent: BaseAdapter) -> None:
+        self.model, self.agent = model, agent
+        self.available = np.zeros((model.n_states, len(model.actions)), bool)
+        self.available[model.choice_states, model.choice_actions] = True
+        self.interface = None if agent.setting.seen is model else model.interface
+        self.masks: Mask | None = self.available
+        self.alike: Ints = np.arange(model.n_states)
+        """For each state, the first that looks the same."""
+        self.shown = np.ones(model.n_states, bool)
+        if self.interface is not None:
+            self.masks, self.shown = self.interface.masks, self.interface.shown >= 0
+            looks = [self.interface.shown, *([] if self.masks is None else [self.masks])]
+            keys = row_keys(np.column_stack(looks).astype(np.int64))
+            _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+            self.alike = first[index]
+        elif model.observations is not None:
+            self.shown = model.observations >= 0
+
+    def observations(self, states: Ints) -> Any:
+        if self.interface is None:
+            return states
+        return [self.interface.observations[each] for each in self.interface.shown[states].tolist()]
+
+    def ask(self, states: Ints, memories: Sequence[Hashable]) -> tuple[Array, Sequence[Hashable]]:
+        masks = None if self.masks is None else self.masks[states]
+        try:
+            return self.agent.weights(Situations(self.observations(states), masks, memories))
+        except AnswerError as error:
+            state = self.model.describe(states[error.place])
+            raise error.about(self.agent.name, f"state {state}") from None
+
+    def require_available(self, states: Ints, taken: Mask) -> None:
+        for row, action in np.argwhere(taken & ~self.available[states])[:1].tolist():
+            cause = not_available(self.model, int(states[row]), action)
+            raise InputError.at(self.agent.name, None, cause)
+
+
+def _tabulated(view: _View) -> tuple[Policy, Mask]:
+    model = view.model
+    known = view.shown & reachable(model) if view.agent.is_partial else view.shown
+    states = np.flatnonzero(known & deciding(model))
+    if not len(states):
+        return Policy.taking(model, model.choice_start[:-1]), model.mask(states)
+    asked, index = np.unique(view.alike[states], return_inverse=True)
+    rows = view.ask(asked, [None] * len(asked))[0]
+    table = np.zeros(view.available.shape, rows.dtype)
+    table[states] = rows[index]
+    view.require_available(states, table[states] != 0)
+    weights = table[model.choice_states, model.choice_actions]
+    if weights.dtype.kind == "f":  # Each float is read as it prints: 0.1 is 1/10.
+        values, index = np.unique(weights, return_inverse=True)
+        exact = Rationals(tuple(map(Fraction, values.astype(str))), index)
+    else:
+        exact = recovered(weights, "a probability")
+    estimates = _q_values(view, states if view.agent.is_partial else np.flatnonzero(known))
+    return Policy.weighted(model, exact, estimates), np.asarray((table != 0).any(axis=1))
+
+
+def _q_values(view: _View, states: Ints) -> Floats | None:
+    asked, index = np.unique(view.alike[states], return_inverse=True)
+    if (rows := view.agent.estimates(view.observations(asked))) is None:
+        return None
+    table = np.full(view.available.shape, np.nan)
+    table[states[:, None], view.agent.setting.places] = rows[index]
+    return table[view.model.choice_states, view.model.choice_actions]
+
+
+def _explored(view: _View) -> tuple[Policy, Mask]:
+    """Every action is followed, so that the agent can be set beside other policies."""
+    model, answers = view.model, _Answers(view)
     starts = np.array(sorted(model.initial))
     paired = with_memory(model, starts, np.zeros(len(starts), int), answers.memories_after)
     asked = answers.places(paired.states, paired.memories)
     rows = np.concatenate(answers.rows)[asked]
-    chances = rows[paired.model.choice_states, columns[paired.choices]]
+    view.require_available(paired.states, rows != 0)
+    chances = rows[paired.model.choice_states, paired.model.choice_actions]
     if paired.needs_memory:
         acting, given = paired.model, np.asarray(rows.any(axis=1))
     else:
         acting, given = model, model.mask(paired.states[rows.any(axis=1)])
         chances, own = np.zeros(model.n_choices, chances.dtype), chances
         chances[paired.choices] = own
-    policy = Policy.weighted(acting, Rationals(tuple(answers.table), chances))
-    memory = ", which is part of each state as the last variable" if paired.needs_memory else ""
-    return replace(
-        policy, reading=f"an agent with{' memory' if memory else 'out memory'}{memory}"
-    ), given
+    return Policy.weighted(acting, Rationals(tuple(answers.table), chances)), given
 
 
 class _Answers:
-    """Asks the agent once about each pair of a state and a memory. Memories get numbers."""
+    """Asks the agent once about each pair of a look and a memory. Memories get numbers."""
 
-    def __init__(self, model: Mdp, agent: Agent, columns: Ints, name: str) -> None:
-        self.model, self.agent, self.columns, self.name = model, agent, columns, name
+    def __init__(self, view: _View) -> None:
+        self.view, model = view, view.model
         self.table = {Fraction(0): 0}
         self.rows: list[Ints] = [np.zeros((1, len(model.actions)), np.int32)]
         """Batches of indices into the table. The first row is for states with nothing to decide."""
         self._memories: dict[Hashable, int] = {None: 0}
         self._after, self._places = [0], dict[int, int]()
-        self._asked = ~model.absorbing | deciding(model)
+        self._asked = view.shown & (~model.absorbing | deciding(model))
 
     def memories_after(self, states: Ints, memories: Ints, successors: Ints) -> Ints:
         unique, index = np.unique(self.places(states, memories), return_inverse=True)
@@ -62,44 +136,21 @@ class _Answers:
 
     def places(self, states: Ints, memories: Ints) -> Ints:
         """Each pair's row among the answers."""
-        keys, index = np.unique(
-            memories * np.int64(self.model.n_states) + states, return_inverse=True
-        )
-        asked = keys[self._asked[keys % self.model.n_states]].tolist()
-        if new := [key for key in asked if key not in self._places]:
+        count = self.view.model.n_states
+        pairs = memories * np.int64(count) + self.view.alike[states]
+        keys, index = np.unique(np.where(self._asked[states], pairs, -1), return_inverse=True)
+        if new := [key for key in keys.tolist() if key >= 0 and key not in self._places]:
             self._places |= {key: len(self._after) + place for place, key in enumerate(new)}
-            self._ask(*np.divmod(new, self.model.n_states))
+            self._ask(*np.divmod(new, count))
         return np.array([self._places.get(key, 0) for key in keys.tolist()], int)[index]
 
     def _ask(self, numbers: Ints, states: Ints) -> None:
-        model, known = self.model, list(self._memories)
-        choices, starts = members(model.choice_start, states)
-        masks = np.zeros((len(states), len(model.actions)), bool)
-        masks[owners(starts), self.columns[choices]] = True
-        memories = [known[number] for number in numbers.tolist()]
-        if isinstance(self.agent, TableAgent):
-            answer, after = self.agent.decide(states, memories)
-        else:
-            seen = model.valuations if model.observations is None else model.observations
-            answer, after = self.agent.act(seen[states], masks.copy(), memories)
-        if np.shape(answer) != masks.shape or len(after) != len(states):
-            cause = f"`act` must return probabilities of shape {masks.shape}, and as many memories."
-            raise InputError.at(self.name, None, cause)
-        chances = recovered(answer, "a probability")
-        self._check(states, chances.floats().reshape(masks.shape), masks)
+        known = list(self._memories)
+        rows, after = self.view.ask(states, [known[number] for number in numbers.tolist()])
+        chances = recovered(rows, "a probability")
         places = np.array([self.table.setdefault(p, len(self.table)) for p in chances.table])
-        self.rows.append(places[chances.index].reshape(masks.shape).astype(np.int32))
+        self.rows.append(places[chances.index].reshape(rows.shape).astype(np.int32))
         self._after += [self._memories.setdefault(each, len(self._memories)) for each in after]
         if len(self._memories) > MAX_MEMORIES:
-            raise InputError.at(self.name, None, f"it has over {MAX_MEMORIES:,} memories.")
-
-    def _check(self, states: Ints, chances: Floats, masks: Mask) -> None:
-        """A row of zeros leaves its state out."""
-        model, sums = self.model, chances.sum(axis=1)
-        for row, column in np.argwhere((chances != 0) & ~masks)[:1].tolist():
-            action = int(model.choice_actions[np.argmax(self.columns == column)])
-            raise InputError.at(self.name, None, not_available(model, int(states[row]), action))
-        wrong = (chances < 0).any(axis=1) | ((sums != 0) & (np.abs(sums - 1) > 10 * ROUNDING))
-        for row in np.flatnonzero(wrong)[:1]:
-            cause = f"in state {model.describe(states[row])}, {chances[row]} is no distribution."
-            raise InputError.at(self.name, None, cause)
+            cause = f"it has over {MAX_MEMORIES:,} memories, so it has no exact model."
+            raise NotFiniteError.at(self.view.agent.name, None, cause)

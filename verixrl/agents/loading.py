@@ -1,8 +1,9 @@
-"""Opening an agent: a file, an array, a function or a live model becomes a `Policy`."""
+"""Opening an agent: for an environment as an `Adapter`, and on a model as its exact `Policy`."""
 
-import io
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, Unpack, runtime_checkable
@@ -10,30 +11,31 @@ from typing import Any, Protocol, Unpack, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from verixrl.agents.answers import from_array
-from verixrl.agents.checkpoints import checkpoint_network
-from verixrl.agents.exploring import explore
-from verixrl.agents.functions import from_function
-from verixrl.agents.networks import (
-    Network,
-    from_network,
-    live_network,
-    onnx_network,
-    torch_network,
-)
-from verixrl.agents.orders import ActionOrder, in_order, require_no_order
-from verixrl.core.agent import Agent, TableAgent
+from verixrl.agents.adapter import BaseAdapter, Setting
+from verixrl.agents.arrays import array_adapter, read_array
+from verixrl.agents.checkpoints import checkpoint_adapter
+from verixrl.agents.exploring import policy_of
+from verixrl.agents.functions import AgentAdapter, FunctionAdapter
+from verixrl.agents.onnx_graphs import onnx_adapter
+from verixrl.agents.orders import ActionOrder, in_order, places_of, require_no_order
+from verixrl.agents.predictors import Predictor
+from verixrl.agents.user_code import named_object
+from verixrl.core.agent import Adapter, Agent, TableAgent
 from verixrl.core.arrays import Mask
-from verixrl.core.errors import InputError
+from verixrl.core.errors import InputError, NeedsModelError
+from verixrl.core.interface import Spaces
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
-from verixrl.formats.files import SAMPLED, policy_path, read_bytes
-from verixrl.formats.policy_tables import TABLE_SUFFIXES, read_policy
+from verixrl.formats.files import PYTHON, SAMPLED
+from verixrl.formats.policy_tables import read_policy
 from verixrl.solvers.graph import reachable
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.loading import ModelSource, open_model
 
+_TABLES = (".csv", ".tsv", ".txt")
 
+
+@runtime_checkable
 class LiveModel(Protocol):
     """A Stable-Baselines3 model, or one like it."""
 
@@ -60,6 +62,31 @@ PolicySource = (
 )
 
 
+def open_agent(
+    source: PolicySource,
+    spaces: Spaces,
+    *,
+    sampled: bool = False,
+    action_order: ActionOrder = None,
+    actions: Sequence[str] | None = None,
+) -> Adapter:
+    """The agent as it acts in an environment. `actions` names those of a Discrete space.
+
+    It raises NeedsModelError for an agent that only `open_policy` can read.
+    """
+    from gymnasium.spaces import Discrete
+
+    agent, name, sampled = _resolved(source, sampled, action_order)
+    if isinstance(space := spaces.action, Discrete):
+        actions = actions or [str(number) for number in range(space.start, space.start + space.n)]
+    elif action_order is not None:
+        raise InputError(f"`action_order` needs discrete actions, not {space}.")
+    else:
+        actions = ()
+    setting = _setting(name, actions, action_order, sampled)
+    return _adapter(agent, replace(setting, seen=spaces.observation, action_space=space))
+
+
 def open_policy(
     mdp: Mdp,
     source: PolicySource,
@@ -74,44 +101,24 @@ def open_policy(
     wherever any policy can arrive. In the remaining states it takes the first action.
     `action_order` names the agent's columns or action numbers, if they are not the model's.
     """
-    if isinstance(source, Trained) and isinstance(source.policy, Policy):
-        source = source.policy
-    if isinstance(source, TableAgent):
-        if action_order is not None:
-            raise InputError("this agent knows its actions by name. Leave out `action_order`.")
-        _require_alike(source.model, mdp)
-    if isinstance(own := source, Policy):
-        moved = _moved(own, mdp)
-        if everywhere and own.covered is not None:
-            _require_unreached(mdp, ~own.covered, "the agent")
+    agent, name, sampled = _resolved(source, sampled, action_order)
+    if isinstance(agent, TableAgent):
+        _require_alike(agent.model, mdp)
+    if isinstance(agent, Policy):
+        moved = _moved(agent, mdp)
+        if everywhere and agent.covered is not None:
+            _require_unreached(mdp, ~agent.covered, "the agent")
         return moved
-    path = policy_path(source)
-    name = str(path) if path else getattr(source, "__name__", "the agent")
-    sampled = sampled or (path is not None and str(source).startswith(SAMPLED))
-    model, mdp = mdp, in_order(mdp, action_order)
-    if isinstance(source, Agent) and not sampled:
-        policy, given = explore(model, source, mdp.choice_actions, name)
-        if policy.model is not model and (everywhere or model.estimate):
-            where = "as the reference for options" if everywhere else "on a sampled model"
-            raise InputError(f"an agent with memory cannot serve {where}. Give one without.")
-        model = policy.model
-    elif network := open_network(source):
-        policy, given = from_network(mdp, network, sampled=sampled)
-    elif sampled:
-        raise InputError.at(name, None, "only a network's actions can be sampled.")
-    elif path:
-        policy, given = _from_file(mdp, path, action_order is not None)
-    elif isinstance(source, np.ndarray):
-        policy, given = from_array(mdp, source, name)
-    elif isinstance(source, Mapping):
-        policy, given = from_function(mdp, source.get, name)
-    elif callable(source):
-        policy, given = from_function(mdp, source, name)
+    if isinstance(agent, Path) and agent.suffix.lower() in _TABLES and not sampled:
+        policy, given = read_policy(in_order(mdp, action_order), agent, action_order is not None)
+        policy = replace(policy, model=mdp, reading=f"The agent was read as {policy.reading}.")
     else:
-        raise InputError(
-            f"an agent is a path, an array, a function or a model, not a {type(source).__name__}."
-        )
-    policy = replace(policy, model=model, reading=f"The agent was read as {policy.reading}.")
+        setting = _setting(name, mdp.actions, action_order, sampled)
+        policy, given = policy_of(mdp, _adapter_on(mdp, agent, setting))
+    model = policy.model
+    if model is not mdp and (everywhere or mdp.estimate):
+        where = "as the reference for options" if everywhere else "on a sampled model"
+        raise InputError(f"an agent with memory cannot serve {where}. Give one without.")
     silent = deciding(model) & ~given
     if not silent.any():
         return policy
@@ -130,40 +137,96 @@ def optional_policy(
     return open_policy(mdp, source, everywhere=everywhere, action_order=order)
 
 
-def open_network(source: PolicySource) -> Network | None:
-    """The agent as a function of raw observations, if it is a network."""
-    if path := policy_path(source):
-        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a very long name)
-            raise InputError.at(path, None, "no such file. Check the path.")
-        opener = {".onnx": onnx_network, ".zip": checkpoint_network}.get(path.suffix.lower())
-        return opener(path) if opener else None
-    if hasattr(source, "predict") and hasattr(source, "observation_space"):
-        return live_network(source)
-    return torch_network(source) if hasattr(source, "state_dict") else None
+def _resolved(source: object, sampled: bool, order: ActionOrder) -> tuple[object, str, bool]:
+    """The agent itself or its file, its name, and whether its actions are to be drawn."""
+    name = getattr(source, "__name__", "the agent")
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source).removeprefix(SAMPLED)
+        sampled = sampled or name != os.fspath(source)
+        if name.startswith(PYTHON):
+            source = named_object(name)
+        elif os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on a very long name)
+            source = Path(name)
+        else:
+            raise InputError.at(name, None, "no such file. Check the path.")
+    if isinstance(source, Trained) and isinstance(source.policy, Policy):
+        source = source.policy
+    if isinstance(source, TableAgent) and order is not None:
+        raise InputError("this agent knows its actions by name. Leave out `action_order`.")
+    return source, name, sampled
 
 
-def _from_file(mdp: Mdp, path: Path, numbered: bool) -> tuple[Policy, Mask]:
-    match path.suffix.lower():
-        case suffix if suffix in TABLE_SUFFIXES:
-            return read_policy(mdp, path, numbered)
-        case ".npy":
-            data = io.BytesIO(read_bytes(path))
-            try:
-                array = np.lib.format.read_array(data, allow_pickle=False)
-            except Exception:  # A damaged header can raise nearly anything.
-                raise InputError.at(
-                    path,
-                    None,
-                    "this is not a whole NumPy array of numbers (pickled objects are never "
-                    "loaded). Save it with np.save(path, np.asarray(table, float)).",
-                ) from None
-            return from_array(mdp, array, str(path))
-    raise InputError.at(
-        path,
-        None,
-        "unknown kind of agent. Use a table (.csv), a Q-table (.npy), an ONNX network (.onnx) "
-        "or a Stable-Baselines3 checkpoint (.zip).",
+def _setting(name: str, actions: Sequence[str], order: ActionOrder, sampled: bool) -> Setting:
+    places = np.arange(len(actions)) if order is None else np.array(places_of(order, actions))
+    own = tuple(actions[place] for place in places.tolist())
+    return Setting(name=name, seen=None, actions=own, places=places, sampled=sampled)
+
+
+def _adapter_on(model: Mdp, agent: object, setting: Setting) -> BaseAdapter:
+    """On the environment's own observations if it has them, and otherwise on the model's states."""
+    if model.interface is None or isinstance(agent, TableAgent):
+        return _adapter(agent, replace(setting, seen=model))
+    spaces = model.interface.spaces
+    try:
+        return _adapter(
+            agent, replace(setting, seen=spaces.observation, action_space=spaces.action)
+        )
+    except NeedsModelError:
+        is_array = isinstance(agent, np.ndarray) or getattr(agent, "suffix", "") == ".npy"
+        if is_array or model.observations is not None:
+            with suppress(InputError):
+                return _adapter(agent, replace(setting, seen=model))
+        raise
+
+
+def _adapter(agent: object, setting: Setting) -> BaseAdapter:
+    """The one place where the kinds of agent are told apart."""
+    suffix, torch = (
+        agent.suffix.lower() if isinstance(agent, Path) else "",
+        sys.modules.get("torch"),
     )
+    match agent:
+        case Path() if suffix == ".onnx":
+            return onnx_adapter(agent, setting)
+        case Path() if suffix == ".zip":
+            return checkpoint_adapter(agent, setting)
+        case LiveModel() if not isinstance(agent, TableAgent):
+            return Predictor(agent, setting)
+        case _ if torch and isinstance(agent, torch.nn.Module):
+            from verixrl.agents.torch_modules import module_adapter
+
+            return module_adapter(agent, setting)
+        case _ if setting.sampled:
+            cause = "only a network's actions can be sampled."
+        case Path() if suffix == ".npy":
+            return array_adapter(read_array(agent), setting)
+        case np.ndarray():
+            return array_adapter(agent, setting)
+        case Path() | TableAgent() if _needs_model(agent, setting.seen):
+            cause = "a table is about a model's states, so it cannot act on observations."
+            raise NeedsModelError.at(setting.name, None, cause)
+        case Path():
+            cause = (
+                "unknown kind of agent. Use a table (.csv), a Q-table (.npy), an ONNX network "
+                "(.onnx), a Stable-Baselines3 checkpoint (.zip), or py:FILE.py:NAME."
+            )
+        case Agent():
+            return AgentAdapter(agent, setting)
+        case Mapping():
+            return FunctionAdapter(agent.get, setting)
+        case _ if callable(agent):
+            return FunctionAdapter(agent, setting)
+        case _:
+            kind = type(agent).__name__
+            cause = f"an agent is a path, an array, a function or a model, not a {kind}."
+    raise InputError.at(setting.name, None, cause)
+
+
+def _needs_model(table: Path | TableAgent, seen: object) -> bool:
+    """A policy can act in an environment that shows the numbers of its model's states."""
+    if isinstance(table, Path):
+        return table.suffix.lower() in _TABLES
+    return not isinstance(seen, Mdp) and table.model.observation_count != getattr(seen, "n", None)
 
 
 def _require_alike(theirs: Mdp, mdp: Mdp) -> None:

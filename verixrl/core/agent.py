@@ -37,6 +37,35 @@ class Agent(Protocol):
         """
 
 
+class Adapter(Protocol):
+    """Any kind of agent, opened for one environment. It takes a list of raw observations.
+
+    `masks` is None if the environment has none.
+    """
+
+    name: str
+    has_memory: bool
+    """Whether its memories may be anything but None."""
+
+    @property
+    def reading(self) -> str:
+        """The sentence that says how it was read. Its first answers can settle that."""
+
+    def act(
+        self, observations: Sequence[object], masks: Mask | None, memories: Sequence[Hashable]
+    ) -> Decisions:
+        """As `Agent.act`. It raises NotFiniteError if the agent has no such probabilities."""
+
+    def choose(
+        self,
+        observations: Sequence[object],
+        masks: Mask | None,
+        memories: Sequence[Hashable],
+        rng: np.random.Generator,
+    ) -> tuple[Sequence[object], Sequence[Hashable]]:
+        """For each situation, an action for `env.step`, and the new memory."""
+
+
 class TableAgent(ABC):
     """An agent that is given state by state on one model."""
 

@@ -42,6 +42,10 @@ class NotFiniteError(InputError):
     """The environment or the agent has no exact finite model. Runs of it can still be judged."""
 
 
+class NeedsModelError(InputError):
+    """The agent cannot act on an environment's observations, but may fit its whole model."""
+
+
 class StormError(VerixrlError):
     """Storm refused a job, crashed, or ran out of time."""
 

@@ -14,6 +14,8 @@ from verixrl.core.errors import InputError
 MAX_FILE_BYTES = 256 * 2**20
 SAMPLED = "sampled:"
 """Before a network's path: draw actions from its distribution, instead of taking the likeliest."""
+PYTHON = "py:"
+"""Before FILE.py:NAME: run the user's file, and take the agent that it names."""
 
 _SIGNATURE = "Written by verixrl, which replaces this file unless it was edited. Checksum "
 _COMMENTS = {".jani": ' "comment": "{}",', ".hoa": "/* {} */"}
@@ -44,7 +46,8 @@ def read_text(path: Path) -> str:
 def policy_path(source: object) -> Path | None:
     """The file that an agent comes from, which no output may overwrite."""
     if isinstance(source, str | os.PathLike):
-        return Path(os.fspath(source).removeprefix(SAMPLED))
+        text = os.fspath(source).removeprefix(SAMPLED)
+        return Path(text[len(PYTHON) :].rsplit(":", 1)[0] if text.startswith(PYTHON) else text)
     return None
 
 

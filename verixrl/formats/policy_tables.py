@@ -7,6 +7,7 @@ them), then `action`, or a probability column for each action, or a `q_ACTION` c
 import csv
 import io
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -168,16 +169,16 @@ def not_available(mdp: Mdp, state: int, action: int) -> str:
     )
 
 
-def action_number(mdp: Mdp, name: str, numbered: bool) -> int:
+def action_number(actions: Sequence[str], name: str, numbered: bool) -> int:
     """An action by its name in any letter case or, if they are `numbered`, by its number."""
-    found = index_of(name, mdp.actions)
+    found = index_of(name, actions)
     number = re.fullmatch(r"(\d{1,9})([.,]0{0,2}|\.0*)?", name)
     if found is None and number:
-        found = index_of(number[1], mdp.actions)
-        if found is None and numbered and int(number[1]) < len(mdp.actions):
+        found = index_of(number[1], actions)
+        if found is None and numbered and int(number[1]) < len(actions):
             found = int(number[1])
     if found is None:
-        raise InputError(f"unknown action {name[:40]!r}. Choose from {listing(mdp.actions)}.")
+        raise InputError(f"unknown action {name[:40]!r}. Choose from {listing(actions)}.")
     return found
 
 
@@ -252,7 +253,9 @@ def _one_for_each_action(sheet: Sheet, mdp: Mdp, prefix: str, free: list[int]) -
 
 
 def _actions(sheet: Sheet, column: int, mdp: Mdp, numbered: bool) -> Ints:
-    found, index = sheet.read(column, lambda c: action_number(mdp, c, numbered) if c else -1)
+    found, index = sheet.read(
+        column, lambda c: action_number(mdp.actions, c, numbered) if c else -1
+    )
     return np.array(found)[index, None]
 
 

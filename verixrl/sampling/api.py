@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from verixrl.agents.actors import open_actor, reordered
-from verixrl.agents.loading import PolicySource
-from verixrl.agents.orders import in_order, require_no_order
+from verixrl.agents.loading import PolicySource, open_agent
+from verixrl.agents.orders import ActionOrder, in_order, require_no_order
+from verixrl.core.agent import Adapter
 from verixrl.core.errors import InputError
+from verixrl.core.interface import Spaces
 from verixrl.core.lists import names_in
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion, written
@@ -142,10 +143,9 @@ def sample(
             else names_in(coordinates, "`coordinates`"),
         )
         described(setup, reading, np.ones((1, len(setup.columns)), int))  # Fail before the work.
-        actor = None if policy is None else open_actor(policy, env, sampled=sampled)
         sampler = Sampler(
             Simulator(env, setup, abstraction, detectors),
-            actor and reordered(actor, setup.actions, action_order, env.action_space),
+            None if policy is None else _agent(policy, env, setup, sampled, action_order),
             _earlier(path, setup) if path and resume else None,
         )
 
@@ -189,6 +189,17 @@ def sample(
         files=tuple(files),
         interrupted=interrupted,
     )
+
+
+def _agent(
+    source: PolicySource, env: Any, setup: Setup, sampled: bool, order: ActionOrder
+) -> Adapter:
+    """The model's names serve for a Discrete space if each of its actions has one."""
+    names = None
+    if getattr(env.action_space, "n", None) == len(setup.actions):
+        names = sorted(setup.actions, key=setup.actions.__getitem__)
+    spaces = Spaces(env.observation_space, env.action_space)
+    return open_agent(source, spaces, sampled=sampled, action_order=order, actions=names)
 
 
 def _earlier(path: Path, setup: Setup) -> Recording | None:

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from verixrl.core.agent import Adapter
 from verixrl.core.progress import stage
 from verixrl.core.states import State
 from verixrl.simulators.recordings import Reading, Recording, Tally, Transitions
-from verixrl.simulators.stepping import Actor, Purpose, Simulator
+from verixrl.simulators.stepping import Purpose, Simulator
 
 INTERRUPTED = 130
 SECONDS_BETWEEN_SAVES = 30
@@ -31,9 +32,9 @@ class Sampler:
     """Only whole episodes are counted, so it can be stopped at any moment."""
 
     def __init__(
-        self, simulator: Simulator, actor: Actor | None, earlier: Recording | None
+        self, simulator: Simulator, agent: Adapter | None, earlier: Recording | None
     ) -> None:
-        self.simulator, self.actor = simulator, actor
+        self.simulator, self.agent = simulator, agent
         n_actions = len(simulator.actions)
         self.numbers: dict[State, int] = {}
         self.starts: list[int] = []
@@ -47,19 +48,19 @@ class Sampler:
             self._resume(earlier)
 
     def count_episode(self) -> None:
-        simulator, actor = self.simulator, self.actor
+        simulator, agent = self.simulator, self.agent
         first, rng, steps = simulator.episode(Purpose.COUNTING, len(self.starts))
-        own = actor is not None and 2 * self.own_steps <= self.steps
+        own = agent is not None and 2 * self.own_steps <= self.steps
         share = 0.0 if own else rng.choice(_EXPLORER_SHARES)
         start = state = self._number(first)
         path, wishes = [], []
         for _ in steps:
-            if actor:
-                raw = actor(simulator.observation, rng)
+            if agent:
+                raw = simulator.ask(agent, rng)
                 action = simulator.nearest(raw)
                 wishes.append((state, action, own))
             # What the agent chooses is always tried once, or the model could not follow it.
-            if not actor or (self.tries[state, action] and rng.random() < share):
+            if not agent or (self.tries[state, action] and rng.random() < share):
                 action = self._most_novel(state, rng)
             reached, reward = simulator.step(partial(copy, raw)) if own else simulator.take(action)
             successor = self._number(reached)
@@ -74,11 +75,11 @@ class Sampler:
             self._learn(state, action, onward)
             self._count((state, action, own, successor), 1, reward)
 
-    def run_agent(self, actor: Actor) -> None:
+    def run_agent(self, agent: Adapter) -> None:
         """An episode of the agent as it is: its own actions, chosen anew at every step."""
         simulator = self.simulator
         first, rng, steps = simulator.episode(Purpose.AGENT_RUN, len(self.runs))
-        later = [simulator.step(lambda: actor(simulator.observation, rng))[0] for _ in steps]
+        later = [simulator.step(lambda: simulator.ask(agent, rng))[0] for _ in steps]
         self.runs.append([self._number(state) for state in (first, *later)])
 
     def recording(self, reading: Reading, fresh_runs: int) -> Recording:
@@ -136,20 +137,20 @@ def columns(names: str, rows: list[Any]) -> dict[str, Any]:
 
 def gather(sampler: Sampler, steps: int, runs: int, save: Callable[[], None]) -> bool:
     """Whether it was interrupted. Fresh runs keep pace, so that a part is of use by itself."""
-    saved, actor = time.monotonic(), sampler.actor
+    saved, agent = time.monotonic(), sampler.agent
     try:
         with stage("Sampling", steps) as advance:
             advance(sampler.steps)
             while (before := sampler.steps) < steps:
                 sampler.count_episode()
                 advance(sampler.steps - before)
-                while actor and len(sampler.runs) < runs * min(sampler.steps / steps, 1):
-                    sampler.run_agent(actor)
+                while agent and len(sampler.runs) < runs * min(sampler.steps / steps, 1):
+                    sampler.run_agent(agent)
                 if time.monotonic() > saved + SECONDS_BETWEEN_SAVES:
                     save()
                     saved = time.monotonic()
-            while actor and len(sampler.runs) < runs:
-                sampler.run_agent(actor)
+            while agent and len(sampler.runs) < runs:
+                sampler.run_agent(agent)
     except (KeyboardInterrupt, SystemExit) as stop:
         # The command line turns Ctrl-C into an exit with this status.
         if not sampler.moves or getattr(stop, "code", INTERRUPTED) != INTERRUPTED:

@@ -1,12 +1,13 @@
 """A Gymnasium environment seen through an abstraction: finite states and finite actions."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from verixrl.core.agent import Adapter
 from verixrl.core.arrays import Floats
 from verixrl.core.errors import InputError
 from verixrl.core.states import State
@@ -14,8 +15,6 @@ from verixrl.simulators.abstractions import Abstraction, action_value, binning, 
 from verixrl.simulators.episodes import SEEDS
 from verixrl.simulators.recordings import Setup
 
-Actor = Callable[[Any, np.random.Generator], Any]
-"""An agent in the simulator: from a raw observation to a raw action."""
 Detector = Callable[[Any, Mapping[str, Any]], bool]
 """From an observation and its info to whether a label holds."""
 
@@ -61,6 +60,8 @@ class Simulator:
         self.splits: Mapping[State, Sequence[Split]] = {}
         """If there are any, a state has one more variable: its part."""
         self.whole_state: State = ()
+        self._info: Mapping[str, Any] = {}
+        self._memories: Sequence[Hashable] = [None]
 
     def episode(
         self, purpose: Purpose, number: int
@@ -71,7 +72,7 @@ class Simulator:
 
     def reset(self, seed: int) -> State:
         self.observation, info = self.env.reset(seed=seed)
-        self._over = False
+        self._over, self._info, self._memories = False, info, [None]
         marks = [bool(holds(self.observation, info)) for holds in self.detectors]
         return self._state(info, marks, False)
 
@@ -91,12 +92,21 @@ class Simulator:
             total += float(reward)
             for place, holds in enumerate(self.detectors):
                 marks[place] = marks[place] or bool(holds(self.observation, info))
-            self._over = terminated or truncated
+            self._over, self._info = terminated or truncated, info
             if self._over:
                 break
         if not abs(total) < 1e80:
             raise InputError(f"the simulator paid a reward of {total}. Rewards must be finite.")
         return self._state(info, marks, bool(terminated)), total
+
+    def ask(self, agent: Adapter, rng: np.random.Generator) -> Any:
+        """The agent's raw action. It remembers what it was asked in this episode."""
+        from verixrl.simulators.live import mask_of
+
+        mask = mask_of(self.env, self._info)
+        masks = None if mask is None else mask[None]
+        (action,), self._memories = agent.choose([self.observation], masks, self._memories, rng)
+        return action
 
     def take(self, action: int) -> tuple[State, float]:
         return self.step(self.actions[action].copy)

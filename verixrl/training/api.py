@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from verixrl.agents.answers import q_table
+from verixrl.agents.arrays import q_table
 from verixrl.agents.behaviours import greedy, noisy, softmax
 from verixrl.agents.q_learning import default_sweeps, learn, whole
 from verixrl.core.arrays import Floats
