@@ -148,7 +148,10 @@ def test_corridor_found_by_the_search_with_a_cell_too_few(path, mutate):
 
 
 def test_local_problem_that_pays_for_leaving(path, mutate):
-    mutate("corridors.local:Local.payoffs", lambda _, own, exits: own.benchmark.values.take(exits))
+    mutate(
+        "corridors.local:LocalProblem.payoffs",
+        lambda _, own, exits: own.benchmark.values.take(exits),
+    )
     with disagreement("the local value"):
         verify(path)
 
