@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from verixrl.agents.loading import optional_policy
+from verixrl.checks.live import check_live, reads_steps
 from verixrl.checks.result import CheckResult, require_direction
 from verixrl.checks.statistical import RewardRange, Settings
 from verixrl.checks.statistical_result import StatisticalResult
 from verixrl.checks.verdicts import outcome_of
-from verixrl.core.errors import InputError
+from verixrl.core.errors import InputError, NotFiniteError
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.core.rationals import Number
@@ -25,7 +26,7 @@ from verixrl.prism.needs import Needs, decided_at
 from verixrl.storm.isolation import isolated, time_limit
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags
-from verixrl.worlds.loading import open_model
+from verixrl.worlds.loading import is_environment, open_model
 
 if TYPE_CHECKING:  # These import Numba, which a file that Storm answers does without.
     from verixrl.agents.loading import PolicySource
@@ -64,7 +65,8 @@ def check(
         timeout: The seconds after which to give up.
         save_policy: A .csv file in which to write an optimal policy.
         confidence: That of a statistical answer.
-        runs: How many episodes a statistical answer plays; for a requirement, the most.
+        runs: How many episodes a statistical answer plays; for a requirement, the most. It asks
+            for such an answer even where there is an exact one.
         reward_range: The least and the most that one episode can collect in all.
         seed: The seed of the episodes, and of the first of them.
         jobs: How many local cores play episodes; by default, all.
@@ -93,8 +95,20 @@ def check(
         output_path(save_policy, (".csv",))
     with time_limit(timeout), within("property", property):
         needs = Needs() if save_policy is not None else _needs(term, policy, action_order)
-        mdp = open_model(model, flags, needs)
-        agent = optional_policy(mdp, policy, action_order)
+        live = None
+        if policy is not None and is_environment(model) and not exact and save_policy is None:
+            live = partial(check_live, property, term, model, flags, policy, action_order, settings)
+            if runs is not None or reads_steps(term):
+                return live()
+        try:
+            mdp = open_model(model, flags, needs, workers)
+            agent = optional_policy(mdp, policy, action_order)
+        except NotFiniteError as error:
+            if live is None:
+                raise
+            return live(f"There is no exact answer: {error}")
+        if runs is not None and not mdp.estimate:
+            raise InputError("`runs` needs an environment and a `policy`, and excludes `exact`.")
         mdp = agent.model if agent else mdp
         apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
         result: CheckResult | StatisticalResult

@@ -16,7 +16,6 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import UndecidedError
 from verixrl.core.intervals import as_estimates
 from verixrl.core.mdp import Mdp
-from verixrl.core.parallel import Workers
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Measure, Term, as_until
 from verixrl.logic.evaluation import Scope
@@ -135,7 +134,7 @@ def _witness(measure: Measure, model: Mdp, outcome: Outcome) -> Ints | None:
 def _stored(question: Question, model: Mdp, settings: Settings) -> Statistics | None:
     if question.measure.symbol == "reward" or not (runs := stored_runs(model)):
         return None
-    all_of_them = replace(settings, runs=len(runs), workers=Workers(1))
+    all_of_them = replace(settings, runs=len(runs))
     found = statistics(question, StoredPlayer(model, iter(runs)), all_of_them)
     return None if _nobody_arrives(found) else found
 

@@ -19,7 +19,7 @@ from verixrl.core.progress import listening, stage
 from verixrl.core.rationals import Number, proportion, rational, written
 from verixrl.logic.arithmetic import COMPARISONS, compare
 from verixrl.logic.parsing import TermError
-from verixrl.simulators.episodes import Player, episode_seeds
+from verixrl.simulators.episodes import BATCH, Player, episode_seeds
 from verixrl.solvers.statistics import betting, clopper_pearson, mean_interval
 from verixrl.storm.isolation import isolated
 
@@ -34,8 +34,6 @@ REQUIREMENT_RUNS = 10_000
 """Enough to establish P>=0.999 of an agent that never fails."""
 MAX_RUNS = 10_000_000
 _FIRST_ROUND = 16
-_BATCH = 64
-"""Episodes in step with each other. More would hardly make a network's share of the time less."""
 _WORTH_FORKING_SECONDS = 1.0
 _MAX_RISK_DIGITS = 12
 
@@ -83,7 +81,7 @@ class Settings:
         return isolated(work) if self.has_timeout else work()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Statistics:
     """What some runs establish."""
 
@@ -124,22 +122,23 @@ def _played(question: Question, player: Player, settings: Settings, usual_runs: 
     seconds_each = 0.0
     with stage("Running episodes", most) as advance:
         for first, last in _rounds(most, can_stop):
-            parts = [seeds[at : min(at + _BATCH, last)] for at in range(first, last, _BATCH)]
+            size = player.batch
+            parts = [seeds[at : min(at + size, last)] for at in range(first, last, size)]
             is_long = seconds_each * (last - first) > _WORTH_FORKING_SECONDS
-            workers = settings.workers if is_long or settings.workers.executor else Workers(1)
+            apart = player.is_parallel and first and (is_long or settings.workers.executor)
+            workers = settings.workers if apart else Workers(1)
             began = time.monotonic()
             with listening(None):
                 batches += workers.map(judged, (question, player), parts, "", holds_the_gil=True)
             seconds_each = (time.monotonic() - began) / (last - first)
             advance(last - first)
             span = _span_of(question, player, settings, batches)
-            unseen = {x for each in batches for x in each.asked}.difference(
-                *(each.seen for each in batches)
-            )
-            if unseen and last >= min(most, VALUE_RUNS):
-                raise TermError(
-                    f"no step of {last:,} runs has {min(unseen)}; correct it, or see `labels`"
-                )
+            names = {name for each in batches for name in each.asked}
+            seen = {name for each in batches for name in each.seen}
+            if (unseen := names - seen) and last >= min(most, VALUE_RUNS):
+                labels = ", ".join(sorted(name for name in seen if name[0] == '"'))
+                known = f"the labels are {labels}" if min(unseen)[0] == '"' else "check its name"
+                raise TermError(f"no step of {last:,} runs has {min(unseen)}; {known}")
             if last == most or (can_stop and not unseen):
                 found = _summary(question, settings, batches, span)
                 if isinstance(found.value, bool):
@@ -151,8 +150,8 @@ def _rounds(most: int, can_stop: bool) -> Iterator[tuple[int, int]]:
     """They do not depend on the cores, so neither does the answer."""
     done = 0
     while done < most:
-        size = max(_FIRST_ROUND, done // 4) if can_stop or not done else max(4 * _BATCH, done // 2)
-        size += -size % (2 * _BATCH) * (size > _BATCH)
+        size = max(_FIRST_ROUND, done // 4) if can_stop or not done else max(8 * BATCH, done // 2)
+        size += -size % (2 * BATCH) * (size > BATCH)
         yield done, (done := min(done + size, most))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 
 from verixrl.core.enclosure import Enclosure
+from verixrl.core.intervals import as_estimates
 from verixrl.corridors import document, text
 from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.options import (
@@ -39,12 +40,13 @@ class CorridorResult(Result):
 
     @property
     def optimal_value(self) -> Enclosure:
-        return self.benchmark.optimum.mean(self.model.initial)
+        value = self.benchmark.optimum.mean(self.model.initial)
+        return as_estimates(value) if self.caveat else value
 
     @property
     def benchmark_value(self) -> Enclosure:
         """What options are judged against: `optimal_value`, or the true value of the agent."""
-        return self.benchmark.value
+        return as_estimates(self.benchmark.value) if self.caveat else self.benchmark.value
 
     @property
     def agent_estimate(self) -> float | None:

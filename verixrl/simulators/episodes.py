@@ -10,6 +10,8 @@ from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.logic.evaluation import Scope
 
 SEEDS = 2**31
+BATCH = 32
+"""Episodes in step with each other. With so many, a small network takes less time than they do."""
 NO_START = "No fresh run began in the states that `start` chose."
 
 
@@ -35,6 +37,14 @@ class Moment:
 
 class Player(Protocol):
     """An agent in a simulator."""
+
+    @property
+    def batch(self) -> int:
+        """How many episodes it plays at once."""
+
+    @property
+    def is_parallel(self) -> bool:
+        """Whether copies of it in other processes play independent episodes."""
 
     @property
     def time_limit(self) -> int | None: ...

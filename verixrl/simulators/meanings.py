@@ -241,7 +241,31 @@ class _MiniGrid(_Tiles):
         return labels
 
 
+class _Acrobot(Meaning):
+    def _labels(self, step: Step) -> Mapping[str, object]:
+        return {"goal": step.env._terminal()}
+
+
+class _MountainCar(Meaning):
+    def _labels(self, step: Step) -> Mapping[str, object]:
+        position, velocity = step.env.state
+        return {"goal": position >= step.env.goal_position and velocity >= step.env.goal_velocity}
+
+
+class _CartPole(Meaning):
+    def _labels(self, step: Step) -> Mapping[str, object]:
+        env = step.env
+        return {
+            "fallen": abs(env.state[2]) > env.theta_threshold_radians,
+            "off_track": abs(env.state[0]) > env.x_threshold,
+        }
+
+
 _KNOWN: dict[str, type[Meaning]] = {
+    "AcrobotEnv": _Acrobot,
+    "CartPoleEnv": _CartPole,
+    "MountainCarEnv": _MountainCar,
+    "Continuous_MountainCarEnv": _MountainCar,
     "FrozenLakeEnv": _FrozenLake,
     "CliffWalkingEnv": _Cliff,
     "TaxiEnv": _Taxi,

@@ -13,7 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.logic.evaluation import Scope, columns_of
-from verixrl.simulators.episodes import NO_START, SEEDS, Moment
+from verixrl.simulators.episodes import BATCH, NO_START, SEEDS, Moment
 from verixrl.simulators.estimation import Sampling, sampling_of
 from verixrl.simulators.stepping import Purpose, Simulator
 
@@ -93,6 +93,9 @@ class TablePlayer:
     model: Mdp
     chances: Floats
 
+    batch = BATCH
+    is_parallel = False
+
     @cached_property
     def time_limit(self) -> int:
         with sampling_of(self.model).simulator_at_hand() as simulator:
@@ -135,6 +138,9 @@ class StoredPlayer:
 
     model: Mdp
     runs: Iterator[Run]
+
+    batch = BATCH
+    is_parallel = False
 
     @property
     def time_limit(self) -> int:
