@@ -1,6 +1,7 @@
 """What one operator makes of each episode in a batch: true or false, a time, or a reward."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -15,7 +16,7 @@ from verixrl.core.terms import FALSE, Measure, Term
 from verixrl.logic.automata import WON
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.parsing import TermError
-from verixrl.simulators.episodes import Player
+from verixrl.simulators.episodes import Moments, Player
 
 LONGEST_EPISODE = 10_000
 """With no time limit and no step bound, an episode that is this long is taken never to end."""
@@ -96,13 +97,19 @@ class Question:
 
 def judged(task: tuple[Question, Player], seeds: Sequence[int]) -> Judgements:
     """Each episode is played only until it is decided."""
-    (question, player), count = task, len(seeds)
-    wanted, lost, cut_off = np.ones(count, bool), np.zeros(count, bool), np.zeros(count, bool)
+    (question, player), wanted = task, np.ones(len(seeds), bool)
+    with closing(player.play(seeds, wanted)) as moments:
+        return _judged(question, moments, wanted, player.time_limit)
+
+
+def _judged(question: Question, moments: Moments, wanted: Mask, limit: int | None) -> Judgements:
+    count = len(wanted)
+    lost, cut_off = np.zeros(count, bool), np.zeros(count, bool)
     memories, totals, times = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
     history: list[tuple[Ints, Sequence[object]]] = []
     names: set[tuple[str, bool]] = set()
-    longest = player.time_limit or LONGEST_EPISODE + (question.last_step or 0)
-    for step, now in enumerate(player.play(seeds, wanted)):
+    longest = limit or LONGEST_EPISODE + (question.last_step or 0)
+    for step, now in enumerate(moments):
         places, over = now.episodes, now.terminated | now.truncated
         if not step:
             seeds = now.seeds

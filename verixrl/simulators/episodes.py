@@ -1,6 +1,6 @@
 """A batch of episodes as a judge sees it: one step of all of them at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -35,6 +35,9 @@ class Moment:
     """For each name that the scope was asked about and a step may lack, whether any had it."""
 
 
+Moments = Generator[Moment, None, None]
+
+
 class Player(Protocol):
     """An agent in a simulator."""
 
@@ -49,7 +52,7 @@ class Player(Protocol):
     @property
     def time_limit(self) -> int | None: ...
 
-    def play(self, seeds: Sequence[int], wanted: Mask) -> Iterator[Moment]:
+    def play(self, seeds: Sequence[int], wanted: Mask) -> Moments:
         """An episode for each seed, for as long as the caller leaves it `wanted`."""
 
 

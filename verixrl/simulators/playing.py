@@ -1,6 +1,7 @@
 """An agent in its own environment: episodes in step with each other, one question for them all."""
 
 import random
+import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
@@ -17,7 +18,7 @@ from verixrl.core.errors import InputError, VerixrlError
 from verixrl.core.interface import Spaces
 from verixrl.core.terms import Term
 from verixrl.simulators.conditions import StepScope
-from verixrl.simulators.episodes import BATCH, Moment
+from verixrl.simulators.episodes import BATCH, Moment, Moments
 from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import Env, layers_of, live_environment, mask_of, time_limit_of
 from verixrl.simulators.meanings import Step, meaning_of
@@ -42,6 +43,7 @@ class LivePlayer(ExitStack):
         super().__init__()
         self._original = source if isinstance(source, str) else _copied(source)
         self._flags, self._open_agent, self._goal = flags, open_agent, goal
+        self._lock = threading.Lock()  # Threads share the environments and the global generators.
         with ExitStack() as opening:
             opening.push(self)
             env = self.enter_context(live_environment(source, flags))
@@ -50,29 +52,21 @@ class LivePlayer(ExitStack):
             spaces = Spaces(env.observation_space, env.action_space)
             self.agent = open_agent(spaces, actions=self.meaning.actions or None)
             self.is_seeded = _plays_alike(env, env) and not _has_own_generator(env)
-            self._idle = [env]
+            self._envs = [env]
             if self.is_seeded and self._original is not None:
                 other = self._another()
-                self._idle += [other] * _plays_alike(other, env)
-            self.is_parallel = len(self._idle) > 1
+                self._envs += [other] * _plays_alike(other, env)
+            self.is_parallel = len(self._envs) > 1
             self.batch = BATCH if self.is_parallel else 1
             opening.pop_all()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LivePlayer, (self._original, self._flags, self._open_agent, self._goal)
 
-    def play(self, seeds: Sequence[int], wanted: Mask) -> Iterator[Moment]:
-        envs = []
-        try:
-            for _ in seeds:
-                try:
-                    envs.append(self._idle.pop())
-                except IndexError:
-                    envs.append(self._another())
-            with _global_generators(seeds[0]):
-                yield from self._moments(envs, seeds, wanted)
-        finally:
-            self._idle += envs
+    def play(self, seeds: Sequence[int], wanted: Mask) -> Moments:
+        with self._lock, _global_generators(seeds[0]):
+            self._envs += [self._another() for _ in seeds[len(self._envs) :]]
+            yield from self._moments(self._envs[: len(seeds)], seeds, wanted)
 
     def _another(self) -> Env:
         return self.enter_context(live_environment(deepcopy(self._original), self._flags))

@@ -13,7 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.logic.evaluation import Scope, columns_of
-from verixrl.simulators.episodes import BATCH, NO_START, SEEDS, Moment
+from verixrl.simulators.episodes import BATCH, NO_START, SEEDS, Moment, Moments
 from verixrl.simulators.estimation import Sampling, sampling_of
 from verixrl.simulators.stepping import Purpose, Simulator
 
@@ -101,7 +101,7 @@ class TablePlayer:
         with sampling_of(self.model).simulator_at_hand() as simulator:
             return simulator.longest_episode
 
-    def play(self, seeds: Sequence[int], wanted: Mask) -> Iterator[Moment]:
+    def play(self, seeds: Sequence[int], wanted: Mask) -> Moments:
         sink = self.model.n_states - 1
         undefined = ~self.chances.any(axis=1) & ~self.model.absorbing
         runs = [
@@ -146,11 +146,11 @@ class StoredPlayer:
     def time_limit(self) -> int:
         return sampling_of(self.model).recording.setup.episode_steps
 
-    def play(self, seeds: Sequence[int], wanted: Mask) -> Iterator[Moment]:
+    def play(self, seeds: Sequence[int], wanted: Mask) -> Moments:
         return _moments(self.model, [next(self.runs) for _ in seeds], wanted)
 
 
-def _moments(model: Mdp, runs: Sequence[Run], wanted: Mask) -> Iterator[Moment]:
+def _moments(model: Mdp, runs: Sequence[Run], wanted: Mask) -> Moments:
     last_steps = np.array([len(run.states) - 1 for run in runs])
     labels = {"init": model.is_initial, "deadlock": model.labelled("deadlock"), **model.labels}
     for step in range(last_steps.max() + 1):
