@@ -94,9 +94,8 @@ class Brancher:
         self.draws = Draws(self._situation)
         self.shortcuts = shortcuts.install(env, Code(own, [*readers, *held]), self.draws)
         vars(self.bare)["_np_random"] = self.draws
-        self.snapshots = Snapshots(
-            layers, self.shortcuts.shared, settings.changing, self.shortcuts.codecs
-        )
+        shared = [*filter(is_recorder, layers_of(env)), *self.shortcuts.shared]
+        self.snapshots = Snapshots(layers, shared, settings.changing, self.shortcuts.codecs)
         self.first_action = int(vars(env.action_space)["start"])
         self._blank = self.snapshots.take()
         self._current: Snapshot | None = None
