@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from verixrl.agents.loading import optional_policy
+from verixrl.checks.episodes import Episodes, Question
 from verixrl.checks.live import check_live, reads_steps
 from verixrl.checks.result import CheckResult, require_direction
 from verixrl.checks.statistical import RewardRange, Settings
 from verixrl.checks.statistical_result import StatisticalResult
-from verixrl.checks.verdicts import outcome_of
 from verixrl.core.errors import InputError, NotFiniteError
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
@@ -26,7 +26,7 @@ from verixrl.prism.needs import Needs, decided_at
 from verixrl.storm.isolation import isolated, time_limit
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags
-from verixrl.worlds.loading import is_environment, open_model
+from verixrl.worlds.loading import is_environment, open_model, require_environment_flags
 
 if TYPE_CHECKING:  # These import Numba, which a file that Storm answers does without.
     from verixrl.agents.loading import PolicySource
@@ -96,20 +96,28 @@ def check(
     with time_limit(timeout), within("property", property):
         needs = Needs() if save_policy is not None else _needs(term, policy, action_order)
         live = None
+        if is_environment(model):
+            require_environment_flags(flags)
         if policy is not None and is_environment(model) and not exact and save_policy is None:
             live = partial(check_live, property, term, model, flags, policy, action_order, settings)
             if runs is not None or reads_steps(term):
                 return live()
         try:
-            mdp = open_model(model, flags, needs, workers)
-            agent = optional_policy(mdp, policy, action_order)
+            if is_environment(model):
+                from verixrl.checks.environments import open_environment
+
+                mdp, agent = open_environment(model, flags, term, policy, action_order, workers)
+            else:
+                mdp = open_model(model, flags, needs)
+                agent = optional_policy(mdp, policy, action_order)
         except NotFiniteError as error:
             if live is None:
                 raise
             return live(f"There is no exact answer: {error}")
         if runs is not None and not mdp.estimate:
             raise InputError("`runs` needs an environment and a `policy`, and excludes `exact`.")
-        mdp = agent.model if agent else mdp
+        episodes = Episodes(Question(term, agent.model if agent else mdp, agent), mdp.interface)
+        mdp, agent = episodes.asked.model, episodes.asked.policy
         apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
         result: CheckResult | StatisticalResult
         if mdp.estimate:
@@ -120,7 +128,7 @@ def check(
                 property, term, mdp, agent, settings, exact=exact, wants_policy=wants
             )
         else:
-            work = partial(outcome_of, term, mdp, agent, exact)
+            work = partial(episodes.outcome, exact)
             with stage(f"Checking {mdp.n_states:,} states"):
                 outcome = isolated(work) if apart else work()
             result = CheckResult(

@@ -36,6 +36,13 @@ def to_json(found: CheckResult) -> str:
         "notes": found.notes,
         "agent_reading": found.policy and found.policy.reading,
     }
+    if limit := found.time_limit:
+        other = "without" if limit.applies else "within"
+        content["time_limit"] = {
+            "steps": limit.steps,
+            "applies": limit.applies,
+            other: written(limit.otherwise),
+        }
     if found.start is not None:
         content["start"] = found.model.state(found.start)
     if found.violation is not None:

@@ -34,6 +34,17 @@ class Violation:
     probability: Fraction
 
 
+@dataclass(frozen=True)
+class TimeLimit:
+    """An environment's."""
+
+    steps: int
+    applies: bool
+    """Whether the answer is about episodes that end there."""
+    otherwise: Quantity | bool | None
+    """The quantity without it if it applies, and within it if not. None if alike or unknown."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Outcome:
     """The part of the findings that depends on the property."""
@@ -53,6 +64,7 @@ class Outcome:
     optimal_choices: Ints | None = None
     reward: str | None = None
     """The name of the reward structure, if the file has any."""
+    time_limit: TimeLimit | None = None
     notes: tuple[str, ...] = ()
 
 

@@ -129,6 +129,14 @@ def evidence(found: CheckResult) -> list[str]:
             "Floating point cannot narrow it further. Bound the steps, as in F<=1000, or pass "
             "`exact` on a model of a few thousand states."
         )
+    if limit := found.time_limit:
+        steps = f"the time limit of {counted(limit.steps, 'step')}"
+        line = f"Episodes end at {steps}." if limit.applies else f"This leaves out {steps}."
+        if (other := limit.otherwise) is not None:
+            noun = f"the {_NOUNS[measure.symbol]}" if measure else "it"
+            shown = str(other).lower() if isinstance(other, bool) else quantity_text(other)
+            line += f" {'Without' if limit.applies else 'Within'} it, {noun} is {shown}."
+        lines.append(line)
     if deadlocks := int(found.model.labelled("deadlock").sum()):
         lines.append(
             f'In {counted(deadlocks, "state")}, labelled "deadlock", no command is enabled: '

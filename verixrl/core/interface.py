@@ -28,6 +28,10 @@ class Interface:
     masks: Mask | None = None
     """For each state and action, what the environment's own mask allows, if it has one."""
     time_limit: int | None = None
+    limit_was_given: bool = False
+    """Whether it is the user's, and so applies even with no agent."""
+    ends_at_limit: bool = False
+    """Whether what lies beyond it was left out."""
     has_clock: bool = False
     """Whether the states count the steps, so that runs already end at the time limit."""
     notes: tuple[str, ...] = ()

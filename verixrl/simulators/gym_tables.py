@@ -21,18 +21,17 @@ from verixrl.core.arrays import Ints, Mask
 from verixrl.core.assembly import assemble, variables_of
 from verixrl.core.errors import InputError
 from verixrl.core.floats import distributions, initial_distribution, recovered
-from verixrl.core.interface import Interface, Spaces
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import Variable
 from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import (
     Episodes,
     Falls,
+    interface_of,
     is_a,
     is_library,
     is_recorder,
     layers_of,
-    time_limit_of,
 )
 from verixrl.simulators.meanings import is_model
 
@@ -76,11 +75,7 @@ def table_model(env: Env[Any, Any], flags: Mapping[str, Any]) -> Mdp | None:
     if seeded:
         env.reset()
         mdp = replace(mdp, initial={int(bare.state if is_model(env) else bare.s): Fraction(1)})
-    spaces = Spaces(env.observation_space, env.action_space)
-    interface = Interface(
-        spaces=spaces, observations=seen, shown=shown, masks=masks, time_limit=time_limit_of(env)
-    )
-    return replace(mdp, interface=interface)
+    return replace(mdp, interface=interface_of(env, seen, shown, masks))
 
 
 def _reads_its_table(env: Any) -> bool:

@@ -15,7 +15,9 @@ import numpy as np
 from gymnasium.utils.seeding import np_random
 from gymnasium.wrappers import TimeLimit
 
+from verixrl.core.arrays import Ints
 from verixrl.core.errors import InputError
+from verixrl.core.interface import Interface, Spaces
 from verixrl.core.mdp import Mdp
 from verixrl.simulators.gym_making import arguments_of, environment, name_of, settings_of
 
@@ -42,9 +44,9 @@ class Clock:
 class Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
     """The outermost layer. With a `reset_seed` every episode starts alike, and goes on afresh."""
 
-    def __init__(self, env: Env, reset_seed: int | None) -> None:
+    def __init__(self, env: Env, reset_seed: int | None, limit_was_given: bool) -> None:
         super().__init__(env)
-        self.reset_seed = reset_seed
+        self.reset_seed, self.limit_was_given = reset_seed, limit_was_given
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -115,7 +117,7 @@ def live_environment(source: Any, flags: Mapping[str, Any]) -> Iterator[Env]:
             env = _wrapped(env, wrapper)
         if limit is not None:
             env = _limited(env, limit)
-        env = Episodes(env, seed)
+        env = Episodes(env, seed, limit is not None)
         if is_a(env, "CliffWalkingEnv"):
             layers_of(env)[-2].env = Falls(env.unwrapped)
         yield env
@@ -187,6 +189,17 @@ def time_limit_of(env: Env) -> int | None:
     """The number of steps after which an episode is truncated."""
     limit = min((getattr(clock.layer, clock.limit) for clock in clocks_of(env)), default=_NEVER)
     return None if limit == _NEVER else int(limit)
+
+
+def interface_of(env: Env, observations: Sequence[object], shown: Ints, masks: Any) -> Interface:
+    return Interface(
+        spaces=Spaces(env.observation_space, env.action_space),
+        observations=observations,
+        shown=shown,
+        masks=masks,
+        time_limit=time_limit_of(env),
+        limit_was_given=isinstance(env, Episodes) and env.limit_was_given,
+    )
 
 
 def mask_of(env: Env, info: Mapping[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """An `Mdp` from traced states and steps."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,7 @@ from gymnasium.spaces import Discrete
 from verixrl.core.arrays import Ints
 from verixrl.core.assembly import assemble
 from verixrl.core.floats import recovered
-from verixrl.core.interface import Interface, Spaces
+from verixrl.core.interface import Interface
 from verixrl.core.mdp import Mdp, row_keys
 from verixrl.core.names import identifier
 from verixrl.core.states import Variable
@@ -17,7 +18,7 @@ from verixrl.core.terms import Term, constant
 from verixrl.simulators.branching import Arrival, Brancher
 from verixrl.simulators.draws import Chance, Untraceable
 from verixrl.simulators.gym_making import name_of
-from verixrl.simulators.live import time_limit_of
+from verixrl.simulators.live import interface_of
 from verixrl.simulators.state_graph import Row
 
 _DEDUCTION = "Success pays 1 here, without MiniGrid's deduction for the steps taken."
@@ -89,14 +90,11 @@ def _interface(brancher: Brancher, states: Sequence[Arrival]) -> Interface:
         if any(len(sight.mask or free) != len(free) for sight in sights):
             raise Untraceable(f"its action mask must have {len(free)} entries")
         masks = np.frombuffer(b"".join(s.mask or free for s in sights), bool).reshape(-1, len(free))
-    limit = time_limit_of(env)
-    notes = [_DEDUCTION] * (brancher.deducts and limit is not None)
-    return Interface(
-        spaces=Spaces(env.observation_space, env.action_space),
-        observations=list(map(brancher.snapshots.thawed, places)),
-        shown=np.array(shown),
-        masks=masks,
-        time_limit=limit,
+    observations = list(map(brancher.snapshots.thawed, places))
+    interface = interface_of(env, observations, np.array(shown), masks)
+    notes = [_DEDUCTION] * (brancher.deducts and interface.time_limit is not None)
+    return replace(
+        interface,
         has_clock=brancher.clocked,
         reward_notes=tuple(notes),
         notes=(_ASSUMPTION,) * (brancher.meaning.naming is not None),

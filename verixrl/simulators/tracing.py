@@ -1,7 +1,9 @@
 """The exact model of a Gymnasium environment, from its own code."""
 
+import gc
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -23,6 +25,8 @@ from verixrl.simulators.state_graph import StateGraph
 from verixrl.simulators.traced_models import traced_model
 
 Found = TypeVar("Found")
+
+_ALLOCATIONS = 200_000
 
 
 def environment_model(source: Any, flags: Mapping[str, Any], workers: Workers | None) -> Mdp:
@@ -50,7 +54,7 @@ def traced(
     name = name_of(env)
     limit = whole_number(flags.get("max_states"), "`max_states` must be a positive number", 1)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _collecting_rarely():
             return _traced(env, flags, explore, workers or Workers(), limit, timed_rewards)
     except Untraceable as cause:
         raise NotFiniteError(
@@ -68,6 +72,17 @@ def traced(
         place = f"{trace.tb_frame.f_code.co_filename}, line {trace.tb_lineno}"
         cause_text = f"{type(error).__name__}: {str(error)[:300].rstrip('.')}"
         raise InputError.at(name, None, f"its code raised {cause_text} ({place}).") from error
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Snapshots are millions of tuples, whose search for cycles took a quarter of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(max(usual[0], _ALLOCATIONS), *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _traced(

@@ -44,15 +44,26 @@ def is_environment(model: ModelSource) -> bool:
     return isinstance(model, Environment) or (isinstance(model, str) and model.startswith("gym:"))
 
 
+def require_environment_flags(flags: ModelFlags) -> None:
+    require_gymnasium()
+    _require_known(flags)
+    refuse(flags, "simulator", "anything but a file from `verixrl sample`")
+    refuse(flags, "slip reward cost", "an environment", "Its own settings go in `const`.")
+
+
+def _require_known(flags: ModelFlags) -> None:
+    for name in flags.keys() - ModelFlags.__annotations__.keys():
+        known = ", ".join(ModelFlags.__annotations__)
+        raise TypeError(f"unexpected keyword argument {name!r}; the model flags are {known}")
+
+
 def open_model(
     model: ModelSource,
     flags: ModelFlags,
     needs: Needs | None = None,
     workers: Workers | None = None,
 ) -> Mdp:
-    for name in flags.keys() - ModelFlags.__annotations__.keys():
-        known = ", ".join(ModelFlags.__annotations__)
-        raise TypeError(f"unexpected keyword argument {name!r}; the model flags are {known}")
+    _require_known(flags)
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
         refuse(flags, "simulator", "anything but a file from `verixrl sample`")
     if not is_environment(model):
@@ -67,10 +78,9 @@ def open_model(
         refuse(flags, fixed, "a model that is built", "Pass it to load().")
         return _noting(model.origin, adjusted(model, flags), flags)
     if is_environment(model):
-        require_gymnasium()
+        require_environment_flags(flags)
         from verixrl.simulators.tracing import environment_model
 
-        refuse(flags, "slip reward cost", "an environment", "Its own settings go in `const`.")
         return adjusted(environment_model(model, flags, workers), flags)
     if not isinstance(model, str | os.PathLike):
         raise InputError(
