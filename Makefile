@@ -21,6 +21,7 @@ proofs:
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/large.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

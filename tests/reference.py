@@ -86,6 +86,32 @@ def extreme_reach(model, live, wanted, best):
     return {state: best(result[state] for result in results) for state in live}
 
 
+def long_run(model, policy):
+    """A policy's reward per step: each recurrent state's is that of a round trip from it."""
+    ahead = {}
+    for state in model:
+        seen = ahead[state] = [state]
+        for each in seen:
+            seen += [target for target in model[each][policy[each]][1] if target not in seen]
+    gains, timed = {}, {s: {a: (1, to) for a, (_, to) in model[s].items()} for s in model}
+    for state in (s for s in model if all(s in ahead[target] for target in ahead[s])):
+        away, trip = {s: policy[s] for s in ahead[state] if s != state}, []
+        for paying in (model, timed):
+            (reward, to), back = paying[state][policy[state]], evaluate(paying, away, 1)
+            trip.append(Fraction(reward) + sum(p * back.get(t, 0) for t, p in to.items()))
+        gains[state] = trip[0] / trip[1]
+    passing = {state: policy[state] for state in model if state not in gains}
+    return gains | evaluate(unrewarded(model), passing, 1, gains.get)
+
+
+def reward_until(model, policy, target):
+    """Infinite, as in PRISM, where the target may be missed."""
+    live = {state: action for state, action in policy.items() if state not in target}
+    sure = {state for state, p in reach(model, live, target).items() if p == 1}
+    values = evaluate(model, {state: live[state] for state in sure}, 1)
+    return [0 if state in target else values.get(state, float("inf")) for state in model]
+
+
 def alternative_value(model, gamma, local_policy, benchmark_policy):
     """Definition 13, evaluated on the whole augmented model."""
     augmented, policy = {}, {}

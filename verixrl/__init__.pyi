@@ -1,5 +1,7 @@
 from .agents.loading import load_policy as load_policy
 from .checks.api import check as check
+from .checks.batch import CheckAllResult as CheckAllResult
+from .checks.batch import check_all as check_all
 from .checks.result import CheckResult as CheckResult
 from .checks.statistical_result import StatisticalResult as StatisticalResult
 from .core.agent import Agent as Agent

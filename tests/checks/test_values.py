@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 from fractions import Fraction
 from itertools import product
 
@@ -44,14 +45,6 @@ def plain(found):
     return [each if isinstance(each, float) else each.lower for each in values]
 
 
-def chain_reward(model, policy, target):
-    """The reward until the target; infinite, as in PRISM, where that may be missed."""
-    live = {state: action for state, action in policy.items() if state not in target}
-    sure = {state for state, p in reference.reach(model, live, target).items() if p == 1}
-    values = reference.evaluate(model, {state: live[state] for state in sure}, 1)
-    return [0 if state in target else values.get(state, math.inf) for state in model]
-
-
 def policies(model):
     return (dict(zip(model, each, strict=True)) for each in product(*model.values()))
 
@@ -78,10 +71,46 @@ def test_until_matches_every_policy_tried(seed, best):
 def test_reward_until_a_target_matches_every_policy_tried(seed, best):
     model, mdp = labelled(seed, 5)
     target = set(np.flatnonzero(mdp.labels["c"]))
-    tried = [chain_reward(model, policy, target) for policy in policies(model)]
+    tried = [reference.reward_until(model, policy, target) for policy in policies(model)]
     found = answers(mdp, query := f'R{best.__name__}=? [F "c"]')
     assert plain(found) == list(map(best, zip(*tried, strict=True)))
     assert plain(answers(mdp, query, policy=Policy.taking(mdp, found.choices))) == plain(found)
+    loose = answers(mdp, query, exact=False)
+    assert all(
+        x == loose[s] if x == math.inf else x in loose[s] for s, x in enumerate(plain(found))
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("best", [max, min])
+def test_long_run_averages_match_every_policy_tried(seed, best):
+    model, mdp = labelled(seed, 5, rewards=(0, 0, 1, Fraction(1, 3), -2 * (seed % 2)), actions=2)
+    there = {s: {a: (int(mdp.labels["c"][s]), x[1]) for a, x in model[s].items()} for s in model}
+    for query, paying in (("R%s=? [S]", model), ('S%s=? ["c"]', there)):
+        tried = [reference.long_run(paying, policy) for policy in policies(model)]
+        expected = [best(each[state] for each in tried) for state in model]
+        assert plain(answers(mdp, query % best.__name__)) == expected
+        loose = answers(mdp, query % best.__name__, exact=False)
+        for state, value in enumerate(expected):
+            assert value in loose[state]
+            assert loose[state].upper - loose[state].lower < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_e_and_a_match_their_fixed_points(seed):
+    model, mdp = labelled(seed)
+    a, b = (set(np.flatnonzero(mdp.labels[name])) for name in "ab")
+    after = {s: {t for _, to in model[s].values() for t in to} for s in model}
+    for letter, some in (("E", any), ("A", all)):
+        until, always = set(), set(model)
+        for _ in model:
+            until = b | {s for s in a if some(t in until for t in after[s])}
+            always = {s for s in a if some(t in always for t in after[s])}
+        twice = {s for s in model if some(u in b for t in after[s] for u in after[t])}
+        paths = {'"a" U "b"': until, 'G "a"': always, 'G G "a"': always, 'X X "b"': twice}
+        for path, expected in (paths | {'F=2 "b"': twice}).items():
+            found = Checker(mdp, None, None).where(parse_property(f"{letter} [{path}]"))
+            assert set(np.flatnonzero(found)) == expected
 
 
 @pytest.mark.parametrize("best", [max, min])
@@ -97,7 +126,9 @@ def test_rewards_of_both_signs_match_every_policy_tried(best, path):
             continue
         target = set(np.flatnonzero(mdp.labels["c"]))
         tried = [
-            chain_reward(model, policy, target) if path != "C" else chain_total(model, policy)
+            reference.reward_until(model, policy, target)
+            if path != "C"
+            else chain_total(model, policy)
             for policy in policies(model)
         ]
         for state, value in enumerate(plain(found)):
@@ -109,7 +140,9 @@ def test_rewards_of_both_signs_match_every_policy_tried(best, path):
                 assert value == best(finite)
                 taken = {s: mdp.action(choice) for s, choice in enumerate(found.choices)}
                 own = (
-                    chain_total(model, taken) if path == "C" else chain_reward(model, taken, target)
+                    chain_total(model, taken)
+                    if path == "C"
+                    else reference.reward_until(model, taken, target)
                 )
                 assert own[state] == value, (seed, query)
                 defined += 1
@@ -121,7 +154,7 @@ def chain_total(model, policy):
     paying = {state for state in model if model[state][policy[state]][0]}
     others = {state: action for state, action in policy.items() if state not in paying}
     done = {state for state, p in reference.reach(model, others, paying).items() if p == 0}
-    return chain_reward(model, policy, done)
+    return reference.reward_until(model, policy, done)
 
 
 # Each pair is ours, and the same in the syntax that Storm has.
@@ -229,12 +262,14 @@ def test_a_bound_within_the_enclosure_is_settled_by_fractions(monkeypatch):
     assert check(mdp_of(WEATHER), "P>5/16 [F=2 s=1]").value is False
 
 
-def test_a_long_walk_is_enclosed_around_its_closed_form():
+def test_a_long_walk_is_enclosed_around_its_closed_form(monkeypatch):
     n, up = 1500, Fraction(2, 3)
     walk = {s: {"a": (Fraction(1), {s - 1: 1 - up, s + 1: up})} for s in range(1, n)}
     walk = {0: {"a": (0, {0: Fraction(1)})}, **walk, n: {"a": (0, {n: Fraction(1)})}}
     mdp, ruin = mdp_of(walk, initial={1: Fraction(1)}), Fraction(1, 2)
     winning = (1 - ruin) / (1 - ruin**n)
+    assert check(mdp, f"P=? [F s={n}]").value.lower == winning
+    monkeypatch.setattr(sys.modules["verixrl.solvers.solve"], "SHORT_FRACTIONS_LIMIT", 0)
     found = check(mdp, f"P=? [F s={n}]")
     assert not found.is_exact
     assert winning in found.value

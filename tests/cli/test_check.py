@@ -53,8 +53,7 @@ def test_the_published_results(shared):
         if isinstance(expected := each["published_value"], bool):
             assert value is expected, each
         else:
-            assert Fraction(expected) in value, each
-            assert value.upper - value.lower <= value.upper / 10**8, each
+            assert value.lower == Fraction(expected) == value.upper, each
 
 
 @pytest.mark.parametrize(

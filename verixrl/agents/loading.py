@@ -19,6 +19,7 @@ from verixrl.agents.functions import AgentAdapter, FunctionAdapter
 from verixrl.agents.onnx_graphs import onnx_adapter
 from verixrl.agents.orders import ActionOrder, in_order, places_of, require_no_order
 from verixrl.agents.predictors import Predictor
+from verixrl.agents.strategies import STRATEGY_SUFFIXES, is_strategy, read_strategy
 from verixrl.agents.user_code import named_object
 from verixrl.core.agent import Adapter, Agent, TableAgent
 from verixrl.core.arrays import Mask
@@ -32,7 +33,7 @@ from verixrl.solvers.graph import reachable
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.loading import ModelSource, open_model
 
-_TABLES = (".csv", ".tsv", ".txt")
+_TABLES = (".csv", ".tsv", ".txt", *STRATEGY_SUFFIXES)
 
 
 @runtime_checkable
@@ -94,12 +95,14 @@ def open_policy(
     everywhere: bool = False,
     sampled: bool = False,
     action_order: ActionOrder = None,
+    undecided: Callable[[Mdp], Mask] | None = None,
 ) -> Policy:
     """The agent's policy on this model or, if it has memory, on their product.
 
     The agent must say what it does wherever it can arrive and has a choice or, with `everywhere`,
     wherever any policy can arrive. In the remaining states it takes the first action.
     `action_order` names the agent's columns or action numbers, if they are not the model's.
+    `undecided` gives the states in which the question is still open; only those need an action.
     """
     agent, name, sampled = _resolved(source, sampled, action_order)
     if isinstance(agent, TableAgent):
@@ -110,7 +113,12 @@ def open_policy(
             _require_unreached(mdp, ~agent.covered, "the agent")
         return moved
     if isinstance(agent, Path) and agent.suffix.lower() in _TABLES and not sampled:
-        policy, given = read_policy(in_order(mdp, action_order), agent, action_order is not None)
+        if is_strategy(agent):
+            policy, given = read_strategy(mdp, agent)
+        else:
+            policy, given = read_policy(
+                in_order(mdp, action_order), agent, action_order is not None
+            )
         policy = replace(policy, model=mdp, reading=f"The agent was read as {policy.reading}.")
     else:
         setting = _setting(name, mdp.actions, action_order, sampled)
@@ -122,19 +130,24 @@ def open_policy(
     silent = deciding(model) & ~given
     if not silent.any():
         return policy
-    _require_unreached(
-        model if everywhere else _moves(policy, silent), silent, name, policy.reading
-    )
+    matters = undecided(model) if undecided else np.ones(model.n_states, bool)
+    walked = model if everywhere else _moves(policy, silent | ~matters)
+    _require_unreached(walked, silent & matters, name, policy.reading)
     return replace(policy, covered=~silent)
 
 
 def optional_policy(
-    mdp: Mdp, source: PolicySource | None, order: ActionOrder, *, everywhere: bool = False
+    mdp: Mdp,
+    source: PolicySource | None,
+    order: ActionOrder,
+    *,
+    everywhere: bool = False,
+    undecided: Callable[[Mdp], Mask] | None = None,
 ) -> Policy | None:
     if source is None:
         require_no_order(order)
         return None
-    return open_policy(mdp, source, everywhere=everywhere, action_order=order)
+    return open_policy(mdp, source, everywhere=everywhere, action_order=order, undecided=undecided)
 
 
 def _resolved(source: object, sampled: bool, order: ActionOrder) -> tuple[object, str, bool]:
@@ -208,7 +221,8 @@ def _adapter(agent: object, setting: Setting) -> BaseAdapter:
         case Path():
             cause = (
                 "unknown kind of agent. Use a table (.csv), a Q-table (.npy), an ONNX network "
-                "(.onnx), a Stable-Baselines3 checkpoint (.zip), or py:FILE.py:NAME."
+                "(.onnx), a Stable-Baselines3 checkpoint (.zip), a strategy of PRISM (.strat) or "
+                "Storm (.json), or py:FILE.py:NAME."
             )
         case Agent():
             return AgentAdapter(agent, setting)

@@ -14,6 +14,7 @@ from verixrl.checks.live import check_live, reads_steps
 from verixrl.checks.result import CheckResult, require_direction
 from verixrl.checks.statistical import RewardRange, Settings
 from verixrl.checks.statistical_result import StatisticalResult
+from verixrl.checks.verdicts import undecided
 from verixrl.core.errors import InputError, NotFiniteError
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
@@ -109,7 +110,8 @@ def check(
                 mdp, agent = open_environment(model, flags, term, policy, action_order, workers)
             else:
                 mdp = open_model(model, flags, needs)
-                agent = optional_policy(mdp, policy, action_order)
+                matters = partial(undecided, term)
+                agent = optional_policy(mdp, policy, action_order, undecided=matters)
         except NotFiniteError as error:
             if live is None:
                 raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from verixrl.checks.outcomes import Quantity
+from verixrl.checks.outcomes import Quantity, Range
 from verixrl.core.enclosure import Enclosure
 from verixrl.formats.documents import document, number
 
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def to_json(found: CheckResult) -> str:
-    def written(value: Quantity | bool | None) -> Any:
+    def written(value: Quantity | bool | Range | None) -> Any:
+        if isinstance(value, Range):
+            return list(map(written, value))
         if isinstance(value, Enclosure):
             return number(value, found.forced_exact)
         return str(value) if isinstance(value, float) else value

@@ -8,7 +8,6 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.checks.monitors import Monitor, monitor_of
-from verixrl.checks.temporal import automaton_of
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.rationals import proportion
@@ -64,7 +63,9 @@ class Question:
             not isinstance(term, Measure)
             or term.symbol == "steady"
             or term.path.symbol in ("instant", "average")
-            or any(isinstance(x, Measure) or x.symbol in ("filter", "exists") for x in inner)
+            or any(
+                isinstance(x, Measure) or x.symbol in ("filter", "exists", "forall") for x in inner
+            )
         ):
             raise TermError(
                 "runs can answer one P, R or T operator about whole episodes, with no other "
@@ -82,13 +83,10 @@ class Question:
         if collects:
             path = Term("F", (FALSE,), steps=path.steps)
         needs_arrival = term.symbol != "probability" and not collects
-        is_reach = path.symbol == "F" and not path.operands[0].is_temporal
-        if needs_arrival and not is_reach and not automaton_of(path, constants).shape.is_cosafe:
-            raise TermError("a time or a reward needs a target, made of F, X and U")
         return cls(
             measure=term,
             threshold=constants.threshold(term) if term.comparison else None,
-            monitor=monitor_of(path, constants),
+            monitor=monitor_of(path, constants, needs_arrival),
             needs_arrival=needs_arrival,
             discount=float(discount),
             last_step=last_step,

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from verixrl.checks.temporal import automaton_of
+from verixrl.checks.temporal import automaton_of, reward_automaton
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.terms import Term, as_until
 from verixrl.logic.automata import LOST, WON, Automaton
@@ -17,8 +17,11 @@ class Monitor(Protocol):
         """Each episode's next memory, from 0 at first. It is WON or LOST where it is `over`."""
 
 
-def monitor_of(path: Term, constants: Scope) -> Monitor:
+def monitor_of(path: Term, constants: Scope, is_target: bool) -> Monitor:
+    """A target is the path of a time or a reward."""
     until, negation = as_until(path)
+    if is_target and (path.symbol != "F" or path.operands[0].is_temporal):
+        return _AutomatonMonitor(reward_automaton(path, constants))
     if until.symbol != "U" or any(each.is_temporal for each in until.operands):
         return _AutomatonMonitor(automaton_of(path, constants))
     hold, goal = until.operands

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property, partial, reduce
 from typing import cast
 
@@ -20,7 +21,8 @@ from verixrl.logic import arithmetic
 from verixrl.logic.evaluation import Column, Scope, column, columns_of
 from verixrl.logic.parsing import TermError
 from verixrl.solvers import Values, graph, optimum, step_bounds
-from verixrl.solvers.structure import is_chain
+from verixrl.solvers.averages import long_run_averages, long_run_shares
+from verixrl.solvers.structure import as_graph, is_chain
 
 _NEGLIGIBLE_BESIDE_AN_AGENT = 1e-30
 _LETTERS = {"probability": "P", "reward": "R", "time": "T", "steady": "S"}
@@ -43,14 +45,22 @@ class Checker(Scope):
     def reachable(self) -> Mask:
         return graph.reachable(self.followed)
 
+    @cached_property
+    def graph(self) -> Mdp:
+        return as_graph(self.followed)
+
     def leaf(self, term: Term, rows: Ints) -> Column:
+        if term.symbol == "filter" and term.name.startswith("print"):
+            return self.values(term.operands[0], rows)
         if term.symbol == "filter":
             value = self._filtered(term)
             return (np.array([value]) if isinstance(value, bool) else column([value])).repeat(
                 len(rows)
             )
         if term.symbol in ("exists", "forall"):
-            raise TermError("E and A are not operators that verixrl has; use P, R, T, S or filter")
+            exists, nowhere = term.symbol == "exists", np.zeros(self.count, bool)
+            found = self._probability(self.graph, term.operands[0], exists, nowhere, 0, False)
+            return found.meeting(">", Fraction(0), nowhere)[rows]
         if not isinstance(term, Measure):
             return super().leaf(term, rows)
         needed = self.followed.mask(rows) & self.reachable
@@ -87,14 +97,17 @@ class Checker(Scope):
             )
         if measure.symbol == "probability":
             negligible = 0 if forced is None else _NEGLIGIBLE_BESIDE_AN_AGENT
-            return self._probability(mdp, measure.path, maximize, needed, negligible)
+            return self._probability(mdp, measure.path, maximize, needed, negligible, self.exact)
         if measure.symbol == "steady":
-            time_there = Rationals.where(self.where(measure.path)[mdp.choice_states], 1)
-            return Answers(_average(mdp, time_there, maximize))
+            shares = long_run_shares(mdp, self.where(measure.path), maximize, self.exact)
+            # As a reward, since an enclosure that touches 0 or 1 may hold just that.
+            return Answers(shares, infinite=np.zeros(mdp.n_states, np.int64))
         return self._reward(mdp, measure, maximize)
 
     def _filtered(self, term: Term) -> arithmetic.Scalar | bool:
         kind, (inner, condition) = term.name, term.operands
+        if kind == "range":
+            raise TermError("a range is two numbers, so it must be the whole property", term.place)
         among = self.where(condition) & self.reachable
         rows = np.flatnonzero(among)
         if kind in ("count", "forall", "exists"):
@@ -116,21 +129,27 @@ class Checker(Scope):
         return arithmetic.binary("/", sys.maxsize, total, len(rows) if kind == "avg" else 1)
 
     def _probability(
-        self, mdp: Mdp, path: Term, maximize: bool, needed: Mask, negligible: float
+        self,
+        mdp: Mdp,
+        path: Term,
+        maximize: bool,
+        needed: Mask,
+        negligible: float,
+        exact: bool | None,
     ) -> Answers:
         until, negation = as_until(path)
         if until.symbol != "U" or any(each.is_temporal for each in until.operands):
-            return temporal.probability(mdp, path, self, maximize, needed, self.exact)
+            return temporal.probability(mdp, path, self, maximize, needed, exact)
         maximize = maximize != negation
         hold, goal = map(self.where, until.operands)
         first, last = self.steps(until)
         if last is None and not first:
-            found = unbounded.until(mdp, hold, goal, maximize, needed, self.exact, negligible)
+            found = unbounded.until(mdp, hold, goal, maximize, needed, exact, negligible)
         else:
-            after = partial(step_bounds.chances_after, mdp, maximize=maximize, exact=self.exact)
+            after = partial(step_bounds.chances_after, mdp, maximize=maximize, exact=exact)
             everywhere = np.ones(mdp.n_states, bool)
             if last is None:
-                values = unbounded.until(mdp, hold, goal, maximize, everywhere, self.exact).values
+                values = unbounded.until(mdp, hold, goal, maximize, everywhere, exact).values
             else:
                 values = after(Values.indicator(goal), hold & ~goal & ~mdp.absorbing, last - first)
             if first:
@@ -154,7 +173,7 @@ class Checker(Scope):
                 after(Values.indicator(~everywhere), everywhere, rewards, steps), None, finite
             )
         if path.symbol == "average":
-            return Answers(_average(mdp, rewards, maximize), infinite=finite)
+            return Answers(long_run_averages(mdp, rewards, maximize, self.exact), infinite=finite)
         if path.symbol == "discounted":
             gamma = self.number(path.operands[0]) if path.operands else mdp.gamma
             gamma = proportion(gamma, "a discount", below_one=True)
@@ -187,9 +206,3 @@ class Checker(Scope):
                 model.name, None, "I=k needs rewards of states, and these depend on the action."
             )
         return rewards.take(first)
-
-
-def _average(mdp: Mdp, rewards: Rationals, maximize: bool) -> Values:
-    from verixrl.storm.averages import long_run_averages
-
-    return Values.of(long_run_averages(mdp, rewards, maximize))

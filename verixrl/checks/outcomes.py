@@ -3,18 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from verixrl.core.arrays import Floats, Ints
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
 from verixrl.core.states import State
 
-if TYPE_CHECKING:
-    pass
-
 Quantity = Enclosure | float
 """A float is always infinite."""
+
+
+class Range(NamedTuple):
+    """The answer to `filter(range, ...)`."""
+
+    least: Quantity
+    greatest: Quantity
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class TimeLimit:
 class Outcome:
     """The part of the findings that depends on the property."""
 
-    value: Quantity | bool
+    value: Quantity | bool | Range
     """The answer: the agent's if there is one, and a mean if there are several initial states."""
     quantity: Quantity | None = None
     """The number asked for, or the one that a bound was compared with at its worst start."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 
 from verixrl.checks import document, text
-from verixrl.checks.outcomes import Outcome
+from verixrl.checks.outcomes import Outcome, Range
 from verixrl.checks.verdicts import outcome_of
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CheckResult(Outcome, Result):
-    """`value` is an `Enclosure`, a Boolean, or an infinite float."""
+    """`value` is an `Enclosure`, a Boolean, an infinite float, or for a range two numbers."""
 
     query: str
     """The property, as it was given."""
@@ -36,7 +36,8 @@ class CheckResult(Outcome, Result):
 
     @property
     def is_exact(self) -> bool:
-        numbers = self.value, self.quantity, self.minimum, self.maximum
+        values = self.value if isinstance(self.value, Range) else [self.value]
+        numbers = *values, self.quantity, self.minimum, self.maximum
         return not self.caveat and all(x.is_exact for x in numbers if isinstance(x, Enclosure))
 
     @property

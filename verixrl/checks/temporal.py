@@ -10,7 +10,7 @@ from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.core.terms import Term, as_until, constant, negated
+from verixrl.core.terms import FALSE, TRUE, Term, as_until, constant, negated
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.product import product
@@ -38,12 +38,7 @@ def probability(
 def reward(
     mdp: Mdp, path: Term, scope: Scope, rewards: Rationals, maximize: bool, exact: bool | None
 ) -> Answers:
-    """The reward until the formula is certain to hold."""
-    paired = product(mdp, automaton_of(path, scope), scope)
-    if not paired.automaton.shape.is_cosafe:
-        raise InputError(
-            "a reward needs a path formula that a finite run can fulfil, made of F, X and U."
-        )
+    paired = product(mdp, reward_automaton(path, scope), scope)
     found = unbounded.reward(
         paired.model, rewards.take(paired.choices), paired.won, maximize, exact
     )
@@ -53,6 +48,45 @@ def reward(
 
 def automaton_of(path: Term, scope: Scope) -> Automaton:
     return Automaton.of_path(_with_bounds(path, scope))
+
+
+def reward_automaton(path: Term, scope: Scope) -> Automaton:
+    """It accepts once the run so far shows that the formula holds: X X true takes two steps."""
+    return Automaton.of_path(_positive(_with_bounds(path, scope), True))
+
+
+def _positive(path: Term, holds: bool) -> Term:
+    """The formula or its negation, with no negation above a condition.
+
+    To Spot each condition is then unrelated to the others, so it concludes nothing about states
+    that the run has yet to reach.
+    """
+    symbol, operands = path.symbol, path.operands
+    if not path.is_temporal:
+        condition = path if holds else negated(path)
+        return Term("!", (FALSE,)) if condition == TRUE else condition
+    if symbol == "!":
+        return _positive(operands[0], not holds)
+    if symbol == "=>":
+        return _positive(Term("|", (Term("!", operands[:1]), operands[1])), holds)
+    if symbol == "<=>":
+        return _positive(Term("&", (Term("=>", operands), Term("=>", operands[::-1]))), holds)
+    if symbol in ("&", "|", "X"):
+        dual = symbol if holds else {"&": "|", "|": "&", "X": "X"}[symbol]
+        return Term(dual, tuple(_positive(each, holds) for each in operands))
+    until, negation = as_until(path)
+    hold, goal = (_positive(each, holds != negation) for each in until.operands)
+    if holds != negation:
+        return replace(until, operands=(hold, goal))
+    if (last := until.steps[1]) is None:
+        raise InputError(
+            "a time or a reward needs a target that a finite run can fulfil, made of F, X and U."
+        )
+    unrolled, first = goal, (until.steps[0] or constant(0)).number
+    for step in reversed(range(int(last.number))):
+        unrolled = Term("|", (hold, Term("X", (unrolled,))))
+        unrolled = unrolled if step < first else Term("&", (goal, unrolled))
+    return unrolled
 
 
 def _with_bounds(path: Term, scope: Scope) -> Term:

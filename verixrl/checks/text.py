@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 from rich.text import Text
 
-from verixrl.checks.outcomes import Quantity, Violation
+from verixrl.checks.outcomes import Quantity, Range, Violation
 from verixrl.core.enclosure import Enclosure, rounded
 from verixrl.core.intervals import Estimated
 from verixrl.core.mdp import Mdp
@@ -73,6 +73,8 @@ def headline(found: CheckResult) -> str:
     if isinstance(found.value, bool):
         return f"{subject}: {query} is {str(found.value).lower()}."
     hedge = ", by the sampled model's estimate" if found.caveat else ""
+    if isinstance(found.value, Range):
+        return f"{subject}: {query} is from {' to '.join(map(quantity_text, found.value))}{hedge}."
     return f"{subject}: {query} is {quantity_text(found.value)}{hedge}."
 
 

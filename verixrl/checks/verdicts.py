@@ -5,23 +5,28 @@ every initial state.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 
 from verixrl.checks.answers import Answers
 from verixrl.checks.operators import Checker
-from verixrl.checks.outcomes import Outcome, Quantity, Step, Violation, weighted_sum
+from verixrl.checks.outcomes import Outcome, Quantity, Range, Step, Violation, weighted_sum
 from verixrl.checks.paths import likeliest
+from verixrl.checks.text import quantity_text
 from verixrl.checks.unbounded import EXACT_STATES, allowance
-from verixrl.core.arrays import Ints
+from verixrl.core.arrays import Ints, Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import BugError, InputError, UndecidedError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Measure, Term
-from verixrl.solvers import EXACT_LIMIT, NotProvenError
+from verixrl.logic.arithmetic import Scalar
+from verixrl.prism.needs import decided_at
+from verixrl.solvers import EXACT_LIMIT, NotProvenError, graph
 from verixrl.storm.isolation import OverBudgetError, isolated
 
 
@@ -32,11 +37,24 @@ def outcome_of(term: Term, model: Mdp, policy: Policy | None, exact: bool) -> Ou
             raise BugError("the agent reaches a state that was not explored.")
         if isinstance(term, Measure):
             return _measured(checker, term)
-        return Outcome(value=_at_starts(checker, term))
+        if term.symbol == "filter" and term.name == "range":
+            ends = (_at_starts(checker, replace(term, name=end)) for end in ("min", "max"))
+            return Outcome(value=Range(*cast(Iterator[Quantity], ends)))
+        return Outcome(value=_at_starts(checker, term), notes=tuple(_printed(checker, term)))
     except (UndecidedError, NotProvenError) as error:
         if not exact and model.n_states <= EXACT_STATES:
             return outcome_of(term, model, policy, True)
         raise _reworded(error) from None
+
+
+def undecided(term: Term, model: Mdp) -> Mask:
+    """The states in which an action can still matter. Model checkers export none for the others."""
+    is_reward = isinstance(term, Measure) and term.symbol == "reward"
+    stop = decided_at(replace(term, symbol="time") if is_reward else term)
+    if stop is None or model.estimate or model.unexplored is not None:
+        return np.ones(model.n_states, bool)
+    goal, failed = map(Checker(model, None, None).where, stop.operands)
+    return graph.steps_to(model, goal, ~failed) > 0
 
 
 def _reworded(error: InputError) -> InputError:
@@ -132,10 +150,28 @@ def _chance(mdp: Mdp, choice: int, successor: int) -> Fraction:
     )
 
 
+def _printed(checker: Checker, term: Term) -> Iterator[str]:
+    """A line for each state of a `print` filter, which leaves out 0 and false, or a `printall`."""
+    for each in term.walk():
+        if each.symbol == "filter" and each.name.startswith("print"):
+            rows = np.flatnonzero(checker.where(each.operands[1]) & checker.reachable)
+            for row, value in zip(rows.tolist(), checker.values(each, rows).tolist(), strict=True):
+                if value != 0 or each.name == "printall":
+                    shown = (
+                        str(value).lower()
+                        if isinstance(value, bool)
+                        else quantity_text(_quantity(value))
+                    )
+                    yield f"{checker.model.describe(row)}: {shown}"
+
+
+def _quantity(value: Scalar) -> Quantity:
+    return value if isinstance(value, float) else Enclosure.of(value)
+
+
 def _at_starts(checker: Checker, term: Term) -> Quantity | bool:
     starts = checker.followed.initial
     found = checker.values(term, np.array(list(starts)))
     if found.dtype == bool:
         return bool(found.all())
-    values = (each if isinstance(each, float) else Enclosure.of(each) for each in found.tolist())
-    return weighted_sum(zip(values, starts.values(), strict=True))
+    return weighted_sum(zip(map(_quantity, found.tolist()), starts.values(), strict=True))

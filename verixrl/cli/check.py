@@ -1,5 +1,6 @@
 """`verixrl check`."""
 
+import inspect
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,9 @@ import verixrl
 from verixrl.cli.common import ActionOrder, Exact, Json, Model, called, show
 from verixrl.cli.outputs import Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
+from verixrl.core.errors import InputError
+
+_PROPERTY_FILES = (".props", ".pctl", ".prctl", ".csl")
 
 
 def _statistical(metavar: str, text: str) -> Any:
@@ -20,7 +24,8 @@ def check(
     property: Annotated[
         str,
         typer.Argument(
-            metavar="PROPERTY", help="""In PRISM's language, such as 'Pmax=? [F "goal"]'."""
+            metavar="PROPERTY",
+            help="""In PRISM's language, such as 'Pmax=? [F "goal"]', or a .props file.""",
         ),
     ],
     policy: Annotated[
@@ -51,9 +56,20 @@ def check(
     **flags: Any,
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
+    if Path(property).suffix.lower() in _PROPERTY_FILES:
+        return _check_all(locals())
     outputs = Outputs(report, plot, table=save_policy)
     result = called(verixrl.check, locals())
     from verixrl.formats.policy_tables import policy_csv
 
     outputs.save(result, policy_csv(result.optimal_policy) if save_policy else "")
     show(result, as_json, passed=result.value is not False)
+
+
+def _check_all(arguments: dict[str, Any]) -> None:
+    arguments["properties"], as_json = arguments.pop("property"), arguments.pop("as_json")
+    for name in sorted(arguments.keys() - inspect.signature(verixrl.check_all).parameters):
+        if arguments.pop(name) != inspect.signature(check).parameters[name].default:
+            raise InputError(f"`{name}` is for one property. Give that instead of a file.")
+    result = called(verixrl.check_all, arguments)
+    show(result, as_json, passed=result.passed)

@@ -36,7 +36,7 @@ def bare_kernel(function: Function) -> Function:
     return kernel(function, _nrt=False, forceinline=True)
 
 
-def offsets(counts: Ints) -> Ints:
+def offsets(counts: Ints | Mask) -> Ints:
     """Where each group starts, given the groups' sizes; the last entry is the total."""
     starts = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=starts[1:])
@@ -62,11 +62,10 @@ def members(starts: Ints, groups: Ints) -> tuple[Ints, Ints]:
 
 def first_true(mask: Mask, starts: Ints) -> Ints:
     """The first marked member of each group. Every group must have one."""
-    marked = np.flatnonzero(mask)
-    return marked[np.searchsorted(marked, starts[:-1])]
+    return np.flatnonzero(mask)[offsets(mask)[starts[:-1]]]
 
 
-def first_largest(values: Ints | Floats, starts: Ints) -> Ints:
+def first_largest(values: Ints | Floats | Mask, starts: Ints) -> Ints:
     """The first member of each non-empty group that has the group's largest value."""
     return first_true(values >= np.maximum.reduceat(values, starts[:-1])[owners(starts)], starts)
 

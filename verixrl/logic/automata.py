@@ -34,8 +34,6 @@ class Shape:
     """The next state, by undecided state and by the conditions that hold, as binary digits."""
     priorities: Ints
     """By the automaton's `number`."""
-    is_cosafe: bool
-    """Whether every accepted run reaches WON."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +153,7 @@ def _translated(shape: Term, conditions: int) -> Shape:
             f"a formula may have {MAX_CONDITIONS} conditions, not {conditions}. "
             "Join some with & or |."
         )
-    first, priorities, edges, is_cosafe = spot.translate(shape)
+    first, priorities, edges = spot.translate(shape)
     sinks = {edge.source for edge in edges if edge.source == edge.target and edge.guard == TRUE}
     undecided = [first, *(x for x in range(len(priorities)) if x != first and x not in sinks)]
     sources = {state: number for number, state in enumerate(undecided)}
@@ -171,6 +169,4 @@ def _translated(shape: Term, conditions: int) -> Shape:
     for edge in ours:
         table[edge.source, letters.where(edge.guard)] = edge.target
     ours.sort(key=lambda edge: (edge.source, -edge.target))
-    return Shape(
-        tuple(ours), table, np.array([*(priorities[x] for x in undecided), 1, 0]), is_cosafe
-    )
+    return Shape(tuple(ours), table, np.array([*(priorities[x] for x in undecided), 1, 0]))

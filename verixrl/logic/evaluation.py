@@ -168,8 +168,8 @@ class Scope:
         name = term.name
         if term.symbol == "name" and name in self.variables:
             return self.variables[name][rows]
-        if term.symbol == "name" and name in self.definitions:
-            return self.values(self.definitions[name], rows)
+        if term.symbol in ("name", "label") and str(term) in self.definitions:
+            return self.values(self.definitions[str(term)], rows)
         if name in self.labels:
             return self.labels[name][rows]
         if term.symbol == "name" and name.lower() in ("true", "false"):

@@ -18,7 +18,11 @@ from verixrl.core.terms import CONNECTIVES, TEMPORAL, TRUE, Measure, Term, const
 MAX_LENGTH = 100_000
 MAX_NESTING = 200
 """Python's stack holds this many levels of every walk over a term."""
-FILTERS = ("min", "max", "avg", "sum", "count", "forall", "exists", "state", "first")
+FILTERS = (
+    *("min", "max", "range", "avg", "sum", "count", "forall", "exists", "state", "first"),
+    *("argmin", "argmax", "print", "printall"),
+)
+_FILTER_SIGNS = {"&": "forall", "|": "exists", "+": "sum"}
 
 _ARITIES = {"abs": 1, "ceil": 1, "floor": 1, "round": 1, "log": 2, "mod": 2, "pow": 2}
 _MEASURES = {"P": "probability", "R": "reward", "T": "time", "S": "steady", "LRA": "steady"}
@@ -68,8 +72,10 @@ def _parse_typed(text: str, start: str) -> Term:
     return cast(Term, parse(text, start, TermBuilder))
 
 
-def parse(text: str, start: str, builder: type["TermBuilder"], more_rules: str = "") -> object:
-    """What the builder makes of the text. A model file's reader adds its own rules."""
+def parse(
+    text: str, start: str, builder: type["TermBuilder"] | None, more_rules: str = ""
+) -> object:
+    """What the builder makes of the text, or else its tree. A file's reader adds its own rules."""
     try:
         return _parser(start, builder, more_rules).parse(text)
     except UnexpectedInput as error:
@@ -77,13 +83,14 @@ def parse(text: str, start: str, builder: type["TermBuilder"], more_rules: str =
 
 
 @functools.cache
-def _parser(start: str, builder: type["TermBuilder"], more_rules: str) -> Lark:
+def _parser(start: str, builder: type["TermBuilder"] | None, more_rules: str) -> Lark:
     folder = Path(__file__).parent
     return Lark(
         (folder / "grammar.lark").read_text(encoding="utf-8") + more_rules,
         start=start,
         parser="lalr",
-        transformer=builder(),
+        transformer=builder and builder(),
+        propagate_positions=builder is None,
         # Lark's default is a pickle in the shared temporary folder, which anybody could plant.
         cache=str(folder / "__pycache__" / f"{start}.lalr"),
     )
@@ -237,9 +244,8 @@ class TermBuilder(Transformer[Token, object]):
         return Term(symbol, steps=(None, amount))
 
     def among(self, condition: Term, *extremes: Token) -> tuple[Term, str]:
-        if len(set(extremes)) > 1:
-            raise TermError("ask for {min} or for {max}, one at a time", condition.place)
-        return condition, str(extremes[0]) if extremes else "state"
+        kinds = set(map(str, extremes)) or {"state"}
+        return condition, "range" if len(kinds) > 1 else kinds.pop()
 
     def measure(
         self, head: Token, query: Query, path: Term, among: tuple[Term, str] | None
@@ -267,9 +273,13 @@ class TermBuilder(Transformer[Token, object]):
         return Term("exists" if token == "E" else "forall", (path,), place=place_of(token))
 
     def filter(self, kind: Token, term: Term, among: Term | None) -> Term:
-        if kind not in FILTERS:
+        name, among = _FILTER_SIGNS.get(kind, str(kind)), among or TRUE
+        if name not in FILTERS:
             raise TermError(f"a filter begins with one of {', '.join(FILTERS)}", place_of(kind))
-        return replace(_applied("filter", [term, among or TRUE], kind), name=str(kind))
+        found = replace(_applied("filter", [term, among], kind), name=name.removeprefix("arg"))
+        if name.startswith("arg"):
+            return _applied("&", [among, _applied("=", [term, found])], kind)
+        return found
 
     def property(self, name: Token | None, term: Term) -> Term:
         if term.depth > MAX_NESTING:

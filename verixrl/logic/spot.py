@@ -44,10 +44,10 @@ def negation_normal_form(formula: Term) -> Term:
         return _ours(spot.negative_normal_form(_spots(formula)))
 
 
-def translate(formula: Term) -> tuple[int, list[int], list[Edge], bool]:
+def translate(formula: Term) -> tuple[int, list[int], list[Edge]]:
     """A complete deterministic automaton that accepts by the greatest priority being odd.
 
-    Its first state, each state's priority, its edges, and whether the formula is co-safe.
+    Its first state, each state's priority, and its edges.
     """
     spot = require()
     with _LOCK:
@@ -61,7 +61,7 @@ def translate(formula: Term) -> tuple[int, list[int], list[Edge], bool]:
             Edge(each.src, _ours(spot.bdd_to_formula(each.cond, found.get_dict())), each.dst)
             for each in found.edges()
         ]
-        return found.get_init_state_number(), priorities, edges, spot.mp_class(parsed) in "BG"
+        return found.get_init_state_number(), priorities, edges
 
 
 def hoa(title: str, states: Sequence[str], accepting: Iterable[int], edges: Iterable[Edge]) -> str:

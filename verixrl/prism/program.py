@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from verixrl.core.errors import InputError
 from verixrl.core.rationals import rational, written
 from verixrl.core.states import Variable
-from verixrl.core.terms import Term, constant
+from verixrl.core.terms import TRUE, Term, constant
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.parsing import MAX_NESTING, TermError
 
@@ -129,7 +129,10 @@ def by_name(declarations: Iterable[Declaration]) -> dict[str, Declaration]:
 def in_order(definitions: Iterable[Declaration]) -> list[Declaration]:
     """Each after those that it uses."""
     named = by_name(definitions)
-    uses = {name: each.value.names if each.value else () for name, each in named.items()}
+    uses = {
+        name: [str(x) for x in (each.value or TRUE).walk() if x.symbol in ("name", "label")]
+        for name, each in named.items()
+    }
     try:
         return [named[x] for x in graphlib.TopologicalSorter(uses).static_order() if x in named]
     except graphlib.CycleError as error:
@@ -157,7 +160,7 @@ class Symbols:
         unset = dict(enumerate((x for x in left_open if x not in given), len(self.columns)))
         self._named |= {name: Extent(1 << bit, 1, 1) for bit, name in unset.items()}
         for each in in_order(program.definitions):
-            if value := _given(each, given[each.name]) if each.name in given else each.value:
+            if value := given_value(each, given[each.name]) if each.name in given else each.value:
                 self._define(each, value)
         needed = 0
         for term in program.terms():
@@ -231,7 +234,7 @@ class Symbols:
 _CONSTANT = Extent(0, 1, 1)
 
 
-def _given(declared: Declaration, value: Any) -> Term:
+def given_value(declared: Declaration, value: Any) -> Term:
     if declared.kind != "bool":
         number = rational(value, f"the constant {declared.name}")
         return constant(number.numerator if number.denominator == 1 else number)

@@ -1,12 +1,15 @@
 """End components: sets of live states that a policy can roam for ever, for free."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, members, offsets, owners
+from verixrl.core.rationals import Rationals
 from verixrl.solvers import graph
 from verixrl.solvers.problem import Problem, Solution
+from verixrl.solvers.values import Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,38 @@ class Quotient:
             rewards=whole.rewards.take(choices),
         )
         return cls(whole, problem, merged, inside)
+
+    def with_stops(self, payoffs: Values | None = None) -> Problem:
+        """Give each end component a first choice that ends the run with its payoff, by default 0.
+
+        A choice inside the component stands for it.
+        """
+        problem, whole = self.problem, self.whole
+        roaming, inside = np.full(len(problem), -1), np.flatnonzero(self.inside)
+        roaming[self.merged[owners(whole.choice_start)[inside]]] = whole.choices[inside]
+        stopping = roaming >= 0
+        places, sizes = problem.choice_start[:-1][stopping], np.diff(problem.transition_start)
+        entries = problem.transition_start[places]
+        stops = len(problem) + len(problem.exits) + np.cumsum(stopping, dtype=np.int32) - 1
+        looping = self.inside[np.searchsorted(whole.choices, problem.choices)].repeat(sizes)
+        targets = problem.targets.copy()
+        targets[looping] = stops[targets[looping]]
+
+        def inserted(values: Rationals, at: Ints, value: int) -> Rationals:
+            table = (*values.table, Fraction(value))
+            return Rationals(table, np.insert(values.index, at, len(values.table)))
+
+        return replace(
+            problem,
+            exits=np.append(problem.exits, np.full(len(places), -1)),
+            payoffs=problem.payoffs.then(payoffs or Values.zeros_for(places)),
+            choices=np.insert(problem.choices, places, roaming[stopping]),
+            choice_start=offsets(np.diff(problem.choice_start) + stopping),
+            transition_start=offsets(np.insert(sizes, places, 1)),
+            targets=np.insert(targets, entries, stops[stopping]),
+            probabilities=inserted(problem.probabilities, entries, 1),
+            rewards=inserted(problem.rewards, places, 0),
+        )
 
     def lifted(self, solution: Solution) -> Solution:
         """The whole problem's solution: each component walks to where its choice is made."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from verixrl.core.arrays import BigInts, Ints, Mask, first_true, members, offsets, owners
 from verixrl.solvers import graph
-from verixrl.solvers.linear import Equations
+from verixrl.solvers.linear import Effort, Equations
 from verixrl.solvers.problem import Problem
 from verixrl.solvers.values import Values
 
@@ -23,9 +23,11 @@ _TRIAL_BITS = 600
 _TRIAL_ROUNDS = 20
 
 
-def solve_exactly(problem: Problem, picks: Ints) -> tuple[Values, Ints]:
+def solve_exactly(
+    problem: Problem, picks: Ints, effort: Effort | None = None
+) -> tuple[Values, Ints]:
     """The exact values and an optimal pick for each state; of equal picks, the first."""
-    bellman = _Bellman(problem)
+    bellman = _Bellman(problem, effort)
     choices: Ints = problem.choice_start[:-1] + picks
     if problem.is_chain:
         return bellman.values(*bellman.evaluate(choices)), picks
@@ -58,11 +60,11 @@ def attaining(problem: Problem, values: Values) -> Mask:
 class _Bellman:
     """The equations in integers. Their unknowns are the values times the payoffs' denominator."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, effort: Effort | None = None) -> None:
         payoffs = problem.payoffs
         if payoffs.numerators is None:
             raise ValueError("exact values need exact payoffs")
-        self.problem = problem
+        self.problem, self.effort = problem, effort
         common = math.gcd(payoffs.denominator, *payoffs.numerators)
         self.payoff_scale = payoffs.denominator // common
         weights = problem.probabilities.times(problem.discount)
@@ -95,7 +97,7 @@ class _Bellman:
         equations, unknown = self._equations(choices)
         numerators, denominator = np.zeros(len(choices), object), 1
         if len(unknown):
-            numerators[unknown], denominator = equations.solve()
+            numerators[unknown], denominator = equations.solve(self.effort)
         return numerators, denominator
 
     def evaluate_roughly(self, choices: Ints) -> tuple[BigInts, int] | None:

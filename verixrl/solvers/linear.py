@@ -23,6 +23,22 @@ _LARGEST_ENTRY = 2**56
 _GUARD_DIGITS = 3
 
 
+class OverLimitError(Exception):
+    """Solving would take more than the `Effort` allows."""
+
+
+@dataclass
+class Effort:
+    """The bits of x, over all its entries, that some solves may still compute."""
+
+    bits: int
+
+    def spend(self, bits: int) -> None:
+        self.bits -= bits
+        if self.bits < 0:
+            raise OverLimitError
+
+
 @dataclass(frozen=True, eq=False)
 class Equations:
     """Row i has the entries starts[i] .. starts[i + 1] - 1; repeated columns add up."""
@@ -35,10 +51,13 @@ class Equations:
     def __len__(self) -> int:
         return len(self.constants)
 
-    def solve(self) -> tuple[BigInts, int]:
+    def solve(self, effort: Effort | None = None) -> tuple[BigInts, int]:
         """The numerators of x, and their common denominator."""
-        lifted = self._solve_by_lifting() if self._liftable() else None
-        return lifted or self._solve_densely()
+        if self._liftable() and (lifted := self._solve_by_lifting(effort)):
+            return lifted
+        if effort:
+            effort.spend(len(self) ** 2 * int(abs(self.entries).max()).bit_length())
+        return self._solve_densely()
 
     def approximate(self, bits: int) -> tuple[BigInts, int] | None:
         """x to about `bits` binary places, if that is much cheaper than solving."""
@@ -103,7 +122,7 @@ class Equations:
             yield digit
             step += 1
 
-    def _solve_by_lifting(self) -> tuple[BigInts, int] | None:
+    def _solve_by_lifting(self, effort: Effort | None) -> tuple[BigInts, int] | None:
         # The determinant of such a matrix is at most the product of its diagonal.
         diagonal = np.add.reduceat(
             self.entries * (self.columns == owners(self.starts)), self.starts[:-1]
@@ -112,7 +131,10 @@ class Equations:
         source, whole = self._digits(), self._whole_digits()
         found: list[Ints] = []
         # Sparse systems often have a far smaller denominator, so try short expansions first.
-        for places in (most // 16 + 2 * _GUARD_DIGITS, most + 2 * _GUARD_DIGITS):
+        for shift in range(most.bit_length() - 3, -1, -1) if effort and most > 8 else (4, 0):
+            places = (most >> shift) + 2 * _GUARD_DIGITS
+            if effort:
+                effort.spend((whole + places - len(found)) * _DIGIT_BITS * len(self))
             found += islice(source, whole + places - len(found))
             if len(found) < whole + places:
                 return None

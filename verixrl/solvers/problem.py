@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, kernel, members, offsets
+from verixrl.core.arrays import Ints, kernel
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import BugError
 from verixrl.core.mdp import Mdp
@@ -59,13 +59,24 @@ class Problem:
         live state; one for each is a policy. `rewards` has one entry for each allowed choice.
         """
         live = np.array(live, np.int64)
-        if choices is None:
-            choices, choice_start = members(mdp.choice_start, live)
-        else:
-            choices = np.array(choices, np.int64)
-            choice_start = np.append(np.searchsorted(choices, mdp.choice_start[live]), len(choices))
-        transition_start = offsets(
-            mdp.transition_start[choices + 1] - mdp.transition_start[choices]
+        allowed = np.zeros(0, np.int64) if choices is None else np.asarray(choices, np.int64).view()
+        allowed.flags.writeable = False  # Numba compiles anew for each kind of array.
+        count = (
+            (mdp.choice_start[live + 1] - mdp.choice_start[live]).sum()
+            if choices is None
+            else len(choices)
+        )
+        choices, choice_start, transition_start = (
+            np.zeros(size, np.int64) for size in (count, len(live) + 1, count + 1)
+        )
+        _lay_out(
+            mdp.choice_start,
+            mdp.transition_start,
+            live,
+            allowed,
+            choices,
+            choice_start,
+            transition_start,
         )
         targets, index = np.empty((2, transition_start[-1]), np.int32)
         exits = _cut(
@@ -125,6 +136,27 @@ class Solution:
     def mean(self, distribution: Mapping[int, Fraction]) -> Enclosure:
         """The expected value under a distribution over live states."""
         return self.values.mean({self.at(state): chance for state, chance in distribution.items()})
+
+
+@kernel
+def _lay_out(
+    model_choices: Ints,
+    model_transitions: Ints,
+    live: Ints,
+    allowed: Ints,
+    choices: Ints,
+    choice_start: Ints,
+    transition_start: Ints,
+) -> None:
+    """Fill in the last three. If none is `allowed`, all are."""
+    row = 0
+    for number, state in enumerate(live):
+        for choice in range(model_choices[state], model_choices[state + 1]):
+            if row < len(choices) and (not len(allowed) or allowed[row] == choice):
+                size = model_transitions[choice + 1] - model_transitions[choice]
+                choices[row], transition_start[row + 1] = choice, transition_start[row] + size
+                row += 1
+        choice_start[number + 1] = row
 
 
 @kernel

@@ -6,11 +6,12 @@ instead, and that enclosure can be wide. Effort is counted in backups, never in 
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, locate, members, owners
+from verixrl.core.arrays import Ints, Mask, locate, owners
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import graph
@@ -18,7 +19,7 @@ from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.enclosures import RELATIVE_WIDTH, NotProvenError
 from verixrl.solvers.interval_iteration import interval_iteration
 from verixrl.solvers.problem import Payoffs, Problem, Solution
-from verixrl.solvers.solve import EXACT_LIMIT, solve
+from verixrl.solvers.solve import EXACT_LIMIT, solve, solve_by_components
 from verixrl.solvers.values import Values
 
 _PROPOSING_STAGES = 7
@@ -46,18 +47,18 @@ def reach_probability(
     only while they may exceed `negligible`.
     """
 
-    def problem_on(states: Ints, allowed: Ints, paying: Mask) -> Problem:
-        return Problem.on(
+    def problem_on(states: Ints, allowed: Ints | None, paying: Mask) -> Problem:
+        problem = Problem.on(
             mdp,
             states,
             lambda exits: Values.indicator(paying[exits]),
             choices=allowed,
-            rewards=Rationals.constant(0, len(allowed)),
+            rewards=Rationals.constant(0, 0),
             discount=1,
             maximize=maximize,
         )
+        return replace(problem, rewards=Rationals.constant(0, len(problem.choices)))
 
-    choices = members(mdp.choice_start, live)[0] if choices is None else choices
     whole = problem_on(live, choices, wanted)
     if not len(whole):
         return solve(whole)
@@ -65,7 +66,7 @@ def reach_probability(
     is_open = ~known.never & ~known.surely
     rest = problem_on(
         live[is_open],
-        choices[is_open[owners(whole.choice_start)]],
+        None if choices is None else choices[is_open[owners(whole.choice_start)]],
         wanted | mdp.mask(live[known.surely]),
     )
     urgent = np.ones(len(rest), bool) if needed is None else needed[rest.states]
@@ -105,6 +106,8 @@ def chain_probability(
 
 
 def _solved(problem: Problem, exact: bool | None, needed: Mask, negligible: float) -> Solution:
+    if solution := solve_by_components(problem, exact):
+        return solution
     if exact is None:
         exact = len(problem) <= EXACT_LIMIT
     if problem.is_chain:  # A chain is one linear solve.

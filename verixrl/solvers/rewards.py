@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, offsets, owners
+from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
@@ -19,7 +19,7 @@ from verixrl.solvers import graph
 from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.exact import solve_exactly
 from verixrl.solvers.problem import Problem, Solution
-from verixrl.solvers.solve import EXACT_LIMIT, FORCED_EXACT_LIMIT, solve
+from verixrl.solvers.solve import EXACT_LIMIT, FORCED_EXACT_LIMIT, solve_undiscounted
 from verixrl.solvers.structure import (
     end_components,
     extremes,
@@ -50,7 +50,10 @@ def expected_rewards(
         finite, choices = extremes(mdp, ends, not maximize)
     live &= finite
     problem = replace(problem_on(mdp, live, graph.staying(mdp, finite), rewards), maximize=maximize)
-    solution = _optimise(problem, exact, may_stay=target is None)
+    if target is not None and maximize:  # Every policy arrives, so there is no end component.
+        solution = _solve(problem, exact)
+    else:
+        solution = _optimise(problem, exact, may_stay=target is None)
     choices[live] = solution.choices
     values = solution.values.spread(live, np.zeros(mdp.n_states, bool))
     return values, choices, (~finite).astype(int)
@@ -90,43 +93,16 @@ def _optimise(problem: Problem, exact: bool | None, may_stay: bool) -> Solution:
     if not len(problem) or not can_loop(problem):
         return _solve(problem, exact)
     quotient = Quotient.of(problem)
-    return quotient.lifted(_solve(_with_stops(quotient) if may_stay else quotient.problem, exact))
-
-
-def _with_stops(quotient: Quotient) -> Problem:
-    """Give each end component a first choice that ends the run unpaid. One inside stands for it."""
-    problem, whole = quotient.problem, quotient.whole
-    roaming = np.full(len(problem), -1)
-    inside = np.flatnonzero(quotient.inside)
-    roaming[quotient.merged[owners(whole.choice_start)[inside]]] = whole.choices[inside]
-    stopping = roaming >= 0
-    places, sizes = problem.choice_start[:-1][stopping], np.diff(problem.transition_start)
-    entries = problem.transition_start[places]
-
-    def inserted(values: Rationals, at: Ints, value: int) -> Rationals:
-        table = (*values.table, *Rationals.constant(value, 0).table)
-        return Rationals(table, np.insert(values.index, at, len(values.table)))
-
-    return replace(
-        problem,
-        exits=np.append(problem.exits, -1),
-        payoffs=problem.payoffs.then(Values.constant(0, 1)),
-        choices=np.insert(problem.choices, places, roaming[stopping]),
-        choice_start=offsets(np.diff(problem.choice_start) + stopping),
-        transition_start=offsets(np.insert(sizes, places, 1)),
-        targets=np.insert(problem.targets, entries, len(problem) + len(problem.exits)),
-        probabilities=inserted(problem.probabilities, entries, 1),
-        rewards=inserted(problem.rewards, places, 0),
-    )
+    return quotient.lifted(_solve(quotient.with_stops() if may_stay else quotient.problem, exact))
 
 
 def _solve(problem: Problem, exact: bool | None) -> Solution:
     """`solve`, for rewards of both signs too: by improving a policy that surely ends."""
     if not len(problem) or not problem.signed:
-        return solve(problem, exact)
+        return solve_undiscounted(problem, exact)
     if problem.is_chain and len(problem) > EXACT_LIMIT and not exact:
         gains, losses = (
-            solve(replace(problem, rewards=problem.rewards.map(part), maximize=True))
+            solve_undiscounted(replace(problem, rewards=problem.rewards.map(part)), False)
             for part in (lambda r: (abs(r) + r) / 2, lambda r: (abs(r) - r) / 2)
         )
         return replace(gains, values=gains.values - losses.values)

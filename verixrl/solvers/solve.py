@@ -1,5 +1,8 @@
 """Solving a problem, and the best discounted values of a whole model."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
 from verixrl.core.arrays import Ints, first_largest, first_true, members, owners
@@ -7,7 +10,9 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.solvers.enclosures import NotProvenError, enclose
 from verixrl.solvers.exact import attaining, solve_exactly
+from verixrl.solvers.linear import Effort, OverLimitError
 from verixrl.solvers.problem import Problem, Solution
+from verixrl.solvers.topological import by_components, order_of
 from verixrl.solvers.values import Values
 
 EXACT_LIMIT = 1024
@@ -15,6 +20,9 @@ EXACT_LIMIT = 1024
 
 FORCED_EXACT_LIMIT = 20_000
 """Exact values take memory quadratic in the live states: gigabytes beyond this."""
+
+SHORT_FRACTIONS_LIMIT, _SHORT_FRACTIONS_WORK = 50_000, 2**25
+"""Without a discount, so many live states are exact too, if that takes so few bits in all."""
 
 
 def solve(problem: Problem, exact: bool | None = None, proposal: Ints | None = None) -> Solution:
@@ -41,10 +49,41 @@ def solve(problem: Problem, exact: bool | None = None, proposal: Ints | None = N
             picks, exact = failure.picks, True
     if exact:
         if proposal is not None:
-            starts = problem.choice_start
-            picks = first_true(problem.choices == proposal[owners(starts)], starts) - starts[:-1]
+            picks = _picks(problem, proposal)
         values, picks = solve_exactly(problem, picks)
     return Solution(problem.states, values, problem.choices[problem.choice_start[:-1] + picks])
+
+
+def solve_undiscounted(problem: Problem, exact: bool | None) -> Solution:
+    """For a problem with discount 1, no negative number, and no end component that is free."""
+    exact = exact if problem.payoffs.is_exact else False
+    return solve_by_components(problem, exact) or solve(problem, exact)
+
+
+def solve_by_components(problem: Problem, exact: bool | None) -> Solution | None:
+    """The same, or None if the problem is small, is like a grid, or settles too slowly."""
+    if (len(problem) <= EXACT_LIMIT and exact is not False) or not (order := order_of(problem)):
+        return None
+    may_be_exact = len(problem) <= SHORT_FRACTIONS_LIMIT and problem.payoffs.is_exact
+    may_be_exact &= exact is not False
+    if not (found := by_components(problem, order)) and may_be_exact:
+        with suppress(NotProvenError):
+            found = solve(problem, False)
+    if not found:
+        return None
+    if may_be_exact:
+        with suppress(OverLimitError):
+            start, effort = _picks(problem, found.choices), Effort(_SHORT_FRACTIONS_WORK)
+            values, picks = solve_exactly(problem, start, effort)
+            return replace(
+                found, values=values, choices=problem.choices[problem.choice_start[:-1] + picks]
+            )
+    return solve(problem, True, found.choices) if exact else found
+
+
+def _picks(problem: Problem, choices: Ints) -> Ints:
+    starts = problem.choice_start
+    return first_true(problem.choices == choices[owners(starts)], starts) - starts[:-1]
 
 
 def optimum(mdp: Mdp, exact: bool | None = None) -> Solution:

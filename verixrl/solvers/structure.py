@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask
+from verixrl.core.arrays import Ints, Mask, owners
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import graph
@@ -27,9 +27,24 @@ def is_chain(mdp: Mdp) -> bool:
     return mdp.n_choices == mdp.n_states
 
 
+def as_graph(mdp: Mdp) -> Mdp:
+    """With each transition a choice of its own, so that a policy picks a path."""
+    starts, count = mdp.transition_start[mdp.choice_start], len(mdp.successors)
+    return replace(
+        mdp,
+        choice_start=starts,
+        transition_start=np.arange(count + 1),
+        probabilities=Rationals.constant(1, count),
+        rewards=Rationals.constant(0, count),
+        reward_structures=(),
+        actions=tuple(map(str, range(np.diff(starts).max()))),
+        choice_actions=np.arange(count) - starts[owners(starts)],
+    )
+
+
 def problem_on(mdp: Mdp, live: Mask, allowed: Mask | None, rewards: Rationals | None) -> Problem:
     """Undiscounted, with no payoffs. Each live state needs an allowed choice."""
-    own = live[mdp.choice_states]
+    own = live.repeat(np.diff(mdp.choice_start))
     choices = np.flatnonzero(own if allowed is None else own & allowed)
     return Problem.on(
         mdp,
