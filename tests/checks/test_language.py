@@ -71,6 +71,12 @@ def test_a_range_and_printed_values(model):
         check(model, "1 + filter(range, s)", const="N=3")
 
 
+def test_two_bars_between_path_formulas_are_not_guessed_at(model):
+    assert check(model, "P=? [X s=0 || s=1]", const="N=3").value == Enclosure.of(1)
+    with pytest.raises(InputError, match="given"):
+        check(model, "P=? [(F s=1) || (F s=2)]", const="N=3")
+
+
 def test_a_property_file(cli, model, write):
     path = write("dice.props", PROPERTIES)
     found = check_all(model, path, const="N=3,K=2")
@@ -115,7 +121,6 @@ def test_a_faulty_property_file(model, write, text, message):
     [
         ("two-starts", '(P=? [F "done"]) >= 0.5', False),
         ("two-starts", "R=? [X X true]", Enclosure.of(2)),
-        ("given", "Pmax=? [(F k=2) || (F k=1)]", Enclosure.of(Fraction(1, 4))),
     ],
 )
 def test_the_reported_properties(shared, name, query, expected):

@@ -36,8 +36,10 @@ _NOUNS = {
 }
 
 
-def quantity_text(value: Quantity) -> str:
+def quantity_text(value: Quantity | Range) -> str:
     """An exact fraction if it is short. Otherwise, proven digits alone."""
+    if isinstance(value, Range):
+        return f"from {' to '.join(map(quantity_text, value))}"
     if not isinstance(value, Enclosure):
         return "infinite" if value > 0 else "minus infinity"
     if isinstance(value, Estimated):
@@ -73,8 +75,6 @@ def headline(found: CheckResult) -> str:
     if isinstance(found.value, bool):
         return f"{subject}: {query} is {str(found.value).lower()}."
     hedge = ", by the sampled model's estimate" if found.caveat else ""
-    if isinstance(found.value, Range):
-        return f"{subject}: {query} is from {' to '.join(map(quantity_text, found.value))}{hedge}."
     return f"{subject}: {query} is {quantity_text(found.value)}{hedge}."
 
 

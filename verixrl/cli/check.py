@@ -57,7 +57,8 @@ def check(
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
     if Path(property).suffix.lower() in _PROPERTY_FILES:
-        return _check_all(locals())
+        _check_all(locals())
+        return
     outputs = Outputs(report, plot, table=save_policy)
     result = called(verixrl.check, locals())
     from verixrl.formats.policy_tables import policy_csv

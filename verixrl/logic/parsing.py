@@ -69,7 +69,7 @@ def parse_property(text: str) -> Term:
 def _parse_typed(text: str, start: str) -> Term:
     if len(text) > MAX_LENGTH:
         raise TermError(f"it is longer than {MAX_LENGTH:,} characters; define labels for its parts")
-    return cast(Term, parse(text, start, TermBuilder))
+    return cast(Term, parse(text, start, _PropertyBuilder if start == "property" else TermBuilder))
 
 
 def parse(
@@ -165,8 +165,8 @@ class TermBuilder(Transformer[Token, object]):
         rest = otherwise.operands if otherwise.symbol == "?" else (otherwise,)
         return _applied("?", [condition, then, *rest])
 
-    def disjunction(self, *operands: Term) -> Term:
-        return _applied("|", operands)
+    def disjunction(self, *parts: Term | Token) -> Term:
+        return _applied("|", [each for each in parts if isinstance(each, Term)])
 
     def conjunction(self, *operands: Term) -> Term:
         return _applied("&", operands)
@@ -285,3 +285,13 @@ class TermBuilder(Transformer[Token, object]):
         if term.depth > MAX_NESTING:
             raise TermError(f"it nests more than {MAX_NESTING} levels deep; flatten it")
         return _of_states(term)
+
+
+@v_args(inline=True)
+class _PropertyBuilder(TermBuilder):
+    def disjunction(self, *parts: Term | Token) -> Term:
+        term = super().disjunction(*parts)
+        for bars in (each for each in parts if isinstance(each, Token) and term.is_temporal):
+            cause = 'between path formulas, Storm reads || as "given", which verixrl lacks'
+            raise TermError(f'{cause}; write | for "or", or divide two P=? values', place_of(bars))
+        return term
