@@ -42,7 +42,9 @@ OTHER = (
 def cases(kind):
     if kind == "other":
         return [(f"prism/{name}.prism", *rest) for name, *rest in OTHER]
-    listed = sorted(json.loads((SHARED / "data/large.json").read_text()), key=lambda x: -x["states"])
+    listed = sorted(
+        json.loads((SHARED / "data/large.json").read_text()), key=lambda x: -x["states"]
+    )
     return [(each["file"], each["constants"], each["property"]) for each in listed[:6]]
 
 
@@ -70,7 +72,9 @@ def compare(kind):
             raise SystemExit(f"{file}: {value}, where Storm has {float(theirs)}")
         pairs = list(zip(own, storms, strict=True))
         ratios.append([storm / verixrl for verixrl, storm in pairs])
-        cells = (f"{a:,.{n}f} against {b:,.{n}f}" for (a, b), n in zip(pairs, (1, 1, 0), strict=True))
+        cells = (
+            f"{a:,.{n}f} against {b:,.{n}f}" for (a, b), n in zip(pairs, (1, 1, 0), strict=True)
+        )
         print(f"| {Path(file).stem} {constants} | {' | '.join(cells)} |", flush=True)
     clock, processor, memory = map(geometric_mean, zip(*ratios, strict=True))
     most = max(1 / each[2] for each in ratios)
