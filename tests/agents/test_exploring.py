@@ -73,6 +73,12 @@ def test_an_option_is_stepped_in_gymnasium():
     assert abs(arrivals / episodes - chance) < 4 * np.sqrt(chance * (1 - chance) / episodes)
 
 
+@pytest.mark.parametrize("observation", [{"row": 0}, [[0, 0]], (0, {}), 999])
+def test_predict_refuses_what_is_no_state(observation):
+    with pytest.raises(InputError, match="has no state"):
+        verixrl.load_policy("two-ways", lambda state: "east").predict(observation)
+
+
 def test_a_loaded_map_takes_the_flags_of_its_file():
     loaded = verixrl.load("two-ways", start="0,1")
     flags = {"gamma": "0.9", "slip": "0.2", "goal": "9,0"}

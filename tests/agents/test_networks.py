@@ -54,6 +54,7 @@ def assert_acts(policy, of_observations):
 def test_a_dqn_keeps_its_q_values(lake, saved, activation):
     model = scrambled(DQN, activation_fn=getattr(torch.nn, activation), net_arch=[8] * 6)
     expected = model.q_net(torch.arange(16)).detach().numpy()[lake.observations]
+    expected[lake.absorbing] = 0
     for source in saved(model), model:
         policy = open_policy(lake, source)
         assert_acts(policy, model.predict(np.arange(16), deterministic=True)[0])

@@ -19,6 +19,8 @@ from verixrl.core.floats import ROUNDING
 from verixrl.core.mdp import Mdp
 from verixrl.formats.sheets import listing
 
+_SIGNALLED = range(129, 160)
+"""The command line turns a signal, such as Ctrl-C, into an exit with one of these statuses."""
 _REPEATED = 32
 """How many situations are asked again, to find an agent that keeps a memory of its own."""
 
@@ -205,7 +207,9 @@ def running(name: str) -> Iterator[None]:
         yield
     except VerixrlError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and error.code in _SIGNALLED:
+            raise
         lines = [
             f" ({frame.f_code.co_filename}, line {line})"
             for frame, line in traceback.walk_tb(error.__traceback__)

@@ -95,6 +95,7 @@ def _q_values(view: _View, states: Ints) -> Floats | None:
     if (rows := view.agent.estimates(view.observations(asked))) is None:
         return None
     table = np.full(view.available.shape, np.nan)
+    table[~view.shown] = 0  # The episode is over.
     table[states[:, None], view.agent.setting.places] = rows[index]
     return table[view.model.choice_states, view.model.choice_actions]
 
@@ -126,6 +127,7 @@ class _Answers:
         self.rows: list[Ints] = [np.zeros((1, len(model.actions)), np.int32)]
         """Batches of indices into the table. The first row is for states with nothing to decide."""
         self._memories: dict[Hashable, int] = {None: 0}
+        self._known: list[Hashable] = [None]
         self._after, self._places = [0], dict[int, int]()
         self._asked = view.shown & (~model.absorbing | deciding(model))
 
@@ -145,12 +147,14 @@ class _Answers:
         return np.array([self._places.get(key, 0) for key in keys.tolist()], int)[index]
 
     def _ask(self, numbers: Ints, states: Ints) -> None:
-        known = list(self._memories)
-        rows, after = self.view.ask(states, [known[number] for number in numbers.tolist()])
+        rows, after = self.view.ask(states, [self._known[number] for number in numbers.tolist()])
+        for memory in after:
+            if self._memories.setdefault(memory, len(self._known)) == len(self._known):
+                self._known.append(memory)
         chances = recovered(rows, "a probability")
         places = np.array([self.table.setdefault(p, len(self.table)) for p in chances.table])
         self.rows.append(places[chances.index].reshape(rows.shape).astype(np.int32))
-        self._after += [self._memories.setdefault(each, len(self._memories)) for each in after]
+        self._after += map(self._memories.__getitem__, after)
         if len(self._memories) > MAX_MEMORIES:
             cause = f"it has over {MAX_MEMORIES:,} memories, so it has no exact model."
             raise NotFiniteError.at(self.view.agent.name, None, cause)

@@ -89,16 +89,16 @@ class FunctionAdapter(BaseAdapter):
         if self.reader.scores is not Scores.Q_VALUES or self.wants:
             return None
         blank = [np.nan] * len(self.setting.actions)
-        answers = map(self.function, own_observations(self.setting, observations))
+        answers = map(_plain, map(self.function, own_observations(self.setting, observations)))
         return np.array([each if np.size(each) > 1 else blank for each in answers])
 
     def _called(self, asked: Situations, rng: np.random.Generator) -> list[Any]:
         seen = own_observations(self.setting, asked.observations)
         if not self.wants:
-            return list(map(self.function, seen))
+            return list(map(_plain, map(self.function, seen)))
         extras = ({"rng": rng, "mask": mask} for mask in _masks(asked, self.setting))
         return [
-            self.function(observation, **{name: extra[name] for name in self.wants})
+            _plain(self.function(observation, **{name: extra[name] for name in self.wants}))
             for observation, extra in zip(seen, extras, strict=True)
         ]
 
@@ -151,6 +151,11 @@ class AgentAdapter(BaseAdapter):
         for place in np.flatnonzero(~valid)[:1]:
             raise AnswerError(place, f"in {{}}, {chances[place]} is no distribution.")
         return np.asarray(answer), after
+
+
+def _plain(answer: Any) -> Any:
+    """A PyTorch tensor as an array."""
+    return answer.detach().cpu().numpy() if hasattr(answer, "detach") else answer
 
 
 def _masks(asked: Situations, setting: Setting) -> Mask:

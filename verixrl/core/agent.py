@@ -1,9 +1,9 @@
 """The one agent type. It may have memory, and may see less than the state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -106,18 +106,24 @@ class TableAgent(ABC):
             >>> option.model.actions[action]
             'east'
         """
-        rows, memories = self.decide(self._states_of(np.asarray(observation)[None]), [memory])
+        rows, memories = self.decide(self._states_of([observation]), [memory])
         chances = np.asarray(rows)[0].astype(float)
         if not chances.any():
             raise InputError(f"the agent has no action for the observation {observation!r}.")
         return int(np.random.default_rng(rng).choice(len(chances), p=chances)), memories[0]
 
-    def _states_of(self, observations: Observations) -> Ints:
-        seen = observations.tolist()
-        try:
-            return np.array([self._numbers[x if np.ndim(x) == 0 else tuple(x)] for x in seen], int)
-        except KeyError as error:
-            raise InputError(f"{self.model.name} has no state {error.args[0]}.") from None
+    def _states_of(self, observations: Iterable[Any]) -> Ints:
+        states = []
+        for seen in observations:
+            try:
+                key = np.asarray(seen).tolist()
+                states.append(self._numbers[tuple(key) if isinstance(key, list) else key])
+            except (KeyError, TypeError, ValueError):
+                raise InputError(
+                    f"{self.model.name} has no state {seen!s:.60}. Give a state's number in "
+                    "Gymnasium, or the values of its variables."
+                ) from None
+        return np.array(states, int)
 
     @cached_property
     def _numbers(self) -> dict[State | int, int]:

@@ -94,7 +94,7 @@ def with_memory(
     leaving, end = mdp.transition_start[mdp.choice_start], final.start if final else _MEMORIES
     entries = states * np.int64(_MEMORIES) + memories
     seen: dict[int, Mask] = {}
-    frontier, layers = entries, []
+    frontier, layers, count = entries, [], 0
     while len(frontier):
         sources, before = np.divmod(frontier, _MEMORIES)
         new = np.empty(len(frontier), bool)
@@ -102,7 +102,8 @@ def with_memory(
             own, met = before == memory, seen.setdefault(memory, np.zeros(mdp.n_states, bool))
             new[own], met[sources[own]] = ~met[sources[own]], True
         layers.append(frontier[new])
-        if len(seen) * mdp.n_states > 100 * MAX_STATES or sum(map(len, layers)) > MAX_STATES:
+        count += len(layers[-1])
+        if len(seen) * mdp.n_states > 100 * MAX_STATES or count > MAX_STATES:
             raise InputError.at(mdp.name, None, f"with memory it has over {MAX_STATES:,} states.")
         sources, before = sources[new & (before < end)], before[new & (before < end)]
         transitions, starts = members(leaving, sources)
