@@ -29,7 +29,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
 from verixrl.corridors.benchmark import Reference
-from verixrl.corridors.cells import Corridor
+from verixrl.corridors.cells import Corridor, steps_to_goal
 from verixrl.corridors.cross_checks import option_checks, value_checks
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import option_of
@@ -77,6 +77,7 @@ def draw(seed: int, index: int) -> tuple[Mdp, Corridor, list[str]]:
     gamma = rng.choice(GAMMAS)
     mdp, features = (draw_map if rng.random() < 0.25 else draw_table)(rng, Fraction(gamma))
     roles = np.array([0, *rng.choices([0, 1, 2], [4, 1, 1], k=mdp.n_states - 2), 1])
+    roles[(roles == 1) & (steps_to_goal(mdp) < 0)] = 2
     corridor = Corridor(np.flatnonzero(roles == 0), np.flatnonzero(roles == 1))
     return mdp, corridor, [f"gamma {gamma}", *features]
 

@@ -17,8 +17,14 @@ import verixrl
 from tests.generate import mdp_of, random_rows
 from tests.theorems.forging import TINY, claimed, claiming, rejection, saved, uniform, vector
 from verixrl.core.policy import Policy
+from verixrl.corridors.benchmark import Reference
+from verixrl.corridors.cells import Corridor
+from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.options import option_of
+from verixrl.storm.outcomes import Agreement
 from verixrl.theorems import auditor
 from verixrl.theorems.auditing import audit, save_certificate
+from verixrl.theorems.certificates import corridor_certificate
 
 STORED = Path(__file__).parent / "stored"
 HALF = Fraction(1, 2)
@@ -50,6 +56,7 @@ RESULTS = {
     "stochastic": lambda _: verixrl.verify_corridor(
         mdp := verixrl.load("two-ways"), "EE", policy=uniform(mdp)
     ),
+    "paid on arrival": lambda _: verixrl.verify_corridor("gym:FrozenLake-v1", "G"),
     "learned": lambda _: verixrl.find_options("two-ways", learn=True, seed=1, top=1),
     "goals only": lambda _: verixrl.verify_corridor("two-ways", "EESSG+1:1"),
     "several starts": lambda _: verixrl.verify_corridor(
@@ -153,11 +160,48 @@ def test_a_witness_for_another_corridor_is_rejected(two_ways):
     )
 
 
+def test_holes_cannot_be_counted_as_success():
+    mdp = verixrl.load("two-ways")
+    benchmark = Reference.of(mdp)
+    interior = np.flatnonzero(~mdp.absorbing)
+    local = LocalProblem(benchmark, Corridor(interior, np.flatnonzero(mdp.absorbing)), True)
+    option = option_of("B", local, None, Agreement.EXACT)
+    forged = claiming(json.loads(corridor_certificate(benchmark, (option,), 4)), "B: success", 1)
+    assert option.success.lower == 1
+    assert "no way to a goal" in rejection(forged)
+
+
+def test_a_statement_says_which_corridor_it_is_about(certificates):
+    def meanings(certificate):
+        return [fact.meaning for fact in auditor.audit(certificate) if fact.name.startswith("A: ")]
+
+    certificate = copy.deepcopy(certificates["several starts"][1])
+    where = "through ((row < 2) & (col < 3)) to ((row < 2) & (col = 3))"
+    assert all(where in meaning for meaning in meanings(certificate))
+    option = certificate["witnesses"]["options"][0]
+    option["conditions"][1][2][2] = ["number", "4"]
+    assert "is not that of the corridor" in rejection(certificate)
+    del option["conditions"]
+    where = "through {states 0-2, 10-12} to {states 3, 13}"
+    assert all(where in meaning for meaning in meanings(certificate))
+    stored = json.loads((STORED / "verify-1.json").read_text())
+    assert all("(row=0, col=3), (row=1, col=3)" in meaning for meaning in meanings(stored))
+
+
+def test_a_true_bound_that_the_theorem_does_not_give_is_rejected(two_ways):
+    proved = claimed(two_ways)
+    assert round(float(proved["A: success bound"][0]), 4) == 0.8163
+    for name in ("A: success bound", "A: tighter bound"):
+        claim = {"name": name, "lower": str(proved[name][0] + TINY), "upper": "1"}
+        assert proved[name][0] + TINY < proved["A: success"][0]
+        assert "is claimed to be" in rejection(two_ways | {"claims": [claim]})
+
+
 def test_a_policy_cannot_be_passed_off_as_optimal(certificates, tmp_path):
     certificate = copy.deepcopy(certificates["stochastic"][1])
     witnesses = certificate["witnesses"]
-    witnesses["optimum"] = witnesses["agent"]
-    assert "upper witness of the optimal value" in rejection(certificate)
+    witnesses["optimum"] |= {"lower": witnesses["agent"]["lower"]}
+    assert "witness of the optimal value" in rejection(certificate)
     learned = certificates["learned"][1]
     value = claimed(learned)["A: local value"][0]
     assert "has no witness" in rejection(claiming(learned, "A: optimal local value", value))

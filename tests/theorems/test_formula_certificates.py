@@ -14,6 +14,7 @@ from tests.theorems.forging import TINY, claimed, claiming, rejection, saved, un
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 from verixrl.explanations.api import explain
+from verixrl.theorems import auditor
 from verixrl.theorems.auditing import audit
 
 FORMULAS = [
@@ -82,6 +83,16 @@ def test_certainty_backed_by_a_greater_fixed_point_is_rejected(tmp_path):
     assert claimed(forged)["formula 1: satisfaction"] == (half, half)
     forged["witnesses"]["formulas"][0]["satisfaction"]["lower"] = vector(1, 1)
     assert "least fixed point" in rejection(claiming(forged, "formula 1: satisfaction", 1))
+
+
+def test_the_statement_says_when_an_invariant_ends(certificate):
+    forged = copy.deepcopy(certificate)
+    entry = forged["witnesses"]["formulas"][0]
+    entry["formula"] = ["&", ["G", ["!", "east"]], ["&"]]
+    entry["satisfaction"] = {"policy": {"table": [], "index": []}, "lower": vector()}
+    entry["best possible"] = entry["satisfaction"]
+    (fact,) = auditor.audit(claiming(forged, "formula 1: satisfaction", 1))
+    assert "completing true, with !east true up to and including that step" in fact.meaning
 
 
 def test_the_model_confirms_what_a_predicate_means(certificate, write):

@@ -44,6 +44,8 @@ class Corridor:
     """None if the sets were given, not derived from cells of this model."""
     named_size: int | None = None
     """The cell size, if the specification gives it, as it must when the user did not choose it."""
+    conditions: tuple[str, str] | None = None
+    """The expressions that it came from, if any."""
 
     @property
     def states(self) -> Ints:
@@ -93,7 +95,7 @@ def corridor_where(mdp: Mdp, interior: str, terminal: str) -> Corridor:
             raise InputError(
                 f"the start {mdp.describe(start)} is {place}. Change the expressions, or `start`."
             )
-    return Corridor(rest[inside[rest]], last)
+    return Corridor(rest[inside[rest]], last, conditions=(interior, terminal))
 
 
 class Lattice:

@@ -11,13 +11,14 @@ Exit status: 0 if every claim is proved, 1 if one is not, 2 if the file is no ce
 import decimal
 import json
 import math
+import operator
 import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
-from functools import cache, cached_property, partial
-from itertools import pairwise
+from functools import cache, cached_property, partial, reduce
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +26,22 @@ FORMAT = 1
 MAX_WITNESS_BITS = 2**33
 NUMBER = re.compile(r"-?\d{1,4300}(/[1-9]\d{0,4299}|(\.\d{1,4300})?([eE][+-]?\d{1,6})?)")
 AXIS_LETTERS = ("NS", "WE", "UD", "IO", "PQ", "XY")
+UNARY: dict[str, Callable[[Any], Any]] = {"!": operator.not_, "-": operator.neg}
+BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    "&": lambda a, b: bool(a and b),
+    "|": lambda a, b: bool(a or b),
+    "=>": lambda a, b: bool(b or not a),
+    "=": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "+": operator.add,
+    "*": operator.mul,
+    "min": min,
+    "max": max,
+}
 
 Choice = tuple[int, int, list[tuple[int, int]]]
 """A denominator, and over it the reward and each (successor, probability)."""
@@ -88,6 +105,13 @@ def spans(starts: list[int], total: int) -> list[range]:
     return found
 
 
+def listed(states: set[int]) -> str:
+    """Such as {states 0-3, 7}."""
+    runs = [[*run] for _, run in groupby(enumerate(sorted(states)), lambda at: at[1] - at[0])]
+    parts = (f"{run[0][1]}" + f"-{run[-1][1]}" * (len(run) > 1) for run in runs)
+    return f"{{states {', '.join(parts)}}}"
+
+
 class Model:
     def __init__(self, data: dict[str, Any]) -> None:
         self.data, self.gamma = data, number(data["gamma"])
@@ -121,7 +145,39 @@ class Model:
     @cached_property
     def dead(self) -> set[int]:
         """The states from which no goal can be reached."""
-        return set(self.states) - steps_to(self.goals, self.rows(self.states)).keys()
+        hopeful = steps_to(self.goals, self.rows(self.states)) if self.goals else self.states
+        return set(self.states).difference(hopeful)
+
+    def evaluated(self, condition: list[Any]) -> tuple[list[Any], str]:
+        """An expression's value in each state, and its text."""
+        match condition:
+            case ["number", text]:
+                value = number(text)
+                return [int(value) if value % 1 == 0 else value] * len(self.states), str(value)
+            case ["variable", str(name)]:
+                at = [each["name"] for each in self.data["variables"]].index(name)
+                return [operator.index(row[at]) for row in self.data["valuations"]], name
+            case ["label", str(name)]:
+                return [state in self.labels[name] for state in self.states], json.dumps(name)
+            case ["states", states]:
+                members = self.subset(states)
+                return [state in members for state in self.states], listed(members)
+            case [symbol, operand] if symbol in UNARY:
+                values, text = self.evaluated(operand)
+                return list(map(UNARY[symbol], values)), symbol + text
+            case [symbol, *operands] if symbol in BINARY and len(operands) > 1:
+                columns, texts = zip(*map(self.evaluated, operands), strict=True)
+                values = reduce(lambda left, right: [*map(BINARY[symbol], left, right)], columns)
+                return values, f"({f' {symbol} '.join(texts)})"
+        raise ValueError(f"{condition!r:.40} is not an expression")
+
+    def where(self, condition: list[Any]) -> tuple[set[int], str]:
+        values, text = self.evaluated(condition)
+        return {state for state in self.states if values[state]}, text
+
+    def described(self, state: int) -> str:
+        values = zip(self.data["variables"], self.data["valuations"][state], strict=True)
+        return "(" + ", ".join(f"{each['name']}={value}" for each, value in values) + ")"
 
     def subset(self, states: list[int]) -> set[int]:
         return set(indices(states, len(self.states)))
@@ -142,6 +198,13 @@ def following(rows: Rows, policy: dict[str, Any]) -> Rows:
         steps = [(to, weight * p) for weight, choice in taken for to, p in choice[2]]
         mixed[state] = [(one * choices[0][0], reward, steps)]
     return mixed
+
+
+def taking(rows: Rows, policy: dict[str, Any]) -> Rows:
+    """The same for a witness's policy, which takes one choice in each state."""
+    weights, one = integers(policy)
+    require(not any(0 < weight < one for weight in weights), "only an agent may be randomised")
+    return following(rows, policy)
 
 
 def steps_to(wanted: Collection[int], rows: Rows, *, forced: bool = False) -> dict[int, int]:
@@ -260,9 +323,59 @@ def route_states(model: Model, route: str, size: int) -> tuple[set[int], set[int
     return interior, terminal
 
 
+def corridor_of(model: Model, option: dict[str, Any]) -> tuple[set[int], set[int], str]:
+    """The interior, the terminal set, and words that determine both."""
+    interior, terminal = model.subset(option["interior"]), model.subset(option["terminal"])
+    of = f"option {option['name']}'s"
+    require(interior.issuperset(model.initial), f"{of} interior lacks the start")
+    require(not interior & terminal, f"{of} interior overlaps its terminal set")
+    if route := option["route"]:
+        where = f"route {route} (cell size {option['cell_size']})"
+        inside, ends = route_states(model, route, option["cell_size"])
+        if "reaches goal" in option:  # Without that witness, the whole edge is terminal.
+            inside, ends = inside | (ends & model.dead), ends - model.dead
+    else:
+        given = option.get("conditions", [["states", [*each]] for each in (interior, terminal)])
+        (inside, first), (ends, second) = map(model.where, given)
+        where = f"the corridor through {first} to {second}"
+        if "conditions" in option:
+            ends = (ends | (inside & model.goals)) - model.dead
+            inside -= ends
+        require(not terminal & model.dead, f"{of} terminal set has a state with no way to a goal")
+    require((inside, ends) == (interior, terminal), f"{of} corridor is not that of {where}")
+    if dead := ", ".join(map(model.described, sorted(terminal & model.dead))):
+        where += f", which counts ending in {dead} as success although no goal can follow"
+    return interior, terminal, where
+
+
+def success_bounds(
+    model: Model, rows: Rows, terminal: set[int], benchmark: Values, local: Fraction, tau: int
+) -> tuple[Fraction, Fraction]:
+    """Theorem 15's bound and the tighter one, from a lower bound on the local value.
+
+    What a step into a goal pays beyond other steps counts towards that goal's value instead.
+    """
+    goals, gamma, nothing = terminal & model.goals, model.gamma, (Fraction(0), Fraction(0))
+    if not tau or not gamma:
+        return nothing
+    paid = {
+        (Fraction(reward, one), Fraction(sum(p for to, p in steps if to in goals), one))
+        for choices in rows.values()
+        for one, reward, steps in choices
+    }
+    ordinary = max((reward for reward, arriving in paid if not arriving), default=min(paid)[0])
+    on_arrival = max([0, *((reward - ordinary) / chance for reward, chance in paid if chance)])
+    top = max(benchmark(state)[1] + (state in goals) * on_arrival / gamma for state in terminal)
+    lingering = max(ordinary / (1 - gamma), model.floor)
+    if top <= lingering:
+        return nothing
+    surplus = max(local - lingering, Fraction(0)) / gamma**tau
+    return surplus / (top - model.floor), surplus / (top - lingering)
+
+
 def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
     everywhere, gamma = model.rows(model.states), model.gamma
-    policy = following(everywhere, data["optimum"]["policy"])
+    policy = taking(everywhere, data["optimum"]["policy"])
     benchmark = enclose(data["optimum"], policy, everywhere, no_exit, gamma, "the optimal value")
     yield Fact("optimal value", "the best value of any policy", *mean(benchmark, model.initial))
     if witness := data.get("agent"):
@@ -281,11 +394,11 @@ def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
             for state, choices in everywhere.items()
             if state not in doomed
         }
-        policy = following(model.rows(safe), witness["policy"])
+        policy = taking(model.rows(safe), witness["policy"])
         wandering = enclose(witness, policy, safe, no_exit, gamma, "the baseline")
         baseline = mean(wandering, model.initial)
         yield Fact("baseline", "the best value of never reaching a goal", *baseline)
-    after = "the agent" if data.get("agent") else "an optimal policy"
+    after = "the agent" if data.get("agent") else "the best policy"
     for option in data["options"]:
         for fact in option_facts(model, option, benchmark, arrival, after, baseline):
             yield fact._replace(name=f"{option['name']}: {fact.name}")
@@ -299,18 +412,10 @@ def option_facts(
     after: str,
     baseline: Interval,
 ) -> Iterator[Fact]:
-    interior, terminal = model.subset(option["interior"]), model.subset(option["terminal"])
-    of, where = f"option {option['name']}'s", "the listed corridor"
-    require(interior.issuperset(model.initial), f"{of} interior lacks the start")
-    require(not interior & terminal, f"{of} interior overlaps its terminal set")
-    if route := option["route"]:
-        where = f"route {route} (cell size {option['cell_size']})"
-        inside, ends = route_states(model, route, option["cell_size"])
-        if "reaches goal" in option:  # Without that witness, the whole edge is terminal.
-            inside, ends = inside | (ends & model.dead), ends - model.dead
-        require((inside, ends) == (interior, terminal), f"{of} corridor is not that of {where}")
+    interior, terminal, where = corridor_of(model, option)
+    of = f"option {option['name']}'s"
     rows, gamma = model.rows(sorted(interior)), model.gamma
-    policy = following(rows, option["policy"])
+    policy = taking(rows, option["policy"])
 
     def prove(name: str, high: Rows, payoff: Values, discount: Fraction) -> Interval:
         values = enclose(option[name], policy, high, payoff, discount, f"{of} {name}")
@@ -322,38 +427,59 @@ def option_facts(
     if "reaches goal" in option:
         require(not interior & model.goals, f"{of} interior holds a goal")
         chance = prove("reaches goal", policy, arrival, Fraction(1))
-        meaning = f"the chance of ever reaching a goal, with {after} from the corridor's exit on"
+        meaning = f"the chance of ever reaching a goal, with {after} after leaving {where}"
         yield Fact("reaches goal", meaning, *chance)
     local = prove("local value", rows if option["optimal"] else policy, local_payoff, gamma)
     yield Fact("local value", f"its policy's value in the local problem of {where}", *local)
     if option["optimal"]:
-        yield Fact("optimal local value", "the best value of any policy in that problem", *local)
+        yield Fact("optimal local value", f"the best value in the local problem of {where}", *local)
     value = prove("value", policy, benchmark, gamma)
-    yield Fact("value", f"the value of following it to an exit, and then {after}", *value)
+    yield Fact("value", f"the value of its policy, with {after} after leaving {where}", *value)
     success = prove("success", policy, lambda state: exactly(state in terminal), Fraction(1))
-    yield Fact("success", "the chance that it reaches the terminal set without leaving", *success)
-    for name in ("success bound", "tighter bound"):
-        yield Fact(name, "the same chance, which is at least this bound", success[0], Fraction(1))
+    meaning = f"its policy's chance of reaching, without leaving, the terminal set of {where}"
+    yield Fact("success", meaning, *success)
     steps = steps_to(terminal, rows)
     tau = min((steps[state] for state in model.initial if state in steps), default=0)
-    yield Fact("tau", "the fewest steps inside to the terminal set (0: no way)", *exactly(tau))
+    plain, tighter = success_bounds(model, rows, terminal, benchmark, local[0], tau)
+    yield Fact("success bound", f"by Theorem 15, {meaning}", plain, Fraction(1))
+    yield Fact("tighter bound", f"by the tighter theorem, {meaning}", tighter, Fraction(1))
+    meaning = f"the fewest steps (0: no way) to the terminal set inside {where}"
+    yield Fact("tau", meaning, *exactly(tau))
     least, most = mean(benchmark, model.initial)
     if least > baseline[1]:
         name, (low, high) = ("value", value) if model.floor else ("local value", local)
         wholes = least - baseline[1], most - baseline[0]
         shares = [part / w for part in (low - baseline[1], high - baseline[0]) for w in wholes]
         origin = f", both measured from {interval_text(*baseline)}" if any(baseline) else ""
-        yield Fact("kept", f"its {name} over that of {after}{origin}", min(shares), max(shares))
+        meaning = f"its {name} over the value of {after}{origin}, for {where}"
+        yield Fact("kept", meaning, min(shares), max(shares))
 
 
 def formula_text(formula: Formula) -> str:
     if isinstance(formula, str):
         return formula if re.fullmatch(r"(?!true$|false$)\w+", formula) else json.dumps(formula)
-    operator, parts = formula[0], [formula_text(operand) for operand in formula[1:]]
-    if operator in ("&", "|", "U"):
-        return f"({f' {operator} '.join(parts) or str(operator == '&').lower()})"
-    bare = operator == "!" or parts[0].startswith("(")
-    return f"{operator}{parts[0]}" if bare else f"{operator}({parts[0]})"
+    symbol, parts = formula[0], [formula_text(operand) for operand in formula[1:]]
+    if symbol in ("&", "|", "U"):
+        whole = f" {symbol} ".join(parts) or str(symbol == "&").lower()
+        return f"({whole})" if len(parts) > 1 else whole
+    bare = symbol == "!" or parts[0].startswith("(")
+    return f"{symbol}{parts[0]}" if bare else f"{symbol}({parts[0]})"
+
+
+def invariant_and_task(formula: Formula) -> tuple[Formula, Formula]:
+    """The conjunction of each g that has a conjunct G(g), and that of the other conjuncts."""
+    parts = formula[1:] if isinstance(formula, tuple) and formula[0] == "&" else (formula,)
+    always = [part for part in parts if isinstance(part, tuple) and part[0] == "G"]
+    return ("&", *(part[1] for part in always)), ("&", *(p for p in parts if p not in always))
+
+
+def property_text(formula: Formula) -> str:
+    """What is proved. An invariant ends with the task, unlike the G of infinite runs."""
+    invariant, task = invariant_and_task(formula)
+    if len(task) == 1:
+        return f"keeping {formula_text(invariant)} true for ever"
+    until = f", with {formula_text(invariant)} true up to and including that step, and no longer"
+    return f"completing {formula_text(task)}{until * (len(invariant) > 1)}"
 
 
 def frozen(formula: Any, names: Collection[str]) -> Formula:
@@ -398,9 +524,7 @@ def product(
     A formula is a task and invariants G(g). It succeeds once the task is complete, if the
     invariants have held up to and including that step; with no task, they must hold for ever.
     """
-    parts = formula[1:] if isinstance(formula, tuple) and formula[0] == "&" else (formula,)
-    always = {part for part in parts if isinstance(part, tuple) and part[0] == "G"}
-    invariant, task = ("&", *(part[1] for part in always)), ("&", *set(parts) - always)
+    invariant, task = invariant_and_task(formula)
     numbers: dict[tuple[int, Formula], int] = {}
     pairs: list[tuple[int, Formula]] = []
 
@@ -432,19 +556,22 @@ def formula_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
     agent = following(everywhere, data["agent"]["policy"])
     for entry in data["formulas"]:
         formula, predicates = frozen(entry["formula"], entry["predicates"]), {}
-        text = formula_text(formula)
+        text = property_text(formula)
         for name, (expression, states) in entry["predicates"].items():
             predicates[name] = model.subset(states)
             label = model.labels.get(expression, predicates[name])
             require(label == predicates[name], f"the predicate {name} is not the label it names")
-            text += "" if name == expression and name in model.labels else f"; {name}: {expression}"
+            if expression not in model.labels:
+                text += f"; {name}: the listed states, said to be those with {expression}"
+            elif name != expression:
+                text += f"; {name}: {expression}"
         for name, rows in (("satisfaction", agent), ("best possible", everywhere)):
             live, start, won = product(model, rows, formula, predicates)
             payoff = partial(lambda won, place: exactly(place in won), won)
-            policy, what = following(live, entry[name]["policy"]), f"{entry['name']}: {name}"
+            policy, what = taking(live, entry[name]["policy"]), f"{entry['name']}: {name}"
             values = enclose(entry[name], policy, live, payoff, Fraction(1), what)
             whose = "the listed agent's" if rows is agent else "the best"
-            yield Fact(what, f"{whose} chance of fulfilling {text}", *mean(values, start))
+            yield Fact(what, f"{whose} chance of {text}", *mean(values, start))
 
 
 def audit(certificate: dict[str, Any]) -> list[Fact]:

@@ -1,6 +1,7 @@
 """Writing a certificate: the model, the claimed values, and the vectors that prove them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
@@ -12,14 +13,19 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals, fraction_text
+from verixrl.core.terms import Term
 from verixrl.corridors.benchmark import Reference, single_start
-from verixrl.corridors.cells import Corridor, Lattice
+from verixrl.corridors.cells import Corridor, Lattice, corridor_where
 from verixrl.corridors.options import Option
 from verixrl.formats.documents import document, number
+from verixrl.logic.evaluation import Scope
+from verixrl.logic.parsing import parse_condition
 from verixrl.solvers import Solution, Values
 from verixrl.solvers.values import binary
+from verixrl.theorems import auditor
 
 Entry = dict[str, Any]
+_IMPLICIT_LABELS = ("init", "deadlock")
 
 
 def certificate(mdp: Mdp, claims: Mapping[str, Enclosure], witnesses: Entry) -> str:
@@ -79,6 +85,29 @@ def agent_entry(policy: Policy) -> Entry:
     return {"policy": column(policy.probabilities)}
 
 
+def condition_entry(term: Term, scope: Scope) -> list[Any]:
+    """A condition that the auditor evaluates. One beyond its operators is given by its states."""
+
+    def tree(part: Term) -> list[Any]:
+        symbol, name = part.symbol, part.name
+        if symbol in ("number", "true", "false"):
+            return ["number", fraction_text(Fraction(part.number + (symbol == "true")))]
+        if symbol == "name" and name in scope.variables:
+            return ["variable", name]
+        if symbol == "name" and name in scope.definitions:
+            return tree(scope.definitions[name])
+        if symbol in ("name", "label") and name in scope.labels and name not in _IMPLICIT_LABELS:
+            return ["label", name]
+        if symbol not in auditor.UNARY.keys() | auditor.BINARY.keys():
+            raise NotImplementedError(symbol)
+        return [symbol, *map(tree, part.operands)]
+
+    try:
+        return tree(term)
+    except NotImplementedError:
+        return ["states", np.flatnonzero(scope.where(term)).tolist()]
+
+
 def column(values: Rationals) -> Entry:
     """The table is sorted and holds only what occurs, so equal columns are written alike."""
     table = values.used()
@@ -123,7 +152,7 @@ def _taken(mdp: Mdp, solution: Solution) -> Rationals:
 
 def _claims_of(option: Option) -> dict[str, Enclosure]:
     def at_least(bound: Enclosure) -> Enclosure:
-        return Enclosure(min(bound.lower, option.success.lower), Fraction(1))
+        return Enclosure(bound.lower, Fraction(1))
 
     return {
         **({} if option.reaches_goal is None else {"reaches goal": option.reaches_goal}),
@@ -144,6 +173,7 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
         "name": option.name,
         "route": _route_of(local.benchmark, local.corridor, cell_size),
         "cell_size": cell_size,
+        **_conditions_of(local.benchmark.model, local.corridor),
         "interior": local.corridor.interior.tolist(),
         "terminal": local.corridor.terminal.tolist(),
         "policy": column(_taken(local.benchmark.model, local.solution)),
@@ -162,7 +192,19 @@ def _route_of(benchmark: Reference, corridor: Corridor, cell_size: int) -> str:
         named = Lattice(benchmark.model, cell_size).parse(corridor.cells, start)
     except InputError:
         return ""
-    same = np.array_equal(named.interior, corridor.interior) and np.array_equal(
-        named.terminal, corridor.terminal
+    return corridor.cells if _same(named, corridor) else ""
+
+
+def _conditions_of(mdp: Mdp, corridor: Corridor) -> Entry:
+    """Empty unless the conditions give this corridor here."""
+    with suppress(InputError):
+        if (texts := corridor.conditions) and _same(corridor_where(mdp, *texts), corridor):
+            scope = Scope.of(mdp)
+            return {"conditions": [condition_entry(parse_condition(each), scope) for each in texts]}
+    return {}
+
+
+def _same(one: Corridor, other: Corridor) -> bool:
+    return np.array_equal(one.interior, other.interior) and np.array_equal(
+        one.terminal, other.terminal
     )
-    return corridor.cells if same else ""
