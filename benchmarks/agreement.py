@@ -260,21 +260,33 @@ CASES = {
 }
 
 
-def compared(env, agent, start, question=GOAL, holds=lambda observation, reward: reward > 0):
-    began = time.process_time()
-    result = verixrl.check(env, question, policy=agent)
-    seconds, successes = time.process_time() - began, 0
+def compared(title, env, agent, start, question=GOAL, holds=lambda _, reward: reward > 0):
+    """Print rows, and yield whether each agrees. An agent that never fails also gets a deadline."""
+    arrivals = []
     for seed in range(EPISODES):
-        observation, act, over = env.reset(seed=seed)[0], start(env), False
+        observation, act, over, steps = env.reset(seed=seed)[0], start(env), False, 0
         while not over:
             observation, reward, terminated, truncated, _ = env.step(act(observation))
-            successes += (held := bool(holds(observation, reward)))
+            steps, held = steps + 1, holds(observation, reward)
+            arrivals += [steps] * bool(held)
             over = held or terminated or truncated
-    low, high = binomtest(successes, EPISODES).proportion_ci(CONFIDENCE)
-    lower, upper = float(result.value.lower), float(result.value.upper)
-    found = f"{lower:.4f}" if upper - lower < 1e-6 else f"{lower:.3f} to {upper:.3f}"
-    plain = f"{successes / EPISODES:.3f} ({low:.3f} to {high:.3f})"
-    return lower <= high and low <= upper, f"{found} | {result.method} | {plain} | {seconds:.1f}"
+    asked = [(title, question, len(arrivals))]
+    if len(arrivals) == EPISODES:
+        bound = int(np.median(arrivals))
+        in_time = sum(steps <= bound for steps in arrivals)
+        asked.append((f"The same, in {bound} steps", question.replace("F", f"F<={bound}"), in_time))
+    for name, text, successes in asked:
+        began = time.process_time()
+        result = verixrl.check(env, text, policy=agent)
+        seconds = time.process_time() - began
+        low, high = binomtest(successes, EPISODES).proportion_ci(CONFIDENCE)
+        lower, upper = float(result.value.lower), float(result.value.upper)
+        found = f"{lower:.4f}" if upper - lower < 1e-6 else f"{lower:.3f} to {upper:.3f}"
+        plain = f"{successes / EPISODES:.3f} ({low:.3f} to {high:.3f})"
+        agrees = lower <= high and low <= upper
+        cells = name, found, result.method, plain, f"{seconds:.1f}", "yes" if agrees else "NO"
+        print("|", " | ".join(cells), "|", flush=True)
+        yield agrees
 
 
 if __name__ == "__main__":
@@ -290,10 +302,5 @@ if __name__ == "__main__":
         if not sys.argv[2:] or any(word in title for word in sys.argv[2:]):
             for seed_all in (random.seed, torch.manual_seed):
                 seed_all(0)
-            try:
-                agrees, row = compared(*case())
-            except verixrl.InputError as error:
-                agrees, row = False, f"refused: {error} | | |"
-            verdicts.append(agrees)
-            print(f"| {title} | {row} | {'yes' if agrees else 'NO'} |", flush=True)
+            verdicts += compared(title, *case())
     sys.exit(not all(verdicts))

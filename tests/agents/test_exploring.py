@@ -84,3 +84,11 @@ def test_a_loaded_map_takes_the_flags_of_its_file():
     flags = {"gamma": "0.9", "slip": "0.2", "goal": "9,0"}
     direct = check("two-ways", "Rmax=? [Cdiscount]", start="0,1", **flags)
     assert check(loaded, "Rmax=? [Cdiscount]", **flags).value == direct.value
+
+
+def test_a_policy_that_needs_more_than_the_observation_does_not_guess():
+    model = verixrl.load(gymnasium.wrappers.StickyAction(gymnasium.make("FrozenLake-v1"), 0.5))
+    assert verixrl.load_policy(model, lambda state: state % 4).predict(6)[0] == 2
+    by_state = verixrl.Policy.taking(model, model.choice_start[:-1] + np.arange(model.n_states) % 3)
+    with pytest.raises(InputError, match="several in which the agent differs"):
+        [by_state.predict(tile) for tile in (0, 1, 2, 4)]

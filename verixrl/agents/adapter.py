@@ -182,7 +182,7 @@ class BaseAdapter(ABC):
             self._earlier.append((deepcopy(asked.only(place)), np.array(answers[place], float)))
         self._batches += 1
         for one, before in self._earlier[::-1] if self._batches.bit_count() == 1 else ():
-            again = np.asarray(self._run(one, rng)[0][0], float)
+            again = np.asarray(self._run(replace(one, exact=True), rng)[0][0], float)
             if not (self.draws or np.allclose(again, before, atol=1e-3, equal_nan=True)):
                 raise InputError.at(
                     self.name,

@@ -1,5 +1,6 @@
 """Opening an agent: for an environment as an `Adapter`, and on a model as its exact `Policy`."""
 
+import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -203,9 +204,9 @@ def _adapter(agent: object, setting: Setting) -> BaseAdapter:
             return onnx_adapter(agent, setting)
         case Path() if suffix == ".zip":
             return checkpoint_adapter(agent, setting)
-        case LiveModel() if not isinstance(agent, TableAgent):
+        case LiveModel() if not _has_act(agent):
             return Predictor(agent, setting)
-        case _ if torch and isinstance(agent, torch.nn.Module):
+        case _ if torch and isinstance(agent, torch.nn.Module) and not _has_act(agent):
             from verixrl.agents.torch_modules import module_adapter
 
             return module_adapter(agent, setting)
@@ -234,6 +235,13 @@ def _adapter(agent: object, setting: Setting) -> BaseAdapter:
             kind = type(agent).__name__
             cause = f"an agent is a path, an array, a function or a model, not a {kind}."
     raise InputError.at(setting.name, None, cause)
+
+
+def _has_act(agent: object) -> bool:
+    """Many networks have an `act` of their own, which takes one observation."""
+    if not isinstance(agent, Agent) or not callable(agent.act):
+        return False
+    return sum(p.default is p.empty for p in inspect.signature(agent.act).parameters.values()) == 3
 
 
 def _needs_model(table: Path | TableAgent, seen: object) -> bool:

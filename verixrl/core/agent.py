@@ -120,8 +120,8 @@ class TableAgent(ABC):
                 states.append(self._numbers[tuple(key) if isinstance(key, list) else key])
             except (KeyError, TypeError, ValueError):
                 raise InputError(
-                    f"{self.model.name} has no state {seen!s:.60}. Give a state's number in "
-                    "Gymnasium, or the values of its variables."
+                    f"{self.model.name} has no state {seen!s:.60}, or several in which the agent "
+                    "differs. Give a state's number in Gymnasium, or the values of its variables."
                 ) from None
         return np.array(states, int)
 
@@ -129,5 +129,14 @@ class TableAgent(ABC):
     def _numbers(self) -> dict[State | int, int]:
         model, every = self.model, np.arange(self.model.n_states)
         numbers = every if model.observations is None else model.observations
-        by_number = {seen: state for state, seen in enumerate(numbers.tolist()) if seen >= 0}
+        # Where the episode is over, a state may share its number with one where it goes on.
+        order = np.argsort(~model.absorbing, kind="stable")
+        order = order[numbers[order] >= 0]
+        by_number = dict(zip(numbers[order].tolist(), order.tolist(), strict=True))
+        if len(by_number) < len(order):
+            live = order[~model.absorbing[order]]
+            alike = np.array([by_number[seen] for seen in numbers[live].tolist()])
+            own, other = (np.asarray(self.decide(x, [None] * len(x))[0]) for x in (live, alike))
+            for seen in numbers[live[(own != other).any(axis=1) & own.any(axis=1)]].tolist():
+                by_number.pop(seen, None)  # The agent needs more than this observation.
         return {**by_number, **dict(zip(model.states(every), every.tolist(), strict=True))}
