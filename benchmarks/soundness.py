@@ -5,13 +5,17 @@
 
 For each model, every exact value must equal Storm's, and every enclosure must contain it. The
 auditor must accept the certificates of both, and reject a false claim. Storm's floating-point
-engine, which judges large models, must not raise a false alarm. Exit status 1 on any fault.
+engine, which judges large models, must not raise a false alarm. Probabilities, rewards and long-run
+averages with no discount must equal those of tests/reference.py over all policies.
+Exit status 1 on any fault.
 """
 
 import argparse
 import json
+import math
 import mmap
 import os
+import runpy
 import signal
 import sys
 import tempfile
@@ -20,11 +24,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from itertools import product
+from pathlib import Path
 from random import Random
 from typing import TextIO
 
 import numpy as np
 
+from verixrl.checks.operators import Checker
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import StormError
 from verixrl.core.mdp import Mdp
@@ -34,6 +41,7 @@ from verixrl.corridors.cross_checks import option_checks, value_checks
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import option_of
 from verixrl.formats.documents import number
+from verixrl.logic.parsing import parse_property
 from verixrl.prism.writing import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.components import Quotient
@@ -47,6 +55,8 @@ from verixrl.theorems.tables import Choice, mdp_of
 from verixrl.worlds.gridworld import gridworld
 from verixrl.worlds.maps import text_map
 
+REFERENCE = runpy.run_path(str(Path(__file__).parent.parent / "tests/reference.py"))
+MOST_POLICIES = 200
 BATCH = 100
 CPU_SECONDS_FOR_EACH_STEP = 1
 
@@ -128,8 +138,57 @@ def compare(what: str, solution: Solution, truth: list[Fraction], tally: Counter
     tally[f"{kind} compared with Storm"] += len(truth)
 
 
+def check_undiscounted(mdp: Mdp, tally: Counter[str]) -> Iterator[str]:
+    if math.prod(np.diff(mdp.choice_start).tolist()) > MOST_POLICIES:
+        return
+    model = {state: {} for state in range(mdp.n_states)}
+    for choice, state in enumerate(mdp.choice_states.tolist()):
+        outcomes = Counter()
+        for entry in range(*mdp.transition_start[choice : choice + 2]):
+            outcomes[int(mdp.successors[entry])] += mdp.probabilities[entry]
+        model[state][choice] = mdp.rewards[choice], outcomes
+    goal = set(np.flatnonzero(mdp.labelled("goal")).tolist())
+
+    def chances(policy: dict) -> list[Fraction]:
+        found = REFERENCE["reach"](model, {s: a for s, a in policy.items() if s not in goal}, goal)
+        return [found.get(state, 1) for state in model]
+
+    def averages(policy: dict) -> list[Fraction]:
+        return list(map(REFERENCE["long_run"](model, policy).get, model))
+
+    questions = {'P%s=? [F "goal"]': chances, "R%s=? [S]": averages}
+    if mdp.rewards.used()[0] >= 0:
+        questions['R%s=? [F "goal"]'] = lambda policy: REFERENCE["reward_until"](
+            model, policy, goal
+        )
+    for query, values_of in questions.items():
+        tried = []
+        for choices in product(*model.values()):
+            yield f"the reference, {query}"
+            tried.append(values_of(dict(enumerate(choices))))
+        for best, exact in product((max, min), (True, False)):
+            yield f"{query % best.__name__}, exact={exact}"
+            try:
+                found = Checker(mdp, None, exact).answers(
+                    parse_property(query % best.__name__), np.ones(mdp.n_states, bool)
+                )
+            except NotProvenError:
+                tally["properties for which floats were too coarse, and verixrl said so"] += 1
+                continue
+            for state, truth in enumerate(map(best, zip(*tried, strict=True))):
+                value = found[state]
+                if isinstance(value, float) or isinstance(truth, float):
+                    right = value == truth
+                else:
+                    right = truth in value and (value.is_exact or not exact)
+                if not right:
+                    raise FaultError(f"state {state} has {value}, not {float(truth)}")
+            tally["values with no discount compared with the reference"] += mdp.n_states
+
+
 def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
     """Yields the name of each step before taking it, so that a hang can be placed."""
+    yield from check_undiscounted(mdp, tally)
     yield "Storm's exact engine"
     best = Question(mdp, tuple(range(mdp.n_states))).storms_answer()
     interior, terminal = tuple(corridor.interior.tolist()), corridor.terminal.tolist()
@@ -247,6 +306,8 @@ def load_kernels() -> None:
     local = LocalProblem(Reference.of(mdp), Corridor(np.arange(5), np.array([5])))
     option_of("A", local, None, Agreement.EXACT)
     local.success_within(None)
+    for index in range(20):
+        list(check_undiscounted(draw(-1, index)[0], Counter()))
     next(interval_iteration(Quotient.of(local.problem).problem))
 
 

@@ -45,7 +45,7 @@ class TimeLimit:
     steps: int
     applies: bool
     """Whether the answer is about episodes that end there."""
-    otherwise: Quantity | bool | None
+    otherwise: Quantity | bool | Range | None
     """The quantity without it if it applies, and within it if not. None if alike or unknown."""
 
 

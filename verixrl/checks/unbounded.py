@@ -10,7 +10,7 @@ from verixrl.checks.paths import Event
 from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
-from verixrl.solvers import reach_probability
+from verixrl.solvers import Values, reach_probability
 from verixrl.solvers.rewards import expected_rewards
 from verixrl.storm.isolation import OverBudgetError, isolated
 
@@ -37,14 +37,17 @@ def until(
     live = hold & ~target & ~mdp.absorbing
     reach = partial(reach_probability, mdp, np.flatnonzero(live), target, maximize=maximize)
     solution = reach(exact=exact, needed=needed, negligible=negligible)
-    widths = solution.values.relative_widths()
-    is_wide = (widths > _WIDE) & (solution.values.ends()[1] >= negligible)
-    if is_wide[needed[live]].any() and np.count_nonzero(widths) <= EXACT_STATES:
+    is_small = np.count_nonzero(solution.values.lower != solution.values.upper) <= EXACT_STATES
+    if is_small and _is_wide(solution.values.take(needed[live]), negligible):
         with suppress(OverBudgetError):
             solution = isolated(partial(reach, exact=True), budget=allowance(len(mdp.successors)))
     values, choices = solution.values.spread(live, target), mdp.choice_start[:-1].copy()
     choices[live] = solution.choices
     return Answers(values, choices, event=Event(mdp, hold, target, values.upper == 0, choices))
+
+
+def _is_wide(values: Values, negligible: float) -> bool:
+    return bool(np.any((values.relative_widths() > _WIDE) & (values.ends()[1] >= negligible)))
 
 
 def reward(

@@ -1,30 +1,55 @@
 """What the transition graph alone decides: distances, and probabilities of 0 and 1."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask, first_largest, kernel
+from verixrl.core.arrays import Floats, Ints, Mask, first_true, kernel, members, offsets
 from verixrl.core.mdp import Mdp
+from verixrl.core.rationals import Rationals
 from verixrl.solvers.problem import Problem
 from verixrl.solvers.values import Values
 
+Layout = tuple[Ints, Ints, Ints]
+"""Where each state's choices start, where each choice's transitions start, and their targets."""
 
-class Reverse(NamedTuple):
-    """The choices into target t are incoming[ends[t] : ends[t + 1]]; each has its `owner`."""
 
+class _Reverse(NamedTuple):
+    """The live states' choices into target t are incoming[ends[t] : ends[t + 1]]."""
+
+    choice_start: Ints
     ends: Ints
     incoming: Ints
     owner: Ints
 
     @classmethod
-    def of(cls, choice_start: Ints, transition_start: Ints, targets: Ints, exits: int) -> "Reverse":
-        sizes = len(choice_start) + exits + 1, len(targets), len(transition_start) - 1
-        reverse = cls(*(np.zeros(size, np.uint32) for size in sizes))
-        _sort_by_target(choice_start, transition_start, targets.view(np.uint32), reverse)
+    def of(cls, layout: Layout, live: Mask, exits: int) -> "_Reverse":
+        sizes = len(live) + exits + 2, len(layout[2]), len(layout[1]) - 1
+        reverse = cls(layout[0], *(np.zeros(size, np.uint32) for size in sizes))
+        _sort_by_target(layout, live, reverse)
         return reverse
+
+    def steps(
+        self, wanted: Mask, paying: Mask | None, surely: bool = False, banned: Mask | None = None
+    ) -> Ints:
+        """`wanted` is about the last targets."""
+        masks = (
+            np.zeros(len(self.owner), bool) if x is None else np.array(x) for x in (paying, banned)
+        )
+        return _backward_search(self, np.array(wanted), next(masks), next(masks), surely)
+
+
+def _layout(choice_start: Ints, transition_start: Ints, targets: Ints) -> Layout:
+    """Of one type, so that Numba compiles once. Unsigned indices spare it a test."""
+    views = choice_start.view(), transition_start.view(), targets.view(np.uint32)
+    for view in views:
+        view.flags.writeable = False
+    return views
+
+
+def _layout_of(problem: Problem) -> Layout:
+    return _layout(problem.choice_start, problem.transition_start, problem.targets)
 
 
 def steps_to_exits(
@@ -34,33 +59,21 @@ def steps_to_exits(
     *,
     surely: bool = False,
     banned: Mask | None = None,
-    reverse: Reverse | None = None,
 ) -> Ints:
     """The fewest steps in which each live state can reach a wanted exit; 0 if it cannot.
 
     Taking a `paying` choice counts as arriving. With `surely`, the choices are an opponent's:
-    a state counts only if every policy leaves some chance of arriving. Several searches
-    may share the problem's `reverse`.
+    a state counts only if every policy leaves some chance of arriving.
     """
-    starts = problem.choice_start
-    paying = np.zeros(len(problem.choices), bool) if paying is None else np.array(paying)
-    if reverse is None and banned is None and not surely and not problem.is_chain:
+    layout, starts = _layout_of(problem), problem.choice_start
+    if banned is None and not surely and not problem.is_chain:
         # Any choice will do, so merge them: far fewer edges to follow backwards.
         merged = _neighbours(problem.transition_start[starts], problem.targets, len(wanted))
-        paying = np.bincount(
-            np.searchsorted(problem.choice_start, np.flatnonzero(paying), "right") - 1,
-            minlength=len(problem),
-        ).astype(bool)
-        starts = np.arange(len(starts))
-        reverse = Reverse.of(starts, *merged, len(wanted))
-    banned = np.zeros(len(paying), bool) if banned is None else np.array(banned)
-    reverse = reverse or _reverse(problem)
-    return _backward_search(starts, reverse, np.array(wanted), paying, banned, surely)
-
-
-def _reverse(problem: Problem) -> Reverse:
-    layout = problem.choice_start, problem.transition_start, problem.targets
-    return Reverse.of(*layout, len(problem.exits))
+        layout = _layout(np.arange(len(starts)), *merged)
+        if paying is not None:
+            paying = np.diff(offsets(paying)[starts]) > 0
+    reverse = _Reverse.of(layout, np.ones(len(starts) - 1, bool), len(wanted))
+    return reverse.steps(wanted, paying, surely, banned).astype(np.int64)
 
 
 def approaching(problem: Problem, steps: Ints, wanted: Mask, allowed: Mask | None = None) -> Ints:
@@ -68,15 +81,19 @@ def approaching(problem: Problem, steps: Ints, wanted: Mask, allowed: Mask | Non
 
     Any of them would arrive in the end, but one that relies on a slip could take ages.
     """
-    far, chances = steps.max() + 1, problem.probabilities
-    return _approaching(
-        (problem.choice_start, problem.transition_start, problem.targets),
-        chances.index,
-        np.array([float(chance) for chance in chances.table]),
-        np.append(np.where(steps, steps, far), np.where(wanted, 0, far)),
-        steps,
-        np.ones(len(problem.choices), bool) if allowed is None else np.array(allowed),
-    )
+    ends = np.append(np.zeros(len(steps), bool), wanted)
+    return _nearest(_layout_of(problem), problem.probabilities, steps, ends, allowed)
+
+
+def _nearest(
+    layout: Layout, chances: Rationals, steps: Ints, ends: Mask, allowed: Mask | None
+) -> Ints:
+    ahead = np.full(len(ends), steps.max() + 1, np.int32)
+    np.copyto(ahead[: len(steps)], steps, where=steps > 0)
+    ahead[ends] = 0
+    allowed = np.ones(len(layout[1]) - 1, bool) if allowed is None else np.array(allowed)
+    table = np.array([float(chance) for chance in chances.table])
+    return _approaching(layout, chances.index, table, ahead, steps > 0, allowed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,32 +102,60 @@ class Extremes:
 
     never: Mask
     surely: Mask
-    picks: Ints
-    """Places in the problem's choices that attain those. A minimiser's risk a miss elsewhere."""
+    choices: Ints
+    """The model's choices that attain those. A minimiser's risk a miss elsewhere."""
 
 
-def extremes(problem: Problem, wanted: Mask) -> Extremes:
-    search, sizes = (
-        partial(steps_to_exits, problem, reverse=_reverse(problem)),
-        np.diff(problem.choice_start),
+def extremes(
+    mdp: Mdp, live: Ints, wanted: Mask, maximize: bool, choices: Ints | None = None
+) -> Extremes:
+    """Much of a model is searched where it lies. Less is cut out, to take time in its own size."""
+    if choices is None and 4 * len(live) > mdp.n_states:
+        layout = _layout(mdp.choice_start, mdp.transition_start, mdp.successors)
+        never, surely, picks = _extremes(
+            layout, mdp.probabilities, mdp.mask(live), wanted, maximize
+        )
+        return Extremes(never[live], surely[live], picks[live])
+    problem = Problem.on(mdp, live, Values.zeros_for, choices=choices)
+    is_live = np.arange(len(live) + len(problem.exits)) < len(live)
+    wanted = wanted[np.append(live, problem.exits)]
+    never, surely, picks = _extremes(
+        _layout_of(problem), problem.probabilities, is_live, wanted, maximize
     )
-    never = search(wanted, surely=not problem.maximize) == 0
-    if problem.is_chain or not problem.maximize:
-        steps = search(~wanted, never.repeat(sizes))
-        if problem.is_chain or not steps.any():
-            return Extremes(never, steps == 0, problem.choice_start[:-1])
-        hitting = _may_enter(problem.transition_start, problem.targets, np.append(~never, wanted))
-        staying = first_largest(~hitting, problem.choice_start)
-        picks = np.where(never, staying, approaching(problem, steps, ~wanted))
-        return Extremes(never, steps == 0, picks)
+    return Extremes(never, surely, problem.choices[picks])
+
+
+def _extremes(
+    layout: Layout, chances: Rationals, live: Mask, wanted: Mask, maximize: bool
+) -> tuple[Mask, Mask, Ints]:
+    """Both masks are about all the targets, of which the first have choices."""
+    starts, good, bad = layout[0], wanted & ~live, ~wanted & ~live
+    n, is_chain = len(starts) - 1, len(starts) == len(layout[1])
+    live, search = live[:n], _Reverse.of(layout, live[:n], len(live) - n).steps
+
+    def of_choices(states: Mask) -> Mask:
+        return states if is_chain else states.repeat(np.diff(starts))
+
+    def entering(states: Mask, exits: Mask) -> Mask:
+        return _may_enter(*layout[1:], np.pad(states, (0, len(exits) - n)) | exits)
+
+    never = live & (search(good, None, not maximize) == 0)
+    if is_chain or not maximize:
+        steps = search(bad, of_choices(never))
+        if is_chain or not steps.any():
+            return never, steps == 0, starts[:-1]
+        picks = _nearest(layout, chances, steps, bad, None)
+        places, own = members(starts, np.flatnonzero(never))
+        picks[never] = places[first_true(~entering(live & ~never, good)[places], own)]
+        return never, steps == 0, picks
     doubtful = never
     while True:
-        doubtful = search(~wanted, doubtful.repeat(sizes), surely=True) > 0
-        risky = _may_enter(problem.transition_start, problem.targets, np.append(doubtful, ~wanted))
-        steps = search(wanted, banned=risky | doubtful.repeat(sizes))
-        if np.array_equal(steps == 0, doubtful):
-            return Extremes(never, ~doubtful, approaching(problem, steps, wanted, ~risky))
-        doubtful = steps == 0
+        doubtful = search(bad, of_choices(doubtful), True) > 0
+        risky = entering(doubtful, bad)
+        steps = search(good, None, banned=risky | of_choices(doubtful))
+        if np.array_equal(missing := live & (steps == 0), doubtful):
+            return never, ~doubtful, _nearest(layout, chances, steps, good, ~risky)
+        doubtful = missing
 
 
 def steps_to(mdp: Mdp, wanted: Mask, through: Mask | None = None) -> Ints:
@@ -132,7 +177,7 @@ def can_avoid(mdp: Mdp, avoided: Mask) -> Mask:
 
 def staying(mdp: Mdp, states: Mask) -> Mask:
     """The choices that surely lead into the states."""
-    return ~_may_enter(mdp.transition_start, mdp.successors, ~states)
+    return ~_may_enter(mdp.transition_start, mdp.successors.view(np.uint32), ~states)
 
 
 def reachable(mdp: Mdp, through: Mask | None = None) -> Mask:
@@ -169,38 +214,40 @@ def _may_enter(transition_start: Ints, targets: Ints, marked: Mask) -> Mask:
 
 @kernel
 def _approaching(
-    layout: tuple[Ints, Ints, Ints],
+    layout: Layout,
     index: Ints,
     table: Floats,
     ahead: Ints,
-    steps: Ints,
+    moving: Mask,
     allowed: Mask,
 ) -> Ints:
     choice_start, transition_start, targets = layout
     picks = choice_start[:-1].copy()
-    for state in np.flatnonzero(steps):
+    for state in np.flatnonzero(moving):
         least = np.inf
         for choice in range(choice_start[state], choice_start[state + 1]):
             mean, nearer = 0.0, False
             for transition in range(transition_start[choice], transition_start[choice + 1]):
                 mean += table[index[transition]] * ahead[targets[transition]]
-                nearer |= ahead[targets[transition]] < steps[state]
+                nearer |= ahead[targets[transition]] < ahead[state]
             if nearer and allowed[choice] and mean < least:
                 least, picks[state] = mean, choice
     return picks
 
 
 @kernel
-def _sort_by_target(
-    choice_start: Ints, transition_start: Ints, targets: Ints, reverse: Reverse
-) -> None:
-    (ends, incoming, owner), one = reverse, np.uint32(1)
-    for target in targets:
-        ends[target + one + one] += one
+def _sort_by_target(layout: Layout, live: Mask, reverse: _Reverse) -> None:
+    (choice_start, transition_start, targets), (_, ends, incoming, owner) = layout, reverse
+    one = np.uint32(1)
+    for state in range(len(live)):
+        if live[state]:
+            first, last = choice_start[state], choice_start[state + 1]
+            for transition in range(transition_start[first], transition_start[last]):
+                ends[targets[transition] + one + one] += one
     for target in range(2, len(ends)):
         ends[target] += ends[target - 1]
-    for state in range(len(choice_start) - 1):
-        for choice in range(choice_start[state], choice_start[state + 1]):
+    for state in range(len(live)):
+        for choice in range(choice_start[state], choice_start[state + 1] * live[state]):
             owner[choice] = state
             for transition in range(transition_start[choice], transition_start[choice + 1]):
                 incoming[ends[targets[transition] + one]] = choice
@@ -209,13 +256,14 @@ def _sort_by_target(
 
 @kernel
 def _backward_search(
-    choice_start: Ints, reverse: Reverse, wanted: Mask, paying: Mask, banned: Mask, surely: bool
+    reverse: _Reverse, wanted: Mask, paying: Mask, banned: Mask, surely: bool
 ) -> Ints:
-    (ends, incoming, owner), n = reverse, len(choice_start) - 1
-    missing, steps = np.empty(n, np.int32), np.zeros(n + len(wanted), np.int64)
-    queue, head, tail = np.empty(n + len(wanted), np.uint32), 0, 0
+    choice_start, ends, incoming, owner = reverse
+    n, count = len(choice_start) - 1, len(ends) - 2
+    missing, steps = np.empty(n, np.int32), np.zeros(count, np.int32)
+    queue, head, tail = np.empty(count, np.uint32), 0, 0
     for number in np.flatnonzero(wanted):
-        queue[tail] = n + number
+        queue[tail] = count - len(wanted) + number
         tail += 1
     for state in range(n):
         missing[state] = choice_start[state + 1] - choice_start[state] if surely else 1

@@ -58,7 +58,7 @@ class Problem:
         `live` is sorted. `choices`, also sorted, allows only some choices, at least one for each
         live state; one for each is a policy. `rewards` has one entry for each allowed choice.
         """
-        live = np.array(live, np.int64)
+        live = np.require(live, np.int64, ["C", "W"])
         allowed = np.zeros(0, np.int64) if choices is None else np.asarray(choices, np.int64).view()
         allowed.flags.writeable = False  # Numba compiles anew for each kind of array.
         count = (

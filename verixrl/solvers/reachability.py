@@ -11,7 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, Mask, locate, owners
+from verixrl.core.arrays import Ints, Mask, locate
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import graph
@@ -46,29 +46,21 @@ def reach_probability(
     0 and 1 are always points. Only the `needed` states, by default all, get the full effort, and
     only while they may exceed `negligible`.
     """
-
-    def problem_on(states: Ints, allowed: Ints | None, paying: Mask) -> Problem:
-        problem = Problem.on(
-            mdp,
-            states,
-            lambda exits: Values.indicator(paying[exits]),
-            choices=allowed,
-            rewards=Rationals.constant(0, 0),
-            discount=1,
-            maximize=maximize,
-        )
-        return replace(problem, rewards=Rationals.constant(0, len(problem.choices)))
-
-    whole = problem_on(live, choices, wanted)
-    if not len(whole):
-        return solve(whole)
-    known = graph.extremes(whole, wanted[whole.exits])
-    is_open = ~known.never & ~known.surely
-    rest = problem_on(
+    if not len(live):
+        return Solution(live, Values.constant(0, 0), live)
+    known = graph.extremes(mdp, live, wanted, maximize, choices)
+    is_open, paying = ~known.never & ~known.surely, wanted | mdp.mask(live[known.surely])
+    if choices is not None:
+        choices = choices[is_open[np.searchsorted(mdp.choice_start[live], choices, "right") - 1]]
+    rest = Problem.on(
+        mdp,
         live[is_open],
-        None if choices is None else choices[is_open[owners(whole.choice_start)]],
-        wanted | mdp.mask(live[known.surely]),
+        lambda exits: Values.indicator(paying[exits]),
+        choices=choices,
+        discount=1,
+        maximize=maximize,
     )
+    rest = replace(rest, rewards=Rationals.constant(0, len(rest.choices)))
     urgent = np.ones(len(rest), bool) if needed is None else needed[rest.states]
     # A minimiser's end components are worth 0, so they are gone already.
     if maximize and not rest.is_chain and can_loop(rest):
@@ -77,9 +69,9 @@ def reach_probability(
         found = quotient.lifted(_solved(quotient.problem, exact, urgent, negligible))
     else:
         found = _solved(rest, exact, urgent, negligible)
-    taken = whole.choices[known.picks]
-    taken[is_open] = found.choices
-    return Solution(whole.states, found.values.at_most_one().spread(is_open, known.surely), taken)
+    del rest  # Spreading needs the memory.
+    known.choices[is_open] = found.choices
+    return Solution(live, found.values.at_most_one().spread(is_open, known.surely), known.choices)
 
 
 def chain_probability(

@@ -15,11 +15,10 @@ from verixrl.solvers.values import Values
 
 def extremes(mdp: Mdp, target: Mask, maximize: bool) -> tuple[Mask, Ints]:
     """The states that surely reach the target under the best or worst policy, and its choices."""
-    problem = replace(problem_on(mdp, ~target, None, None), maximize=maximize)
     surely, choices = target.copy(), mdp.choice_start[:-1].copy()
-    if len(problem):
-        known = graph.extremes(problem, np.ones(len(problem.exits), bool))
-        surely[problem.states], choices[problem.states] = known.surely, problem.choices[known.picks]
+    if len(live := np.flatnonzero(~target)):
+        known = graph.extremes(mdp, live, target, maximize)
+        surely[live], choices[live] = known.surely, known.choices
     return surely, choices
 
 

@@ -63,14 +63,28 @@ def by_components(problem: Problem, order: Order) -> Solution | None:
         return None
     if any(np.any((ends != 0) & (ends < _LEAST_VALUE)) for ends in payoffs):
         return None
-    layout = problem.choice_start, problem.transition_start, problem.targets
+    if not (found := _bounds(problem, order, payoffs)):
+        return None
+    place = order.place[:n]
+    lower, upper, picks = found[0][place], found[1][place], found[2][place]
+    if np.any(upper > lower * (1 + RELATIVE_WIDTH)):
+        return None
+    choices = problem.choices[problem.choice_start[:-1] + picks]
+    return Solution(problem.states, Values.between(lower, upper), choices)
+
+
+def _bounds(
+    problem: Problem, order: Order, payoffs: tuple[Floats, Floats]
+) -> tuple[Floats, Floats, Ints] | None:
+    """In the order of solving: both bounds, and picks that keep within them."""
+    n, layout = len(problem), (problem.choice_start, problem.transition_start, problem.targets)
     system = Ordered(
         order.component_start,
         np.zeros(n + 1, np.uint32),
         np.zeros(len(problem.choices) + 1, np.uint32),
         np.empty(len(problem.targets), np.uint32),
         np.empty(len(problem.targets)),
-        np.empty(len(problem.choices)),
+        np.zeros(len(problem.choices)),
     )
     chances, rewards = (
         (each.index, np.array([float(number) for number in each.table]))
@@ -80,19 +94,16 @@ def by_components(problem: Problem, order: Order) -> Solution | None:
     rounding, sense = rounding_bound(problem), 1.0 if problem.maximize else -1.0
 
     def bound(side: float, ends: Floats) -> tuple[Floats, Ints] | None:
-        values, picks = np.append(np.zeros(n), ends), np.zeros(n, np.uint32)
-        nudge = side * max(_NUDGE, 4 * rounding)
-        if _bound(system, values, picks, sense, nudge, side * rounding):
-            return values[order.place[:n]], (picks - system.choice_start[:-1])[order.place[:n]]
-        return None
+        values, picks = np.zeros(n + len(ends)), np.zeros(n, np.uint32)
+        values[n:], nudge = ends, side * max(_NUDGE, 4 * rounding)
+        proven = _bound(system, values, picks, sense, nudge, side * rounding)
+        picks -= system.choice_start[:-1]
+        return (values, picks) if proven else None
 
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(bound, 1.0, payoffs[1])
         lower, upper = bound(-1.0, payoffs[0]), pending.result()
-    if lower is None or upper is None or np.any(upper[0] > lower[0] * (1 + RELATIVE_WIDTH)):
-        return None
-    picks = problem.choice_start[:-1] + (lower if problem.maximize else upper)[1]
-    return Solution(problem.states, Values.between(lower[0], upper[0]), problem.choices[picks])
+    return lower and upper and (lower[0], upper[0], (lower if problem.maximize else upper)[1])
 
 
 @kernel
@@ -168,7 +179,9 @@ def _arrange(
     row = entry = 0
     for number, state in enumerate(order):
         for choice in range(choice_start[state], choice_start[state + 1]):
-            system.rewards[row] = rewards[1][rewards[0][choice]]
+            reward = rewards[1][rewards[0][choice]]
+            if reward != 0:  # Memory that is never written costs nothing.
+                system.rewards[row] = reward
             for transition in range(transition_start[choice], transition_start[choice + 1]):
                 system.targets[entry] = place[targets[transition]]
                 system.weights[entry] = probabilities[1][probabilities[0][transition]]

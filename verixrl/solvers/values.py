@@ -121,11 +121,15 @@ class Values:
 
     def spread(self, own: Mask, ones: Mask) -> "Values":
         """These entries where `own` is set; elsewhere the point 1 where `ones` is, or else 0."""
-        places = ones + np.int64(len(self))
-        places[own] = np.arange(len(self))
-        bits = np.array([0.0, 1.0])
-        known = Values.indicator(bits > 0) if self.is_exact else Values.between(bits, bits)
-        return self.then(known).take(places)
+        if self.is_exact:
+            places = ones + np.int64(len(self))
+            places[own] = np.arange(len(self))
+            return self.then(Values.indicator(np.array([False, True]))).take(places)
+        spread = Values.between(ones.astype(float), ones.astype(float))
+        spread.lower[own], spread.upper[own] = self.lower, self.upper
+        if self.exponents.any():  # Memory that is never written costs nothing.
+            spread.exponents[own] = self.exponents
+        return spread
 
     def at_most_one(self) -> "Values":
         if self.is_exact:
@@ -184,7 +188,8 @@ class Values:
     def estimates(self, exponent: Ints | int = 0) -> Floats:
         """Each value as a float, in units of 2 ** exponent. For guidance and pictures only."""
         with np.errstate(over="ignore", under="ignore"):
-            return np.asarray(np.ldexp((self.lower + self.upper) / 2, self.exponents - exponent))
+            sums = self.lower + self.upper
+            return np.asarray(np.ldexp(sums, self.exponents - (exponent + 1), out=sums))
 
     def logarithms(self) -> Floats:
         """Estimates of the natural logarithms; minus infinity where a value is not positive."""

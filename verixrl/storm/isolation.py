@@ -130,7 +130,7 @@ class Job(Generic[Returned]):
                 os.dup2(silence, stream)
             tempfile.tempdir = self._scratch.name
             with listening(None), contextlib.closing(os.fdopen(writer, "wb")) as pipe:
-                pickle.dump(self._outcome(), pipe)
+                pickle.dump(self._outcome(), pipe, 5)  # This protocol does not copy arrays.
             status = 0
         finally:
             os._exit(status)
