@@ -39,6 +39,6 @@ def test_the_time_to_cross_is_enclosed_narrowly(count, length, maximize):
 
 
 def test_it_gives_up_on_a_walk_too_long_for_iteration():
-    mdp = walks(1, 5000)
+    mdp = walks(1, 900)
     problem = problem_on(mdp, ~mdp.absorbing, None, mdp.rewards)
     assert by_components(problem, order_of(problem)) is None
