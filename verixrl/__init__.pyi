@@ -30,6 +30,12 @@ from .explanations.assessment import Explanation as Explanation
 from .explanations.result import ExplainResult as ExplainResult
 from .exports.api import ExportResult as ExportResult
 from .exports.api import export as export
+from .repairs.api import compare as compare
+from .repairs.api import repair as repair
+from .repairs.api import why as why
+from .repairs.result import CompareResult as CompareResult
+from .repairs.result import RepairResult as RepairResult
+from .repairs.result import WhyResult as WhyResult
 from .sampling.api import sample as sample
 from .sampling.result import SampleResult as SampleResult
 from .theorems.audit_result import AuditResult as AuditResult

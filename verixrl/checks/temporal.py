@@ -27,9 +27,9 @@ def probability(
         return probability(mdp, negated(path), scope, True, needed, exact).complement()
     paired = product(mdp, automaton_of(path, scope), scope)
     whole, entries = paired.model, paired.entries
-    accepting = _accepting(whole, paired.automaton.shape.priorities[paired.memories])
+    target = accepting(whole, paired.automaton.shape.priorities[paired.memories])
     everywhere, starts = np.ones(whole.n_states, bool), whole.mask(entries[needed])
-    found = unbounded.until(whole, everywhere, accepting, True, starts, exact)
+    found = unbounded.until(whole, everywhere, target, True, starts, exact)
     assert found.event is not None
     event = replace(found.event, product=(entries, paired.states, paired.choices))
     return Answers(found.values.take(entries), event=event)
@@ -111,11 +111,11 @@ def _size(path: Term) -> int:
     return 1 + path.is_temporal * copies * sum(map(_size, path.operands))
 
 
-def _accepting(mdp: Mdp, priorities: Ints) -> Mask:
+def accepting(mdp: Mdp, priorities: Ints) -> Mask:
     """The end components that a policy can roam for ever with an odd greatest priority."""
-    accepting = np.zeros(mdp.n_states, bool)
+    found = np.zeros(mdp.n_states, bool)
     for priority in np.unique(priorities[priorities % 2 == 1]):
         inside, components = end_components(mdp, priorities <= priority)
         roaming = owning(mdp, inside)
-        accepting |= roaming & np.isin(components, components[roaming & (priorities == priority)])
-    return accepting
+        found |= roaming & np.isin(components, components[roaming & (priorities == priority)])
+    return found

@@ -164,7 +164,8 @@ def _path(found: CheckResult, mdp: Mdp, violation: Violation) -> list[Renderable
     steps = violation.steps
     if len(steps) == 1:
         who = "A policy can make the violation" if _free(found) else "The violation is"
-        return [Text(f"{who} certain from the very start, {mdp.describe(steps[0].number)}.")]
+        cause = " `verixrl why` shows the agent's loop or mistake." * bool(found.policy)
+        return [Text(f"{who} certain from the very start, {mdp.describe(steps[0].number)}.{cause}")]
     states = [mdp.describe(step.number).split(", ") for step in steps]
     brief = len(mdp.variables) > _ALWAYS_IN_FULL
     shown = [states[0]] + [

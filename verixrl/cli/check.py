@@ -29,8 +29,14 @@ def check(
         ),
     ],
     policy: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Check this agent: a .csv, .npy, .onnx or .zip file."),
+        list[str] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Check this agent: a table, a network, or py:FILE.py:NAME. Repeat it to compare.",
+        ),
+    ] = None,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Write a row for each agent.")
     ] = None,
     save_policy: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write an optimal policy as a table.")
@@ -56,15 +62,32 @@ def check(
     **flags: Any,
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
+    arguments = dict(locals())
+    if csv or len(policy or ()) > 1:
+        _compare(arguments)
+        return
+    del arguments["csv"]
+    arguments["policy"] = policy[0] if policy else None
     if Path(property).suffix.lower() in _PROPERTY_FILES:
-        _check_all(locals())
+        _check_all(arguments)
         return
     outputs = Outputs(report, plot, table=save_policy)
-    result = called(verixrl.check, locals())
+    result = called(verixrl.check, arguments)
     from verixrl.formats.policy_tables import policy_csv
 
     outputs.save(result, policy_csv(result.optimal_policy) if save_policy else "")
     show(result, as_json, passed=result.value is not False)
+
+
+def _compare(arguments: dict[str, Any]) -> None:
+    is_file = Path(arguments["property"]).suffix.lower() in _PROPERTY_FILES
+    if is_file or arguments["save_policy"] or not arguments["policy"]:
+        raise InputError("a comparison takes one property, `policy`, and no `save_policy`.")
+    outputs = Outputs(arguments["report"], arguments["plot"], table=arguments.pop("csv"))
+    arguments["policies"] = arguments.pop("policy")
+    result = called(verixrl.compare, arguments)
+    outputs.save(result, result.to_csv())
+    show(result, arguments["as_json"], passed=all(each is not False for each in result.values))
 
 
 def _check_all(arguments: dict[str, Any]) -> None:

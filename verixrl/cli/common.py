@@ -27,6 +27,9 @@ Model = Annotated[
         "PRISM, JANI, or a sampled model (.json).",
     ),
 ]
+Agent = Annotated[
+    str, typer.Option(metavar="FILE", help="The agent: a table, a network, or py:FILE.py:NAME.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 Exact = Annotated[bool, typer.Option("--exact", help="Use fractions, however large the model.")]
 CellSize = Annotated[int, typer.Option(help="The side of a cell, in tiles.")]

@@ -4,7 +4,7 @@ import functools
 import os
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, ValuesView
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
@@ -133,7 +133,7 @@ def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Fo
             *(f"{name}={_spelled(value)}" for name, value in named.items()),
         ]
         source = result.model and result.model.source
-        sources = source, *map(policy_path, (*positional, *named.values()))
+        sources = source, *map(policy_path, _flattened([*positional, *named.values()]))
         inputs = (each.absolute() for each in sources if each and os.path.isfile(each))  # noqa: PTH113
         text = f"verixrl.{function.__name__}({', '.join(arguments)})"
         return replace(
@@ -141,6 +141,13 @@ def recorded(function: Callable[_Arguments, _Found]) -> Callable[_Arguments, _Fo
         )
 
     return call
+
+
+def _flattened(arguments: list[object]) -> list[object]:
+    """With the members of lists and dictionaries, which may be agents' files."""
+    groups = (each.values() if isinstance(each, dict) else each for each in arguments)
+    listed = (group for group in groups if isinstance(group, list | tuple | ValuesView))
+    return [*arguments, *(member for group in listed for member in group)]
 
 
 def _spelled(value: object) -> str:

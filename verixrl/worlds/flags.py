@@ -78,7 +78,7 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
         mdp = replace(mdp, coordinates=tuple(names_in(names, "`coordinates`")))
     labels = dict(mdp.labels)
     if (start := flags.get("start")) is not None:
-        marked = _states_at(mdp, start, "`start`")
+        marked = states_at(mdp, start, "`start`")
         starts = np.flatnonzero(marked).tolist()
         changes["initial"] = dict.fromkeys(starts, Fraction(1, len(starts)))
         if mdp.estimate:
@@ -86,7 +86,7 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
         if "start" in labels:
             labels["start"] = marked
     if (goal := flags.get("goal")) is not None:
-        labels["goal"] = _states_at(mdp, goal, "`goal`")
+        labels["goal"] = states_at(mdp, goal, "`goal`")
     if (gamma := gamma_of(flags, mdp.gamma)) != mdp.gamma:
         changes["gamma"] = gamma
     if (name := reward_of(flags)) is not None:
@@ -103,7 +103,7 @@ def adjusted(mdp: Mdp, flags: ModelFlags) -> Mdp:
     return replace(mdp, labels=labels, **changes) if changes or goal is not None else mdp
 
 
-def _states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
+def states_at(mdp: Mdp, place: Place, flag: str) -> Mask:
     """A position gives every variable, or only the coordinates."""
     names = [variable.name for variable in mdp.variables]
     position = position_of(place)

@@ -1,0 +1,120 @@
+import json
+import random
+from fractions import Fraction
+
+import gymnasium
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+import verixrl
+from tests import reference
+from tests.generate import random_rows
+
+GAMMA, SLIP = Fraction(19, 20), Fraction(1, 10)
+LAKE = "gym:FrozenLake-v1"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_planted_decisions_are_blamed_and_mended(write, seed):
+    rng = random.Random(seed)
+    rows = random_rows(rng, 5, 5, walls=0)
+    model = reference.grid_model(rows, GAMMA, SLIP)
+    values, agent = reference.optimal(model, GAMMA)
+    planted = rng.sample([s for s in model if rows[s[0]][s[1]] in "S." and values[s]], 3)
+    for state in planted:
+        outcomes = {
+            a: sum(p * values[t] for t, p in to.items()) for a, (_, to) in model[state].items()
+        }
+        agent[state] = min(outcomes, key=outcomes.get)
+    path = write("map.txt", "\n".join(rows))
+    assert set() < {each.state for each in verixrl.why(path, agent).decisions} <= set(planted)
+    bound = Fraction(int(values[0, 0] * 1000), 1000)
+    found = verixrl.repair(path, f"R>={bound} [Cdiscount=0.95]", agent)
+    changes = {each.state: each.after for each in found.changes}
+    assert len(changes) <= 3 and found.is_minimal
+    assert found.after.lower == reference.evaluate(model, agent | changes, GAMMA)[0, 0] >= bound
+    for state in changes:
+        fewer = agent | changes | {state: agent[state]}
+        assert reference.evaluate(model, fewer, GAMMA)[0, 0] < bound
+
+
+def test_safety_is_not_bought_by_standing_still(write):
+    # One change at the start, into the wall, would avoid the hole.
+    path = write("map.txt", "S.H.G\n.....")
+    found = verixrl.repair(path, 'P<=0 [F "hole"]', lambda _: "east", slip=0)
+    assert found.after.upper == 0 and found.goal[1].lower == 1 and len(found.changes) == 2
+    assert found.overrides.lower == 2
+
+
+def test_a_requirement_that_only_standing_still_meets_is_not_repaired(write):
+    with pytest.raises(verixrl.InputError, match="only by not finishing"):
+        verixrl.repair(write("map.txt", "S.G"), "P<=0 [F col=1]", lambda _: "east", slip=0)
+
+
+def test_a_detour_may_cost_some_of_the_goal_and_says_so(write):
+    path = write("map.txt", ".....\nS...G\n.....\n..H..")
+    agent = verixrl.check(path, 'Pmax=? [F "goal"]').optimal_policy
+    found = verixrl.repair(path, "P<=0.2 [F row<2 & col=2]", agent)
+    assert verixrl.check(path, found.query, policy=found).value is True
+    assert 0.5 < found.goal[1].lower < found.goal[0].lower and "as often as before" in str(found)
+
+
+def test_a_formula_and_a_cost_are_repaired(write):
+    path = write("map.txt", "S...\n....\n...G")
+    for query in ('P>=0.8 [F (row=2 & col=0 & F "goal")]', 'T<=7 [F "goal"]'):
+        assert verixrl.check(path, query, policy=lambda _: "east").value is False
+        found = verixrl.repair(path, query, lambda _: "east")
+        checked = verixrl.check(path, query, policy=found.policy)
+        assert checked.value is True and checked.quantity == found.after
+
+
+def test_an_impossible_requirement_gives_the_best_and_writes_nothing(cli, tmp_path):
+    np.save(agent := tmp_path / "down.npy", np.full(16, 1))
+    output = tmp_path / "repaired.csv"
+    command = "repair", LAKE, "--policy", agent, "-o", output, "--json", "--time-limit", "none"
+    ran = cli(*command, 'P>=0.9 [F "goal"]')
+    assert ran.exit_code == 1 and json.loads(ran.stdout)["best"]["lower"] == "14/17"
+    assert not output.exists()
+    views = "--report", tmp_path / "r.html", "--plot", tmp_path / "p.svg"
+    found = json.loads(cli(*command, 'P>=14/17 [F "goal"]', *views).stdout)
+    assert found["after"]["lower"] == "14/17" and found["changes"][0]["before"] == "down"
+    checked = verixrl.check(LAKE, 'P=? [F "goal"]', policy=output, time_limit="none")
+    assert checked.value.lower == Fraction(14, 17)
+
+
+def episodes(env, act, count):
+    """How many reach the goal, and the mean number of overrides."""
+    wins = overrides = 0
+    for seed in range(count):
+        (observation, _), over = env.reset(seed=seed), False
+        while not over:
+            observation, reward, terminated, truncated, info = env.step(act(observation))
+            over, overrides = terminated or truncated, overrides + info["overridden"]
+        wins += reward > 0
+    return wins, overrides / count
+
+
+def rows_only():
+    env = gymnasium.make("FrozenLake-v1")
+    return gymnasium.wrappers.TransformObservation(
+        env, lambda state: np.float32([state // 4]), gymnasium.spaces.Box(0, 3, (1,))
+    )
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_episodes_through_the_wrapper_confirm_the_repair(blind):
+    env = rows_only() if blind else gymnasium.make("FrozenLake-v1")
+    found = verixrl.repair(env, 'P>=0.6 [F "goal"]', lambda _: 1)
+    assert found.needs_state == blind == ("environment's own state" in " ".join(str(found).split()))
+    wins, overrides = episodes(found.wrap(env), lambda _: 1, 400)
+    assert binomtest(wins, 400, float(found.after)).pvalue > 1e-3
+    assert overrides == pytest.approx(float(found.overrides), rel=0.15)
+    with pytest.raises(verixrl.InputError, match="as it was for"):
+        found.wrap(gymnasium.make("FrozenLake8x8-v1"))
+
+
+def test_a_table_with_gaps_is_not_guessed_at(write):
+    with pytest.raises(verixrl.InputError, match="row=1"):
+        agent = {(0, 0): "east", (0, 1): "east"}
+        verixrl.repair(write("map.txt", "S.H\n..G"), 'P<=0 [F "hole"]', agent, slip=0)

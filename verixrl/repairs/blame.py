@@ -1,0 +1,266 @@
+"""The gap between an agent and a reference, split over the agent's decisions."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+import numpy as np
+
+from verixrl.checks.answers import Answers
+from verixrl.checks.outcomes import Quantity
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest, group_starts
+from verixrl.core.enclosure import Enclosure, Verdict
+from verixrl.core.errors import BugError
+from verixrl.core.policy import Policy, deciding
+from verixrl.core.rationals import Rationals
+from verixrl.core.states import State
+from verixrl.repairs.objectives import Objective, finished
+from verixrl.repairs.properties import UnsplittableError
+from verixrl.solvers import EXACT_LIMIT, Values, graph
+from verixrl.solvers.regrets import Regrets, sums
+from verixrl.solvers.structure import end_components, head_for
+
+SHOWN = 5
+"""The decisions that the terminal shows. Each is also evaluated on its own, on a small model."""
+_SMALL = 20_000
+_TIE = 1e-10
+"""Choices whose estimates differ by less than this share count as equally good."""
+_SHOWN_LOOPS = 3
+
+
+class InfiniteGapError(UnsplittableError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the expected reward is infinite, because a run may never end. Ask first about the "
+            """chance that it does, as in 'Pmax=? [F "goal"]', or bound the steps with C<=k."""
+        )
+
+
+@dataclass(frozen=True)
+class Decision:
+    number: int
+    state: State
+    action: str
+    """The agent's; of several, the one that costs most."""
+    better: str
+    cost: Enclosure
+    """What the decision loses in all its visits, if the reference takes over after each."""
+    alone: Quantity | None = None
+    """The agent's quantity if it takes the better action here, and nothing else changes."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """States that the agent, once among them, never leaves."""
+
+    numbers: tuple[int, ...]
+    steps: tuple[tuple[State, str], ...]
+    """Each state with the agent's likeliest action, in the order of a likely round."""
+    probability: Enclosure
+    """That a run enters it, if no time limit cuts the run off."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Blame:
+    objective: Objective = field(compare=False)
+    quantity: Enclosure
+    """The agent's."""
+    best: Enclosure
+    """The reference's."""
+    gap: Enclosure
+    decisions: tuple[Decision, ...]
+    """Costliest first. Their costs and `rest` add up to the gap."""
+    rest: Enclosure
+    """What the unlisted decisions cost together: 0, if the figures are exact."""
+    loops: tuple[Loop, ...]
+    costs: Floats
+    """An estimate for each state, for pictures."""
+    taken: Ints
+    better: Ints
+    """For each state: the agent's choice, and the one to take instead."""
+
+
+def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> Blame:
+    """Against another agent or, with none, the best policy."""
+    own, reference = objective.answers(agent), objective.answers(other)
+    quantity, best = objective.quantity(own), objective.quantity(reference)
+    chain = objective.chain(agent)
+    met = graph.reachable(chain, objective.live)
+    if isinstance(quantity, float) or isinstance(best, float) or _infinite(reference)[met].any():
+        raise InfiniteGapError
+    gap = best - quantity if objective.more_is_better else quantity - best
+    found = objective.regrets(agent, other, reference.values)
+    losses = losses_of(objective, found, reference)
+    better = preferred(objective, losses, reference)
+    if other is not None:
+        extra = other.probabilities.floats() - agent.probabilities.floats()
+        better = first_largest(extra[objective.choices], objective.model.choice_start)
+    inside, components = end_components(chain, objective.live & met)
+    components[~inside] = -1
+    components[~_in_loops(objective, components)] = -1
+    owner = np.array(objective.states)
+    if objective.steps is None and objective.discount == 1:
+        for loop in _members(components):
+            owner[loop] = owner[_way_out(objective, agent, loop, losses, better, own)]
+    order = np.argsort(owner, kind="stable")
+    starts = group_starts(owner[order])
+    costs, numbers = sums(found.costs.take(order), starts), owner[order[starts[:-1]]]
+    model = agent.model
+    estimates = np.zeros(model.n_states)
+    estimates[numbers] = costs.estimates()
+    # With a formula's memory, a state is shown as it is where it costs most.
+    foremost = np.lexsort((-found.visits.estimates(), -found.costs.estimates(), objective.states))
+    foremost = foremost[group_starts(objective.states[foremost])[:-1]]
+    shares = agent.probabilities.floats()[objective.choices]
+    harm = np.where(shares > 0, shares * (np.minimum(losses, 1e300) + 1e-300), -np.inf)
+    worst = first_largest(harm, objective.model.choice_start)
+    taken, instead = (objective.choices[each[foremost]] for each in (worst, better))
+    listed = np.flatnonzero((costs.lower > 0) | (costs.upper < 0))
+    keys = costs.estimates() if costs.numerators is None else costs.numerators
+    listed = listed[np.argsort(-keys[listed], kind="stable")]
+    if not costs.is_exact:
+        listed = listed[np.sort(np.argsort(-np.abs(keys[listed]))[:EXACT_LIMIT])]
+    decisions = [
+        Decision(number, state, model.action(taken[number]), model.action(instead[number]), cost)
+        for number, state, cost in zip(
+            numbers[listed].tolist(),
+            model.states(numbers[listed]),
+            map(costs.__getitem__, listed.tolist()),
+            strict=True,
+        )
+    ]
+    for place, each in enumerate(decisions[: SHOWN if model.n_states <= _SMALL else 1]):
+        mended = overridden(agent, {each.number: int(instead[each.number])})
+        if is_covered(mended, model.initial):
+            decisions[place] = replace(each, alone=objective.quantity(objective.answers(mended)))
+    total, rest = _total(costs), _total(costs.take(np.setdiff1d(np.arange(len(costs)), listed)))
+    if Verdict.FAILS in (total.at_most(gap), gap.at_most(total)):
+        raise BugError(f"the decisions cost {total} in all, and the gap is {gap}.")
+    return Blame(
+        objective=objective,
+        quantity=quantity,
+        best=best,
+        gap=gap if other else gap.clamped(0, max(gap.upper, Fraction(0))),
+        decisions=tuple(decisions),
+        rest=rest,
+        loops=_loops(objective, agent, components, found.visits.estimates()),
+        costs=estimates,
+        taken=taken,
+        better=instead,
+    )
+
+
+def difference(objective: Objective, first: Policy, second: Policy) -> tuple[int, Blame | None]:
+    """Which agent is ahead, from 0, and the other's decisions against it.
+
+    There are none if it does not say what it would do wherever the other comes.
+    """
+    means = [float(objective.quantity(objective.answers(each))) for each in (first, second)]
+    leader = int((means[1] >= means[0]) == objective.more_is_better)
+    behind, ahead = (first, second) if leader else (second, first)
+    met = np.flatnonzero(graph.reachable(behind.chain()))
+    return leader, blame(objective, behind, ahead) if is_covered(ahead, met.tolist()) else None
+
+
+def overridden(agent: Policy, changes: dict[int, int]) -> Policy:
+    """The agent, but with the given choice in each of some states."""
+    model, own = agent.model, agent.probabilities
+    index, changed = own.index.copy(), model.mask(np.array(list(changes), np.int64))
+    index[changed[model.choice_states]] = len(own.table)
+    index[list(changes.values())] = len(own.table) + 1
+    chances = Rationals((*own.table, Fraction(0), Fraction(1)), index)
+    return replace(agent, probabilities=chances, q_values=None)
+
+
+def is_covered(policy: Policy, starts: Collection[int]) -> bool:
+    """Whether the agent's source says what to do wherever the policy can come from these states."""
+    if policy.covered is None:
+        return True
+    chain = replace(policy.chain(), initial=dict.fromkeys(starts, Fraction(1, len(starts))))
+    return not (graph.reachable(chain) & deciding(policy.model) & ~policy.covered).any()
+
+
+def losses_of(objective: Objective, found: Regrets, reference: Answers) -> Floats:
+    """A choice that risks an infinite cost loses infinitely much."""
+    return np.where(graph.staying(objective.model, ~_infinite(reference)), found.losses, np.inf)
+
+
+def preferred(objective: Objective, losses: Floats, reference: Answers) -> Ints:
+    """A best choice for each state. Of those that tie, one that makes progress."""
+    model = objective.model
+    choices = first_largest(-losses, model.choice_start)
+    if reference.choices is not None:
+        if objective.maximize or objective.kind != "probability":
+            return reference.choices
+        choices = reference.choices.copy()
+    margin = _TIE * np.abs(reference.values.estimates())
+    tied = losses <= (losses[choices] + margin)[model.choice_states]
+    ends = objective.paying if objective.maximize else ~objective.live & ~objective.paying
+    goal = model.labelled("goal") & (ends | objective.live)
+    head_for(model, objective.live, goal if goal.any() else ends, tied, choices)
+    return choices
+
+
+def _infinite(answers: Answers) -> Mask:
+    none = np.zeros(len(answers.values), bool)
+    return none if answers.infinite is None else answers.infinite != 0
+
+
+def _total(values: Values) -> Enclosure:
+    return sums(values, np.array([0, len(values)]))[0] if len(values) else Enclosure.of(0)
+
+
+def _in_loops(objective: Objective, components: Ints) -> Mask:
+    """Under a discount or a step limit, a loop is only a fault if the episode could end instead."""
+    if objective.steps is None and objective.discount == 1:
+        return components >= 0
+    over = finished(objective.model)
+    return (components >= 0) & ~np.isin(components, components[over]) & over.any()
+
+
+def _members(components: Ints) -> list[Ints]:
+    inside = np.flatnonzero(components >= 0)
+    inside = inside[np.argsort(components[inside], kind="stable")]
+    return np.split(inside, group_starts(components[inside])[1:-1]) if len(inside) else []
+
+
+def _way_out(
+    objective: Objective, agent: Policy, loop: Ints, losses: Floats, better: Ints, own: Answers
+) -> int:
+    """The state that a loop's cost goes to: where a best choice leaves it for the best prospects.
+
+    No single decision in a closed loop loses anything, since the best policy could still leave.
+    """
+    model, values = objective.model, objective.sign * own.values.estimates()
+    prospects = []
+    for state in loop.tolist():
+        choice = better[state]
+        entries = np.arange(*model.transition_start[choice : choice + 2])
+        ahead = model.successors[entries]
+        worth = model.probabilities.take(entries).floats() @ values[ahead]
+        differs = agent.probabilities[objective.choices[choice]] < 1
+        prospects.append((differs, not np.isin(ahead, loop).all(), worth, -losses[choice], state))
+    return int(max(prospects)[-1])
+
+
+def _loops(
+    objective: Objective, agent: Policy, components: Ints, visits: Floats
+) -> tuple[Loop, ...]:
+    chain, model = objective.chain(agent), agent.model
+    likeliest = first_largest(agent.probabilities.ranks(), model.choice_start)
+    ahead = chain.successors[first_largest(chain.probabilities.ranks(), chain.transition_start)]
+    loops = []
+    for loop in sorted(_members(components), key=lambda each: -visits[each].sum())[:_SHOWN_LOOPS]:
+        state, walk = int(loop[visits[loop].argmax()]), dict[int, None]()
+        while state not in walk:
+            walk[state], state = None, int(ahead[state])
+        numbers = list(dict.fromkeys(objective.states[[*walk, *loop]].tolist()))
+        entering = Objective.reaching(chain, chain.mask(loop), None, objective.exact)
+        entering = replace(entering, live=entering.live & objective.live)
+        chance = entering.quantity(entering.answers(None))
+        assert isinstance(chance, Enclosure)
+        steps = zip(
+            model.states(np.array(numbers)), map(model.action, likeliest[numbers]), strict=True
+        )
+        loops.append(Loop(tuple(numbers), tuple(steps), chance))
+    return tuple(sorted(loops, key=lambda loop: -loop.probability.midpoint))
