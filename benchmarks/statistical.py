@@ -102,7 +102,7 @@ def speed():
     from stable_baselines3.common.monitor import Monitor
 
     torch.set_num_threads(1)
-    for name, episodes, span in ("CartPole-v1", 1000, "0:500"), ("Pendulum-v1", 128, "-3300:0"):
+    for name, episodes, span in ("CartPole-v1", 128, "0:500"), ("Pendulum-v1", 128, "-3300:0"):
         agent = PPO("MlpPolicy", name, seed=0)
         settings = {"policy": agent, "reward_range": span, "jobs": 1}
         verixrl.check(f"gym:{name}", "R=? [C]", runs=2, **settings)  # Imports are not timed.

@@ -227,6 +227,16 @@ def test_what_runs_cannot_answer_is_refused(query, settings, message):
         asked(query, **settings)
 
 
+def test_a_file_of_properties_is_answered_by_runs(agents, cli, write):
+    def run(text):
+        given = write("pole.props", text), "--policy", f"{agents}:push", "--json"
+        return cli("check", "gym:CartPole-v1", *given)
+
+    found = json.loads(run('"soon": P>=0.5 [F<=20 "fallen"]; P<=0.5 [F obs[0] > 0.1]').stdout)
+    assert [each["value"] for each in found["results"]] == [True, False]
+    assert "cannot use the file's fallen" in run('label "fallen" = false; P>0 [F "fallen"]').stderr
+
+
 def test_an_episode_that_never_ends_needs_a_step_bound():
     env = gymnasium.make("Pendulum-v1").unwrapped
     still = {"policy": lambda seen: np.zeros(1, np.float32), "runs": 1}

@@ -20,4 +20,5 @@ def test_continuous_navigation(run):
     names = run("continuous_navigation", "room.json", "room.policy.csv", "room.zip")
     assert names["truth"].runs == 10
     assert names["options"].verified
+    assert all(each.simulator_success.runs == 10 for each in names["options"].options)
     assert "about a model estimated from" in " ".join(str(names["options"]).split())

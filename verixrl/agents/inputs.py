@@ -153,7 +153,7 @@ def only(fitting: list[Encoding], known: list[Encoding], takes: str, setting: Se
             name,
             None,
             "this model's states are bins, which a network does not take. Pass the network to "
-            "sample as `policy`, which records how it acts in each bin.",
+            "sample as `policy`, which records how it acts in each bin, or check it on gym:ID.",
         )
     if len(fitting) == 1:
         return fitting[0]

@@ -12,7 +12,7 @@ from verixrl.agents.loading import optional_policy
 from verixrl.checks.episodes import Episodes, Question
 from verixrl.checks.live import check_live, reads_steps
 from verixrl.checks.result import CheckResult, require_direction
-from verixrl.checks.statistical import RewardRange, Settings
+from verixrl.checks.statistical import RewardRange, RunSettings
 from verixrl.checks.statistical_result import StatisticalResult
 from verixrl.checks.verdicts import undecided
 from verixrl.core.errors import InputError, NotFiniteError
@@ -90,7 +90,7 @@ def check(
         raise InputError(f"`timeout` must be a positive number of seconds, not {timeout}.")
     term = parse_property(property)
     workers = Workers(jobs, executor)
-    settings = Settings.of(confidence, runs, reward_range, seed, workers, timeout is not None)
+    settings = RunSettings.of(confidence, runs, reward_range, seed, workers, timeout is not None)
     if save_policy is not None:
         require_direction(term)
         output_path(save_policy, (".csv",))
@@ -115,7 +115,7 @@ def check(
         except NotFiniteError as error:
             if live is None:
                 raise
-            return live(f"There is no exact answer: {error}")
+            return live(str(error).partition(" `check` ")[0])  # Without the advice to do just this.
         if runs is not None and not mdp.estimate:
             raise InputError("`runs` needs an environment and a `policy`, and excludes `exact`.")
         episodes = Episodes(Question(term, agent.model if agent else mdp, agent), mdp.interface)

@@ -46,7 +46,7 @@ class Judgements:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class Criterion:
     measure: Measure
     threshold: Fraction | None
     monitor: Monitor
@@ -57,7 +57,7 @@ class Question:
     last_step: int | None = None
 
     @classmethod
-    def of(cls, term: Term, gamma: Fraction) -> "Question":
+    def of(cls, term: Term, gamma: Fraction) -> "Criterion":
         inner = term.operands[0].walk() if isinstance(term, Measure) else ()
         if (
             not isinstance(term, Measure)
@@ -93,31 +93,31 @@ class Question:
         )
 
 
-def judged(task: tuple[Question, Player], seeds: Sequence[int]) -> Judgements:
+def judged(task: tuple[Criterion, Player], seeds: Sequence[int]) -> Judgements:
     """Each episode is played only until it is decided."""
-    (question, player), wanted = task, np.ones(len(seeds), bool)
+    (criterion, player), wanted = task, np.ones(len(seeds), bool)
     with closing(player.play(seeds, wanted)) as moments:
-        return _judged(question, moments, wanted, player.time_limit)
+        return _judged(criterion, moments, wanted, player.time_limit)
 
 
-def _judged(question: Question, moments: Moments, wanted: Mask, limit: int | None) -> Judgements:
+def _judged(criterion: Criterion, moments: Moments, wanted: Mask, limit: int | None) -> Judgements:
     count = len(wanted)
     lost, cut_off = np.zeros(count, bool), np.zeros(count, bool)
     memories, totals, times = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
     history: list[tuple[Ints, Sequence[object]]] = []
     names: set[tuple[str, bool]] = set()
-    longest = limit or LONGEST_EPISODE + (question.last_step or 0)
+    longest = limit or LONGEST_EPISODE + (criterion.last_step or 0)
     for step, now in enumerate(moments):
         places, over = now.episodes, now.terminated | now.truncated
         if not step:
             seeds = now.seeds
         else:
             history.append((places, now.actions))
-            totals[places] += now.rewards * question.discount ** (step - 1)
+            totals[places] += now.rewards * criterion.discount ** (step - 1)
         before = memories[places]
-        memories[places] = after = question.monitor.after(before, step, now.scope, over)
+        memories[places] = after = criterion.monitor.after(before, step, now.scope, over)
         if (stopped := now.truncated & ~now.terminated).any():
-            going_on = question.monitor.after(before, step, now.scope, now.terminated) >= 0
+            going_on = criterion.monitor.after(before, step, now.scope, now.terminated) >= 0
             cut_off[places] = stopped & going_on
         times[places], lost[places], wanted[places] = step, now.lost, (after >= 0) & ~now.lost
         names.update(now.seen.items())
@@ -127,10 +127,10 @@ def _judged(question: Question, moments: Moments, wanted: Mask, limit: int | Non
                 "time limit. Bound the steps, as in F<=1000, or pass `time_limit`."
             )
     won = memories == WON
-    values = {"probability": won * 1.0, "time": times, "reward": totals}[question.measure.symbol]
+    values = {"probability": won * 1.0, "time": times, "reward": totals}[criterion.measure.symbol]
     if not np.isfinite(values).all():
         raise InputError("the simulator paid a reward that is not finite.")
-    values[lost | (question.needs_arrival & ~won)] = np.nan
+    values[lost | (criterion.needs_arrival & ~won)] = np.nan
 
     def episode(place: int) -> Episode:
         taken = (

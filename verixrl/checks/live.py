@@ -5,8 +5,8 @@ from functools import partial
 
 from verixrl.agents.loading import PolicySource, open_agent, open_policy
 from verixrl.agents.orders import ActionOrder
-from verixrl.checks.judging import Question
-from verixrl.checks.statistical import Settings, statistics
+from verixrl.checks.judging import Criterion
+from verixrl.checks.statistical import RunSettings, statistics
 from verixrl.checks.statistical_result import StatisticalResult, concluded
 from verixrl.core.errors import InputError, NeedsModelError
 from verixrl.core.terms import Term
@@ -32,7 +32,7 @@ def check_live(
     flags: ModelFlags,
     policy: PolicySource,
     action_order: ActionOrder,
-    settings: Settings,
+    settings: RunSettings,
     *notes: str,
 ) -> StatisticalResult:
     require_gymnasium()
@@ -40,7 +40,7 @@ def check_live(
 
     refuse(flags, "start", "runs, which begin where the environment's reset puts them")
     refuse(flags, "slip reward cost simulator", "an environment", "Its settings go in `const`.")
-    question = Question.of(term, gamma_of(flags))
+    criterion = Criterion.of(term, gamma_of(flags))
     playing = partial(LivePlayer, source, flags, goal=_goal(flags))
     try:
         player = playing(partial(open_agent, policy, action_order=action_order))
@@ -48,8 +48,11 @@ def check_live(
         table = open_policy(open_model(source, flags), policy, action_order=action_order)
         player = playing(partial(open_agent, table))
     with player:
-        found = statistics(question, player, settings)
-    result = concluded(query, question, found, player.name, player.agent.reading)
+        # The agent's first answers can settle how it is read.
+        found, reading = settings.timed(
+            lambda: (statistics(criterion, player, settings), player.agent.reading)
+        )
+    result = concluded(query, criterion, found, player.name, reading)
     return replace(result, notes=notes if player.is_seeded else (*notes, _UNSEEDED))
 
 

@@ -72,6 +72,12 @@ class PropertyFile:
     def open_constants(self) -> set[str]:
         return {each.name for each in self.definitions if each.value is None}
 
+    def require_unused(self, term: Term) -> None:
+        """Runs of an environment have no model to hold the file's definitions."""
+        defined = {each.name.strip('"') for each in self.definitions if each.name}
+        for name in sorted(defined & {each.name for each in term.walk()}):
+            raise TermError(f"runs of an environment cannot use the file's {name}. Write it out")
+
     def added_to(self, mdp: Mdp, given: Mapping[str, Any]) -> Mdp:
         """The model, knowing the file's definitions too."""
         known = dict(mdp.definitions)

@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from verixrl.checks.judging import Question
+from verixrl.checks.judging import Criterion
 from verixrl.checks.outcomes import Outcome
 from verixrl.checks.result import CheckResult
-from verixrl.checks.statistical import Settings, Statistics, statistics
+from verixrl.checks.statistical import RunSettings, Statistics, statistics
 from verixrl.checks.statistical_result import StatisticalResult, concluded
 from verixrl.checks.text import quantity_text
 from verixrl.checks.unvisited import widened
@@ -39,7 +39,7 @@ def check_sampled(
     term: Term,
     model: Mdp,
     policy: Policy | None,
-    settings: Settings,
+    settings: RunSettings,
     *,
     exact: bool,
     wants_policy: bool,
@@ -51,16 +51,17 @@ def check_sampled(
     outcome = as_estimates(settings.timed(partial(widened, _as_query(term), model, policy, exact)))
     if isinstance(outcome.value, bool):
         raise UndecidedError(f"{_NO_VERDICT} State one requirement, such as P>=0.9 [...].")
-    question = _question(term, model, is_claim, settings)
-    acting = policy or (_witness(question.measure, model, outcome) if question else None)
+    criterion = _criterion(term, model, is_claim, settings)
+    acting = policy or (_witness(criterion.measure, model, outcome) if criterion else None)
     own = fresh = None
     remedy = sampling.remedy
-    if question and policy and is_recorded(model, policy):
-        own = _stored(question, model, settings)
-    if question and acting is not None and sampling.connect:
+    if criterion and policy and is_recorded(model, policy):
+        own = _stored(criterion, model, settings)
+    if criterion and acting is not None and sampling.connect:
         player = TablePlayer(model, chances_of(model, acting))
         try:
-            fresh = statistics(question, player, settings, max(sampling.recording.fresh_runs, 1))
+            usual = max(sampling.recording.fresh_runs, 1)
+            fresh = settings.timed(partial(statistics, criterion, player, settings, usual))
         except NoStartError as error:
             if is_claim:
                 raise
@@ -79,14 +80,14 @@ def check_sampled(
     ]
     caveat = Caveat.of(model, comparisons, "" if fresh else remedy)
     if is_claim:
-        assert question is not None
-        _require_support(question.measure, policy, fresh, own)
+        assert criterion is not None
+        _require_support(criterion.measure, policy, fresh, own)
     if fresh and (is_claim or (policy and not wants_policy and not _nobody_arrives(fresh))):
-        assert question is not None
-        if not is_chance and not isinstance(outcome.value, bool):
+        assert criterion is not None
+        if not is_chance and isinstance(outcome.value, Enclosure):
             notes.append(f"The model's estimate is {quantity_text(outcome.value)}.")
         reading = policy.reading if policy else "The agent is the model's own policy for this."
-        result = concluded(query, question, fresh, sampling.simulator, reading)
+        result = concluded(query, criterion, fresh, sampling.simulator, reading)
         return replace(result, model=model, caveat=caveat, notes=tuple(notes))
     return CheckResult(
         **vars(replace(outcome, notes=(*outcome.notes, *notes))),
@@ -104,13 +105,13 @@ def _as_query(term: Term) -> Term:
     return replace(term, maximize=term.direction, comparison=None, threshold=None)
 
 
-def _question(term: Term, model: Mdp, is_claim: bool, settings: Settings) -> Question | None:
+def _criterion(term: Term, model: Mdp, is_claim: bool, settings: RunSettings) -> Criterion | None:
     """None if runs cannot answer it, and an estimate will do."""
     if is_claim:
-        return Question.of(term, model.gamma)
+        return Criterion.of(term, model.gamma)
     if term.symbol != "reward" or settings.reward_range:
         with suppress(TermError):
-            return Question.of(term, model.gamma)
+            return Criterion.of(term, model.gamma)
     return None
 
 
@@ -131,11 +132,11 @@ def _witness(measure: Measure, model: Mdp, outcome: Outcome) -> Ints | None:
     return None
 
 
-def _stored(question: Question, model: Mdp, settings: Settings) -> Statistics | None:
-    if question.measure.symbol == "reward" or not (runs := stored_runs(model)):
+def _stored(criterion: Criterion, model: Mdp, settings: RunSettings) -> Statistics | None:
+    if criterion.measure.symbol == "reward" or not (runs := stored_runs(model)):
         return None
     all_of_them = replace(settings, runs=len(runs))
-    found = statistics(question, StoredPlayer(model, iter(runs)), all_of_them)
+    found = statistics(criterion, StoredPlayer(model, iter(runs)), all_of_them)
     return None if _nobody_arrives(found) else found
 
 

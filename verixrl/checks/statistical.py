@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
-from verixrl.checks.judging import Episode, Judgements, Question, judged
+from verixrl.checks.judging import Criterion, Episode, Judgements, judged
 from verixrl.core.arrays import Floats
 from verixrl.core.errors import InputError, UndecidedError
 from verixrl.core.intervals import ConfidenceInterval
@@ -39,7 +38,7 @@ _MAX_RISK_DIGITS = 12
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class RunSettings:
     confidence: Fraction
     runs: int | None
     reward_range: Span | None
@@ -56,7 +55,7 @@ class Settings:
         seed: int,
         workers: Workers,
         has_timeout: bool,
-    ) -> "Settings":
+    ) -> "RunSettings":
         level = proportion(confidence, "`confidence`", below_one=True)
         if not Fraction(1, 2) <= level <= 1 - Fraction(1, 10**_MAX_RISK_DIGITS):
             raise InputError(
@@ -107,16 +106,12 @@ class Statistics:
 
 
 def statistics(
-    question: Question, player: Player, settings: Settings, usual_runs: int = VALUE_RUNS
+    criterion: Criterion, player: Player, settings: RunSettings, usual_runs: int = VALUE_RUNS
 ) -> Statistics:
     """A requirement stops as soon as it is decided. If it never is, `value` is the interval."""
-    return settings.timed(partial(_played, question, player, settings, usual_runs))
-
-
-def _played(question: Question, player: Player, settings: Settings, usual_runs: int) -> Statistics:
-    can_stop = question.threshold is not None
+    can_stop = criterion.threshold is not None
     # No number of runs establishes P>=1, so only a search for a violation is worth while.
-    is_absolute = question.measure.symbol == "probability" and question.threshold in (0, 1)
+    is_absolute = criterion.measure.symbol == "probability" and criterion.threshold in (0, 1)
     most = settings.runs or (REQUIREMENT_RUNS if can_stop and not is_absolute else usual_runs)
     seeds, batches = episode_seeds(settings.seed, most), list[Judgements]()
     seconds_each = 0.0
@@ -129,10 +124,10 @@ def _played(question: Question, player: Player, settings: Settings, usual_runs: 
             workers = settings.workers if apart else Workers(1)
             began = time.monotonic()
             with listening(None):
-                batches += workers.map(judged, (question, player), parts, "", holds_the_gil=True)
+                batches += workers.map(judged, (criterion, player), parts, "", holds_the_gil=True)
             seconds_each = (time.monotonic() - began) / (last - first)
             advance(last - first)
-            span = _span_of(question, player, settings, batches)
+            span = _span_of(criterion, player, settings, batches)
             names = {name for each in batches for name in each.asked}
             seen = {name for each in batches for name in each.seen}
             if (unseen := names - seen) and last >= min(most, VALUE_RUNS):
@@ -140,7 +135,7 @@ def _played(question: Question, player: Player, settings: Settings, usual_runs: 
                 known = f"the labels are {labels}" if min(unseen)[0] == '"' else "check its name"
                 raise TermError(f"no step of {last:,} runs has {min(unseen)}; {known}")
             if last == most or (can_stop and not unseen):
-                found = _summary(question, settings, batches, span)
+                found = _summary(criterion, settings, batches, span)
                 if isinstance(found.value, bool):
                     break
     return found
@@ -164,15 +159,15 @@ def _span(given: RewardRange) -> Span:
 
 
 def _span_of(
-    question: Question, player: Player, settings: Settings, batches: Sequence[Judgements]
+    criterion: Criterion, player: Player, settings: RunSettings, batches: Sequence[Judgements]
 ) -> Span:
     """The range of one run's value, which the runs so far must bear out."""
-    kind, span = question.measure.symbol, settings.reward_range
+    kind, span = criterion.measure.symbol, settings.reward_range
     if kind == "probability":
         return Fraction(0), Fraction(1)
-    path = question.measure.path
+    path = criterion.measure.path
     bound = path.steps[1] and not any(each.is_temporal for each in path.operands)
-    limits = [each for each in (player.time_limit, bound and question.last_step) if each]
+    limits = [each for each in (player.time_limit, bound and criterion.last_step) if each]
     if kind == "time" and span is None and limits:
         return Fraction(0), Fraction(min(limits))
     values = [each.value for batch in batches for each in batch.extremes]
@@ -198,9 +193,9 @@ def _span_of(
 
 
 def _summary(
-    question: Question, settings: Settings, batches: Sequence[Judgements], span: Span
+    criterion: Criterion, settings: RunSettings, batches: Sequence[Judgements], span: Span
 ) -> Statistics:
-    measure, threshold = question.measure, question.threshold
+    measure, threshold = criterion.measure, criterion.threshold
     values = np.concatenate([each.values for each in batches])
     lost = np.concatenate([each.lost for each in batches])
 
@@ -212,7 +207,7 @@ def _summary(
     arrived = ~np.isnan(values)
     quantity = interval(values[arrived], span, measure.symbol == "probability")
     arrival = None
-    if question.needs_arrival:
+    if criterion.needs_arrival:
         arrival = interval(arrived[~lost] * 1.0, (Fraction(0), Fraction(1)), True)
     extremes = [each for batch in batches for each in batch.extremes]
     least, greatest = (pick(extremes, key=lambda x: x.value, default=None) for pick in (min, max))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 from rich.console import RenderableType
 from rich.text import Text
 
-from verixrl.checks.judging import Episode, Question
+from verixrl.checks.judging import Criterion, Episode
 from verixrl.checks.statistical import Statistics
 from verixrl.core.errors import InputError, UndecidedError
 from verixrl.core.terms import Measure
@@ -145,10 +145,10 @@ class StatisticalResult(Statistics, Presented):
 
 
 def concluded(
-    query: str, question: Question, found: Statistics, simulator: str, agent_reading: str
+    query: str, criterion: Criterion, found: Statistics, simulator: str, agent_reading: str
 ) -> StatisticalResult:
     """Raises UndecidedError unless the runs answer the question."""
-    runs, threshold = counted(found.runs, "run"), question.threshold
+    runs, threshold = counted(found.runs, "run"), criterion.threshold
     if found.arrival and not found.fulfilled:
         raise UndecidedError(
             f"none of {runs} arrives, so they have no mean. The chance of arriving is "
@@ -156,7 +156,7 @@ def concluded(
         )
     if threshold is not None and not isinstance(found.value, bool):
         remedy = "Pass more `runs`, move the bound, or ask for the value with =?."
-        if question.measure.symbol == "probability" and threshold in (0, 1):
+        if criterion.measure.symbol == "probability" and threshold in (0, 1):
             remedy = "Runs cannot show that something never happens. Move the bound, as to 0.999."
         elif found.lost:
             remedy = f"{found.lost:,} met states that the table lacks; sample more steps."
@@ -166,7 +166,7 @@ def concluded(
             else ""
         )
         raise UndecidedError(
-            f"the requirement is undecided after {runs}: the {_NOUNS[question.measure.symbol]} is "
+            f"the requirement is undecided after {runs}: the {_NOUNS[criterion.measure.symbol]} is "
             f"{found.quantity.text()}.{example} {remedy}"
         )
     return StatisticalResult(
@@ -175,6 +175,6 @@ def concluded(
         model=None,
         simulator=simulator,
         agent_reading=agent_reading,
-        measure=question.measure,
+        measure=criterion.measure,
         threshold=threshold,
     )

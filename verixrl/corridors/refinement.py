@@ -26,7 +26,10 @@ _MAX_ROUNDS = 8
 def refined(
     search: Callable[[Mdp, Policy | None], _Found], model: Mdp, agent: Policy | None
 ) -> _Found:
-    """What the search finds on the model, or on a refinement where the simulator calls for one."""
+    """What the search finds on the model, or on a refinement where the simulator calls for one.
+
+    If no refinement is borne out, that whose first option did best in the simulator is kept.
+    """
     found = search(model, agent)
     if model.estimate is None or model.estimate.remedy:
         return tried(found)
@@ -35,17 +38,22 @@ def refined(
 
     refiner = Refiner(model)
     runs = max(refiner.sampling.recording.fresh_runs, 1)
+    best = -1.0, found
     with suppress(NoStartError):
-        for _ in range(_MAX_ROUNDS):
+        for rounds_left in reversed(range(_MAX_ROUNDS)):
             claims = _predictions(found)
             shares = [refiner.practise(found.model, each, runs, explore=False) for each in claims]
-            if all(map(_bears_out, shares, claims)):
+            if claims and all(map(_bears_out, shares, claims)):
+                return tried(found)
+            if shares and shares[0].mean > best[0]:
+                best = shares[0].mean, found
+            if not (claims and rounds_left):
                 break
             for each in claims:
                 refiner.practise(found.model, each, runs, explore=True)
             refiner.split()
             found = search(*_like(model, agent, *refiner.model()))
-    return tried(found)
+    return tried(best[1])
 
 
 def tried(found: _Found) -> _Found:

@@ -241,7 +241,7 @@ def _tables(found: OptionsResult) -> list[RenderableType]:
             [
                 name,
                 option.route if found.lists_all else option.description,
-                *[in_simulator(option)] * tried,
+                *[in_simulator(option).partition(" (")[0]] * tried,
                 *([percent(option.reaches_goal)] if option.reaches_goal else []),
                 percent(option.kept) + below,
                 percent(option.success),

@@ -58,4 +58,4 @@ class Player(Protocol):
 
 def episode_seeds(seed: int, count: int) -> list[int]:
     """The first is `seed` itself, so that any episode can be replayed as a check of one run."""
-    return [seed, *np.random.default_rng(seed).integers(SEEDS, size=count - 1).tolist()]
+    return [seed, *np.random.default_rng([seed, SEEDS]).integers(SEEDS, size=count - 1).tolist()]

@@ -37,6 +37,8 @@ _LEAST_EVIDENCE = 16.0
 Point = tuple[State, Floats]
 """An unsplit state, and the observation's numbers."""
 Move = tuple[State, int, State]
+_LOST: State = ()
+"""Stands for the model's state `unvisited`."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Refiner:
     def __init__(self, model: Mdp) -> None:
         self.base, self.sampling = model, sampling_of(model)
         self.steps: list[_Step] = []
+        self.taken = 0
         self.splits: dict[State, tuple[Split, ...]] = {}
         self._rng = np.random.default_rng([self.sampling.recording.setup.seed, Purpose.REFINING])
 
@@ -80,7 +83,10 @@ class Refiner:
                     steps.append(_Step(here, action, here := _point(simulator), reward))
                     states.append(sampling.number(reached))
                 wins.append(prediction.succeeds(np.array(states)))
+                self.taken += len(steps)
                 if steps and not wins[-1]:
+                    is_cut_off = acts[states[-1]] and not model.absorbing[states[-1]]
+                    steps = _until_loop(steps) if is_cut_off else steps
                     steps[-1] = replace(steps[-1], ends_in_failure=True)
                 self.steps += steps
                 advance(1)
@@ -108,7 +114,8 @@ class Refiner:
         moves = self._moves()
         wholes = [(0, *state) for state in earlier.states]
         met = dict.fromkeys([*wholes, *(state for move in moves for state in move[::2])])
-        numbers = {state: number for number, state in enumerate(met)}
+        met.pop((0, *_LOST), None)
+        numbers = {state: number for number, state in enumerate([*met, (0, *_LOST)])}
         rows = [
             (numbers[source], action, True, numbers[target], *tally)
             for (source, action, target), tally in moves.items()
@@ -137,10 +144,10 @@ class Refiner:
         starts = self.sampling.starts
         sampling = replace(
             sampling_of(model),
-            steps=self.sampling.steps + len(self.steps),
+            steps=self.sampling.steps + self.taken,
             agent=None,
             starts=None if starts is None else starts[origins],
-            added_steps=len(self.steps),
+            added_steps=self.taken,
             split_states=len(splits),
         )
         return replace(model, estimate=sampling, source=self.base.source), origins
@@ -169,8 +176,11 @@ class Refiner:
         states, old = self.sampling.recording.states, self.sampling.recording.transitions
         pairs = [((0, *states[x]), action) for x, action in zip(old.state, old.action, strict=True)]
         scarce = set(filter(is_scarce, pairs))
-        for pair, after, *tally in zip(pairs, old.successor, old.count, old.reward, strict=True):
-            if pair in scarce:
+        # The recorded agent sees more than the state, so its counts flatter any other policy.
+        explored = {pair for pair, own in zip(pairs, old.own, strict=True) if not own}
+        rows = zip(pairs, old.own, old.successor, old.count, old.reward, strict=True)
+        for pair, own, after, *tally in rows:
+            if pair in scarce and not (own and pair in explored):
                 add(pair, (0, *states[after]), np.array(tally))
         for pair in ((part, x) for part in parts for x in range(len(self.base.actions))):
             if is_scarce(pair):
@@ -184,6 +194,19 @@ class Refiner:
 
 def _point(simulator: Simulator) -> Point:
     return simulator.whole_state, np.array(flat(simulator.observation), np.float32)
+
+
+def _until_loop(steps: list[_Step]) -> list[_Step]:
+    """A run that met the time limit is lost where it first went round in a circle.
+
+    Otherwise the model would take each lap for a new chance, which the simulator does not give.
+    """
+    taken = set()
+    for number, step in enumerate(steps):
+        if (move := (step.source[0], step.source[1].tobytes(), step.action)) in taken:
+            return [*steps[:number], replace(step, target=(_LOST, step.target[1]))]
+        taken.add(move)
+    return steps
 
 
 def _best_split(steps: Sequence[_Step]) -> tuple[float, Split]:

@@ -46,7 +46,12 @@ class AuditResult(Printed):
     def headline(self) -> str:
         if not self.passed:
             return f"{self.path}: REJECTED: {self.rejection}."
-        return f"{self.path}: {counted(len(self.statements), 'claim')} proved in exact arithmetic."
+        claims = counted(len(self.statements), "claim")
+        if self.estimated_from:
+            return (
+                f"{self.path}: {claims} confirmed of a sampled model, whose figures are estimates."
+            )
+        return f"{self.path}: {claims} proved in exact arithmetic."
 
     def to_json(self) -> str:
         statements = [

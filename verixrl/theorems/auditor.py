@@ -634,10 +634,12 @@ def main(arguments: list[str]) -> int:
     except (UnreadableError, OSError) as error:
         print(f"error: {arguments[0]} cannot be read as a certificate: {error}.", file=sys.stderr)
         return 2
-    print("Every claim is proved for the model in the certificate, from its start:")
+    simulator = certificate["model"].get("estimated_from")
+    status = "holds in the sampled" if simulator else "is proved for the"
+    print(f"Every claim {status} model in the certificate, from its start:")
     for name, meaning, lower, upper in facts:
         print(f"  {name} = {interval_text(lower, upper)}: {meaning}")
-    if simulator := certificate["model"].get("estimated_from"):
+    if simulator:
         print(f"That model is only an estimate of {simulator!r}.")
     return 0
 

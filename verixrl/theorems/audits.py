@@ -8,6 +8,7 @@ import numpy as np
 
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
+from verixrl.core.intervals import Estimated
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.corridors.benchmark import ending_at_goals
@@ -52,7 +53,7 @@ def audit_file(
             auditor.require(same, "it is not about the agent given with `policy`")
         agent_confirmed = policy is not None if agent else None
         statements = tuple(
-            Statement(name, meaning, Enclosure(lower, upper))
+            Statement(name, meaning, (Estimated if simulator else Enclosure)(lower, upper))
             for name, meaning, lower, upper in facts
         )
     except auditor.UnprovenError as error:
