@@ -234,6 +234,44 @@ def test_agents_that_draw_are_seeded_and_leave_their_generators_alone(tmp_path):
     assert before == (random.getstate(), PRIVATE.bit_generator.state)
 
 
+def test_check_judges_runs_of_an_agent_that_draws(tmp_path):
+    env = lake(desc=["SG", "HF"], is_slippery=False)  # Down is a hole, and right the goal.
+    graph = exported(
+        tmp_path / "a.onnx", lambda x: 1 + (torch.rand_like(x) < 0.5).long(), torch.zeros(2)
+    )
+    for source in graph, lambda state: random.choice([1, 2]):
+        result = verixrl.check(env, GOAL, policy=source, jobs=1)
+        assert result.method == "statistical"
+        assert 0.4 < result.value.lower < 0.5 < result.value.upper < 0.6
+    assert verixrl.check(env, GOAL, policy=lambda state: {1: 0.5, 2: 0.5}).value.lower == 0.5
+
+
+def test_a_recurrent_model_is_checked_as_its_episodes_go():
+    env = lake(desc=["SFFF", "FFFF", "FFFF", "FFFG"], is_slippery=False, max_episode_steps=4)
+    model = scrambled(RecurrentPPO, env, "MlpLstmPolicy", policy_kwargs={"lstm_hidden_size": 8})
+    tile, state, tiles = env.reset(seed=0)[0], None, []
+    for _ in range(4):
+        action, state = model.predict(tile, state, deterministic=True)
+        tiles.append(tile := env.step(int(action))[0])
+    row, col = divmod(tiles[-1], 4)
+    result = verixrl.check(env, f"P=? [X X X X (row={row} & col={col})]", policy=model)
+    assert (result.method, result.value.lower) == ("exact", 1) and len(set(tiles)) > 1
+
+
+def test_sample_shows_images_and_masks():
+    env = ActionMasker(lake(picture, IMAGE), lambda env: np.arange(4) != BEST[env.unwrapped.s])
+    model = scrambled(MaskablePPO, env)
+
+    def tile(image, info):
+        return {"tile": int((image == PICTURES).all(axis=(1, 2, 3)).argmax())}
+
+    recording = verixrl.sample(env, abstraction=tile, policy=model, steps=200, runs=1).recording
+    for state, action in zip(recording.agent.state, recording.agent.action, strict=True):
+        seen = recording.states[state][0]
+        mask = np.arange(4) != BEST[seen]
+        assert action == model.predict(picture(seen), deterministic=True, action_masks=mask)[0]
+
+
 def test_a_hidden_memory_is_refused():
     visited = set()
 

@@ -73,6 +73,7 @@ class BaseAdapter(ABC):
     """A `core.agent.Adapter`. A subclass says how to ask its kind of agent."""
 
     has_memory = False
+    max_memories = 10_000
     is_partial = False
     """Whether it may fail in a state that cannot be reached."""
     by_name = False

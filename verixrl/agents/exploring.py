@@ -19,8 +19,6 @@ from verixrl.formats.policy_tables import not_available
 from verixrl.logic.product import with_memory
 from verixrl.solvers.graph import reachable
 
-MAX_MEMORIES = 10_000
-
 
 def policy_of(model: Mdp, agent: BaseAdapter) -> tuple[Policy, Mask]:
     """The policy, and the states that it covers."""
@@ -155,6 +153,6 @@ class _Answers:
         places = np.array([self.table.setdefault(p, len(self.table)) for p in chances.table])
         self.rows.append(places[chances.index].reshape(rows.shape).astype(np.int32))
         self._after += map(self._memories.__getitem__, after)
-        if len(self._memories) > MAX_MEMORIES:
-            cause = f"it has over {MAX_MEMORIES:,} memories, so it has no exact model."
+        if len(self._memories) > (most := self.view.agent.max_memories):
+            cause = f"it has over {most:,} memories, so it has no exact model."
             raise NotFiniteError.at(self.view.agent.name, None, cause)

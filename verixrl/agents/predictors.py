@@ -19,6 +19,8 @@ NORMALISED = (
     "PPO.load(path, env=VecNormalize.load(...)) or, if only rewards were normalised, its .policy: "
     "in Python, or as `policy` py:FILE.py:NAME."
 )
+_MAX_LSTM_STATES = 1_000
+"""Each history has its own, and costs a call, so more than this will hardly ever end."""
 _LIBRARIES = ("stable_baselines3.", "sb3_contrib.")
 
 
@@ -37,6 +39,8 @@ class Predictor(BaseAdapter):
         self.has_memory = bool(self.state_shape) or (
             "state" in self.parameters and not self.is_standard
         )
+        if self.state_shape:
+            self.max_memories = _MAX_LSTM_STATES
         self.normalise = _normalisation(model, self.name)
         self.takes_batches = hasattr(model, "observation_space")
         if self.takes_batches:
