@@ -190,7 +190,7 @@ def test_notebook_views_work_inside_their_frames(visit, write):
     policy = verixrl.Policy.taking(result.model, result.benchmark.solution.choices)
     for view, expected in (
         (result._repr_html_(), "best value V*"),
-        (policy_html(policy), "likeliest action"),
+        (policy_html(policy), "agent's action"),
         (model_html(walk(["x"])), MARKUP),
     ):
         frame = visit(write("cell.html", f'<meta charset="utf-8">{view}')).frames[-1]

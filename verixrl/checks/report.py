@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from verixrl.checks import text
-from verixrl.checks.scene import check_scene, choices_of, valued_states
+from verixrl.checks.scene import check_scene, policy_of, valued_states
+from verixrl.checks.verdicts import step_chance
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
@@ -23,7 +24,8 @@ from verixrl.prism.writing.syntax import MODEL_SUFFIXES, comment
 from verixrl.storm.exports import chain_program
 from verixrl.views.report.page import Page
 from verixrl.views.report.state_table import MAX_ROWS, StateTable
-from verixrl.views.scenes.scene import action_names, figures
+from verixrl.views.scenes.actions import mixtures
+from verixrl.views.scenes.scene import figures
 
 if TYPE_CHECKING:
     from verixrl.checks.result import CheckResult
@@ -48,6 +50,7 @@ def page(found: CheckResult) -> Page:
             "evidence": text.evidence(found),
             "quantity_text": text.quantity_text,
             "path": _path(found),
+            "surprises": _surprises(found),
             "path_chance": found.violation and Enclosure.of(found.violation.probability),
             "table": _states(found),
         },
@@ -57,13 +60,38 @@ def page(found: CheckResult) -> Page:
 def _path(found: CheckResult) -> StateTable | None:
     if found.violation is None:
         return None
-    steps = found.violation.steps[:_MAX_STEPS]
+    mdp, steps = found.model, found.violation.steps[:_MAX_STEPS]
+    states, choices = np.array([step.number for step in steps]), _choices(found)
     columns = {
         "labels": [", ".join(step.labels) for step in steps],
         "action": [step.action or "" for step in steps],
     }
-    states = np.array([step.number for step in steps])
-    return StateTable(found.model, states, columns, len(found.violation.steps))
+    if found.policy and not found.policy.is_deterministic:
+        columns["agent's probabilities"] = mixtures(found.policy, states)
+    moves = zip(choices[:_MAX_STEPS], found.violation.steps[1:], strict=False)
+    chances = np.array([float(step_chance(mdp, choice, after.number)) for choice, after in moves])
+    columns["chance of this outcome"] = [*figures(chances), ""][: len(steps)]
+    return StateTable(mdp, states, columns, len(found.violation.steps), numbered=True)
+
+
+def _choices(found: CheckResult) -> list[int]:
+    """Those along the violating path."""
+    mdp, steps = found.model, found.violation.steps[:-1] if found.violation else ()
+    return [
+        choice
+        for step in steps
+        for choice in range(*mdp.choice_start[step.number : step.number + 2])
+        if mdp.action(choice) == step.action
+    ]
+
+
+def _surprises(found: CheckResult) -> list[int]:
+    """The steps at which the agent draws an action other than its likeliest."""
+    if found.policy is None:
+        return []
+    mdp, ranks = found.model, found.policy.probabilities.ranks()
+    highest = np.maximum.reduceat(ranks, mdp.choice_start[:-1])[mdp.choice_states]
+    return [step for step, each in enumerate(_choices(found)) if ranks[each] < highest[each]]
 
 
 def _states(found: CheckResult) -> StateTable | None:
@@ -72,8 +100,8 @@ def _states(found: CheckResult) -> StateTable | None:
         return None
     states = valued[np.argsort(~mdp.is_initial[valued], kind="stable")[:MAX_ROWS]]
     columns = {"value from here": figures(found.estimates[states], 6)}
-    if named := choices_of(found):
-        columns[named[0]] = action_names(mdp, named[1][states])
+    if named := policy_of(found):
+        columns[named[0]] = mixtures(named[1], states)
     return StateTable(mdp, states, columns, len(valued))
 
 

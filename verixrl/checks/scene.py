@@ -6,19 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, first_largest
+from verixrl.core.arrays import Ints
+from verixrl.core.policy import Policy
 from verixrl.solvers.graph import reachable
+from verixrl.views.scenes.actions import mixtures, policy_arrows
+from verixrl.views.scenes.models import regions
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
     INK,
-    Layer,
     Overlay,
     Readout,
     Scene,
-    action_names,
     figures,
     heat_of,
+    marks,
 )
 
 if TYPE_CHECKING:
@@ -36,46 +38,35 @@ def valued_states(found: CheckResult) -> Ints:
     return np.flatnonzero(reachable(followed) & ~np.isnan(found.estimates))
 
 
-def choices_of(found: CheckResult) -> tuple[str, Ints] | None:
-    """What to call the choices behind the values, and those choices."""
-    if (agent := found.policy) is not None:
-        return "agent's action", first_largest(
-            agent.probabilities.ranks(), agent.model.choice_start
-        )
+def policy_of(found: CheckResult) -> tuple[str, Policy] | None:
+    """What to call the actions behind the values, and their policy."""
+    if found.policy is not None:
+        return "agent's action", found.policy
     if found.optimal_choices is not None and found.model.n_choices > found.model.n_states:
-        return "optimal action", found.optimal_choices
+        return "optimal action", Policy.taking(found.model, found.optimal_choices)
     return None
 
 
 def check_scene(found: CheckResult) -> Scene | None:
-    mdp, states = found.model, valued_states(found)
+    mdp, valued = found.model, valued_states(found)
     if not mdp.coordinates:
         return None
-    plane = Plane(mdp)
-    if found.estimates is None or not len(states):
-        return Scene(plane)
-    values, layers = found.estimates[states], []
-    shown = states[plane.foremost(states, -values)]
-    label = "mean value on the tile" if plane.is_shared else "value from here"
-    means = plane.totals(states, values) / plane.totals(states, np.ones(len(states)))
-    columns = {"value from here": figures(found.estimates[shown], 6), label: figures(means, 6)}
-    going = np.where(mdp.absorbing[states], 0.0, 1.0)
-    if found.violation:
-        path = plane.tiles[[step.number for step in found.violation.steps]]
+    steps = found.violation.steps if found.violation else ()
+    path = np.array([step.number for step in steps], np.int64)
+    plane, focus = Plane(mdp, path), int(path[0]) if steps else next(iter(mdp.initial))
+    layers, heat, readout = regions(plane, mdp.labels, "region"), None, None
+    states = plane.shown(valued, np.isin(valued, path[-1:]).astype(float))
+    if found.estimates is not None and len(states):
+        values, label = found.estimates[states], "value from here"
+        columns = {label: figures(values, 6)}
+        if named := policy_of(found):
+            columns[named[0]] = mixtures(named[1], states)
+            layers.append(policy_arrows(plane, *named, states))
+        heat = heat_of(label, states, values, columns[label], among=~mdp.absorbing[states])
+        readout = Readout("state shown", states, columns)
+    if steps:
         layers += [
-            Layer("region", "likeliest violating path", _PATH_COLOUR, np.unique(path)),
-            Layer("crosses", "the violation is certain", ALERT, path[-1:], np.ones(1)),
+            marks(plane, "path", "likeliest violating path", _PATH_COLOUR, path),
+            marks(plane, "crosses", "the violation is certain", ALERT, path[-1:], np.ones(1)),
         ]
-    if named := choices_of(found):
-        name, choices = named
-        columns[name] = action_names(mdp, choices[shown])
-        if not plane.is_shared:  # One state's arrow would misrepresent the others.
-            moving = shown[~mdp.absorbing[shown]]
-            headings = plane.headings(choices[moving])
-            layers.append(Layer("arrows", name, INK, plane.tiles[moving], headings))
-    return Scene(
-        plane,
-        heat_of(label, shown, means, columns[label], among=plane.totals(states, going) > 0),
-        Readout("least valued state", shown, columns),
-        [Overlay("", INK, layers)] if layers else [],
-    )
+    return Scene(plane, heat, readout, [Overlay("", INK, layers)] if layers else [], focus)

@@ -124,12 +124,12 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
 def _violation(checker: Checker, states: Ints, choices: Ints) -> Violation:
     model, policy = checker.model, checker.policy
     pairs = list(zip(choices.tolist(), states[1:].tolist(), strict=True))
-    chance = math.prod((_chance(checker.followed, *pair) for pair in pairs), start=Fraction(1))
+    chance = math.prod((step_chance(checker.followed, *pair) for pair in pairs), start=Fraction(1))
     actions: list[str | None] = []
     for state, (choice, successor) in zip(states.tolist(), pairs, strict=False):
         if policy is not None:  # Name the action that most likely made this step.
             weights = {
-                each: policy.probabilities[each] * _chance(model, each, successor)
+                each: policy.probabilities[each] * step_chance(model, each, successor)
                 for each in range(*model.choice_start[state : state + 2])
             }
             choice = max(weights, key=weights.__getitem__)
@@ -143,7 +143,7 @@ def _violation(checker: Checker, states: Ints, choices: Ints) -> Violation:
     return Violation(tuple(steps), chance)
 
 
-def _chance(mdp: Mdp, choice: int, successor: int) -> Fraction:
+def step_chance(mdp: Mdp, choice: int, successor: int) -> Fraction:
     entries = range(*mdp.transition_start[choice : choice + 2])
     return sum(
         (mdp.probabilities[e] for e in entries if mdp.successors[e] == successor), Fraction()

@@ -92,15 +92,15 @@ def _each_alone(maps: Sequence[MapAxes], scene: Scene, options: Sequence[Option]
 
 
 def _all_together(panel: MapAxes, scene: Scene) -> list[Layer]:
-    regions, lines, ends = (
+    regions, lines, ends, forks = (
         [layer for overlay in scene.overlays for layer in overlay.layers if layer.kind == kind]
-        for kind in ("region", "line", "ends")
+        for kind in ("region", "line", "ends", "forks")
     )
-    panel.draw([*regions[::-1], *lines[::-1], *ends[::-1]])
+    panel.draw([*regions[::-1], *lines[::-1], *ends[::-1], *forks])
     for overlay in scene.overlays:
         if overlay.name_tile is not None:
             panel.name(overlay.name_tile, overlay.name, overlay.colour)
-    return [*regions, *lines, *ends]
+    return [*regions, *lines, *ends, *forks]
 
 
 def _numbers(axes: Axes, options: Sequence[Option]) -> None:

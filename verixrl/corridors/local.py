@@ -208,7 +208,7 @@ class LocalProblem:
 
     @cached_property
     def path(self) -> Ints:
-        """A typical successful run: at each step, the likeliest successor that gains value."""
+        """A run with no setback: at each step, the likeliest successor that gains value."""
         problem, solution = self.problem, self.solution
         everywhere = solution.values.then(problem.payoffs)
         worth = (everywhere.estimates() if problem.signed else everywhere.logarithms()).tolist()

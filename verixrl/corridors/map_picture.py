@@ -37,7 +37,7 @@ class MapPicture:
             columns = min(options.max_width, _MAX_COLUMNS)
             scale = max(math.ceil(self.width / columns), math.ceil(self.height / (2 * _MAX_LINES)))
             yield self._overview(2 * scale, scale)
-            key = "arrows: a typical run   a, b: that option's corridor   + shared   "
+            key = "arrows: a run with no setback   a, b: that option's corridor   + shared   "
             yield Text(
                 f"{key if self.options else ''}S start   G goal   # : mostly or partly walls and "
                 f"holes   one character is {2 * scale}×{scale} tiles",

@@ -44,7 +44,7 @@ class Option(TableAgent):
     terminal: tuple[State, ...] = field(repr=False)
     policy: tuple[tuple[State, str], ...] = field(repr=False)
     path: tuple[State, ...] = field(repr=False)
-    """A typical successful run."""
+    """A successful run with no setback. Real ones are often longer."""
     local_value: Enclosure
     """V_L*, or the true local value of a learned or safer policy."""
     value: Enclosure
@@ -100,7 +100,7 @@ class Loss:
 
 @dataclass(frozen=True)
 class Parting:
-    """The last state that two options' typical runs share before one leaves the other."""
+    """The last state that two options' paths share before one leaves the other."""
 
     options: tuple[str, str]
     state: State

@@ -81,7 +81,9 @@ def _most_visited(option: Option) -> StateTable:
     local, mdp = option.local, option.local.benchmark.model
     interior = local.corridor.interior
     places = np.argsort(-local.flow.visits, kind="stable")[:MAX_ROWS]
-    return StateTable(mdp, interior[places], numbers_at(local, places), len(interior))
+    return StateTable(
+        mdp, interior[places], numbers_at(local, places), len(interior), "expected visits"
+    )
 
 
 def _files(found: CorridorResult) -> dict[str, str]:

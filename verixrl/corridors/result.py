@@ -37,6 +37,7 @@ class CorridorResult(Result):
     storm_coverage: Coverage
     """Whether Storm started from the map or file, or checked only the solving."""
     forced_exact: bool = False
+    partings: tuple[Parting, ...] = ()
 
     @property
     def optimal_value(self) -> Enclosure:
@@ -72,7 +73,6 @@ class OptionsResult(CorridorResult):
     """The most letters in a route; None for whole routes to a goal."""
     lists_all: bool
     situation: Situation
-    partings: tuple[Parting, ...]
     admitting_cell_size: int | None
     """If the option is below epsilon, a cell size at which one is not."""
 

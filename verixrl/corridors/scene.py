@@ -9,8 +9,10 @@ import numpy as np
 
 from verixrl.core.arrays import Ints, Mask, locate
 from verixrl.corridors.local import LocalProblem
-from verixrl.corridors.options import Option
+from verixrl.corridors.options import Option, Parting
 from verixrl.solvers import Problem, optimal_choices
+from verixrl.views.numbers import counted
+from verixrl.views.scenes.actions import arrows, mixtures
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
@@ -25,6 +27,7 @@ from verixrl.views.scenes.scene import (
     colour,
     figures,
     heat_of,
+    marks,
     strengths,
     value_figures,
 )
@@ -40,12 +43,16 @@ _RARE_EXIT = 0.01
 
 
 def options_scene(found: CorridorResult, count: int = MAX_DRAWN) -> Scene:
-    plane, benchmark = Plane(found.model), found.benchmark
-    everything = np.arange(found.model.n_states)
-    states = plane.foremost(everything, benchmark.log_gains)
+    benchmark, options = found.benchmark, found.options[:count]
+    routes = [np.array([benchmark.start]), *(option.local.path for option in options)]
+    plane = Plane(found.model, np.concatenate(routes))
+    states = plane.shown(np.arange(found.model.n_states), benchmark.log_gains)
     values = benchmark.values.take(states)
     texts = value_figures(values)
-    actions = action_names(found.model, benchmark.solution.choices[states])
+    if benchmark.policy is None:
+        actions = action_names(found.model, benchmark.solution.choices[states])
+    else:
+        actions = mixtures(benchmark.policy, states)
     whose = "best" if benchmark.policy is None else "agent's"
     label = "best value V*" if benchmark.policy is None else "agent's value"
     live = ~found.model.absorbing[states] | benchmark.goal[states]
@@ -57,40 +64,41 @@ def options_scene(found: CorridorResult, count: int = MAX_DRAWN) -> Scene:
         heat,
         Readout("best state", states, {label: texts, f"{whose} action": actions}),
         [
-            _overlay(plane, option, found.options[:count], colour(place))
-            for place, option in enumerate(found.options[:count])
+            _overlay(plane, option, options, found.partings, colour(place))
+            for place, option in enumerate(options)
         ],
+        benchmark.start,
     )
 
 
-def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -> Overlay:
+def _overlay(
+    plane: Plane, option: Option, rivals: Sequence[Option], partings: Sequence[Parting], hue: str
+) -> Overlay:
     local, best = option.local, rivals[0]
     interior, terminal, flow = local.corridor.interior, local.corridor.terminal, local.flow
     stuck = plane.model.absorbing[interior]
     falls, chances = local.failures[0], plane.totals(*local.failures)
     marked = chances > _RARE_EXIT * chances.max(initial=0)
     moving, visits = interior[~stuck], flow.visits[~stuck]
-    tiles, choices = plane.under(moving), local.solution.choices[~stuck]
+    shown, runs = locate(interior, plane.shown(moving, visits)), _runs(plane, local)
+    line = _median_run(plane, local, runs, hue)
     if option is not best:
         differs, rival = _different(local, best.local), best.name
     elif (agent := local.benchmark.policy) is None:
         differs, rival = _not_optimal(local), "the best policy"
     else:
         differs, rival = locate(agent.support, local.solution.choices) < 0, "the agent"
-    ringed = plane.under(interior[differs & ~stuck])
     layers = [
         Layer("region", "corridor", hue, plane.under(local.corridor.states)),
-        Layer("fill", "time spent", hue, tiles, strengths(plane.totals(moving, visits))),
-        Layer("line", "typical run", hue, plane.tiles[local.path]),
-        Layer("ends", "terminal set", hue, plane.under(terminal)),
         Layer(
-            "arrows",
-            "local policy",
-            INK,
-            tiles,
-            plane.headings(choices[plane.foremost(moving, visits)]),
+            "fill", "time spent", hue, plane.under(moving), strengths(plane.totals(moving, visits))
         ),
-        Layer("rings", f"acts differently from {rival}", ALERT, ringed),
+        line,
+        Layer("ends", "terminal set", hue, plane.under(terminal)),
+        arrows(plane, "local policy", local.solution.choices[shown]),
+        marks(
+            plane, "rings", f"acts differently from {rival}", ALERT, interior[shown[differs[shown]]]
+        ),
         Layer(
             "crosses",
             "runs fall out",
@@ -99,27 +107,50 @@ def _overlay(plane: Plane, option: Option, rivals: Sequence[Option], hue: str) -
             strengths(chances[marked]),
         ),
     ]
+    if any(option.name in parting.options for parting in partings):
+        layers.append(_forks(plane, option, partings))
     others = [other.local.corridor.states for other in rivals if other is not option]
-    alone = local.path[~np.isin(local.path, np.concatenate([interior[:0], *others]))]
-    named = alone if len(alone) else local.path
-    name_tile = int(plane.tiles[named[len(named) // 2]]) if len(rivals) <= len(COLOURS) else None
-    return Overlay(option.name, hue, layers, _readout(plane, local), _runs(plane, local), name_tile)
+    alone = line.tiles[~np.isin(line.tiles, plane.tiles[np.concatenate([interior[:0], *others])])]
+    named = alone if len(alone) else line.tiles
+    name_tile = int(named[len(named) // 2]) if len(rivals) <= len(COLOURS) else None
+    return Overlay(option.name, hue, layers, _readout(plane, local, shown), runs, name_tile)
 
 
-def _readout(plane: Plane, local: LocalProblem) -> Readout:
-    """A tile gives its most visited state or, where runs only end, its likeliest end."""
+def _median_run(plane: Plane, local: LocalProblem, runs: Sequence[Run], hue: str) -> Layer:
+    """One that really happened: the likeliest steps in a row can be far shorter than any run."""
+    trails = sorted((run.tiles for run in runs if run.ending == "succeeded"), key=len)
+    if not trails:
+        return Layer("line", "a run with no setback", hue, plane.tiles[local.path])
+    median = trails[len(trails) // 2]
+    steps, least, most = (len(each) - 1 for each in (median, trails[0], trails[-1]))
+    spread = f"; {len(trails)} sampled successes took {least:,} to {most:,}" * (least < most)
+    return Layer(
+        "line", "a run of median length", hue, median, note=counted(steps, "step") + spread
+    )
+
+
+def _forks(plane: Plane, option: Option, partings: Sequence[Parting]) -> Layer:
+    places = np.zeros(plane.model.n_states, bool)
+    for state in {parting.state for parting in partings if option.name in parting.options}:
+        places |= (plane.model.valuations == state).all(axis=1)
+    return Layer("forks", "routes part", INK, plane.under(np.flatnonzero(places)))
+
+
+def _readout(plane: Plane, local: LocalProblem, shown: Ints) -> Readout:
+    """The `shown` places in the interior, and the states where runs end."""
     flow, interior = local.flow, local.corridor.interior
     stuck = plane.model.absorbing[interior]
-    shown = np.flatnonzero(~stuck)[plane.foremost(interior[~stuck], flow.visits[~stuck])]
+    chances = np.zeros(plane.model.n_states)
+    chances[flow.exits], chances[interior[stuck]] = flow.leaving, flow.visits[stuck]
     lasts = np.concatenate([flow.exits, interior[stuck]])
-    chances = np.concatenate([flow.leaving, flow.visits[stuck]])
-    beyond = plane.foremost(lasts, chances)
-    beyond = beyond[locate(plane.tiles[interior[shown]], plane.tiles[lasts[beyond]]) < 0]
-    ends = locate(local.corridor.terminal, lasts[beyond]) >= 0
+    # In a block of positions, a state where runs go on comes before one where they end.
+    rank = np.concatenate([np.full(len(shown), 2.0), chances[lasts]])
+    beyond = np.intersect1d(plane.shown(np.concatenate([interior[shown], lasts]), rank), lasts)
+    ends = locate(local.corridor.terminal, beyond) >= 0
     columns = {name: texts + [""] * len(beyond) for name, texts in numbers_at(local, shown).items()}
     for name, applies in (("chance of ending here", ends), ("chance of falling out here", ~ends)):
         columns[name] = [""] * len(shown) + np.where(applies, figures(chances[beyond]), "").tolist()
-    return Readout("most visited state", np.concatenate([interior[shown], lasts[beyond]]), columns)
+    return Readout("most visited state", np.concatenate([interior[shown], beyond]), columns)
 
 
 def numbers_at(local: LocalProblem, places: Ints) -> dict[str, list[str]]:

@@ -1,7 +1,9 @@
 """A scene's ground and layers on Matplotlib axes."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,9 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.views.figures.sheet import MUTED
-from verixrl.views.scenes.plane import Ground
+from verixrl.views.scenes.plane import ANTICLOCKWISE, CLOCKWISE, Ground
 from verixrl.views.scenes.scene import HOLE, INK, SHADES, WALL, Layer, Scene
 
 LEGIBLE_TILES = 32
@@ -27,12 +29,17 @@ LEGIBLE_TILES = 32
 _RAMP = LinearSegmentedColormap.from_list("ground", SHADES)
 _Sample = Artist | tuple[Artist, ...]
 _ARROW = Path([(-1, 0), (1, 0), (0.3, 0.4), (0.3, -0.4), (1, 0)])
+_TURNS = {ANTICLOCKWISE: "↺", CLOCKWISE: "↻"}
+_CORNER = 0.3
+"""How far from a tile's centre a mark stands, along each axis, to leave an arrow clear."""
+_MAX_NUMBERS = 25
 _MARKERS: dict[str, str | Path] = {
     "ends": "D",
     "arrows": _ARROW,
     "pointers": ">",
     "rings": "o",
     "crosses": "x",
+    "forks": "1",
 }
 
 
@@ -44,22 +51,28 @@ class MapAxes:
         self.detailed = longest <= LEGIBLE_TILES
         self.side = min(72 * inches / longest, 24)
         """A tile's side, in points."""
+        self._slice = scene.opening
+        self._arrowed: Ints = np.zeros(0, np.int64)
         self._ground()
 
     def draw(self, layers: Iterable[Layer]) -> None:
-        for layer in layers:
-            if len(layer.tiles):
-                getattr(self, f"_{layer.kind}")(layer)
+        drawn = [layer for layer in map(self._sliced, layers) if len(layer.tiles)]
+        for layer in drawn:
+            if layer.kind == "arrows" and self.detailed:
+                self._arrowed = layer.tiles
+        for layer in drawn:
+            getattr(self, f"_{layer.kind}")(layer)
 
     def landmarks(self) -> None:
-        plane, size = self.plane, max(0.72 * self.side, 8)
+        plane = self.plane
         for tiles, letter, face, text in (
             (plane.starts if plane.marks_starts else plane.starts[:0], "S", "white", INK),
             (plane.goals, "G", INK, "white"),
         ):
             many = len(tiles) > 8
+            size = max(0.72 * self.side, 8) * (0.65 if np.isin(tiles, self._arrowed).any() else 1)
             self.axes.scatter(
-                *self._centres(tiles),
+                *self._clear(tiles, -1, -1),
                 s=(0.5 * self.side if many else size) ** 2,
                 facecolors=face,
                 edgecolors=text,
@@ -67,7 +80,7 @@ class MapAxes:
                 clip_on=False,
                 zorder=6,
             )
-            for x, y in zip(*self._centres(tiles[: 0 if many else None]), strict=True):
+            for x, y in zip(*self._clear(tiles[: 0 if many else None], -1, -1), strict=True):
                 self.axes.text(
                     x,
                     y,
@@ -79,6 +92,7 @@ class MapAxes:
                     va="center_baseline",
                     zorder=7,
                 )
+        self._pieces()
 
     def name(self, tile: int, text: str, colour: str) -> None:
         badge = {"boxstyle": "circle,pad=0.2", "fc": colour, "ec": "white", "lw": 0.6}
@@ -86,6 +100,42 @@ class MapAxes:
         self.axes.text(
             x[0], y[0], text, size=7, weight="bold", ha="center", va="center", bbox=badge, zorder=8
         )
+
+    def _pieces(self) -> None:
+        if self._slice is None:
+            return
+        values = self.plane.slices.values[self._slice]
+        box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": INK, "lw": 0.6}
+        for piece in self.plane.slices.pieces:
+            down, across = piece.columns
+            if down is not None and across is not None and not values[piece.absent].any():
+                place = values[across], values[down]
+                self.axes.annotate(piece.name, place, size=6, ha="center", va="center", bbox=box)
+
+    def _in_slice(self, states: Ints) -> Mask:
+        return np.asarray((self.plane.slices.of[states] == self._slice) | (self._slice is None))
+
+    def _sliced(self, layer: Layer) -> Layer:
+        """With all slices at once, a tile whose states may act differently gets no arrow."""
+        if layer.states is None or layer.kind == "path":
+            return layer
+        kept = self._in_slice(layer.states)
+        if layer.kind == "arrows":
+            counts = np.bincount(
+                self.plane.tiles[np.unique(layer.states[kept])], None, len(self.plane.ground)
+            )
+            kept &= counts[layer.tiles] == 1
+        return replace(
+            layer,
+            tiles=layer.tiles[kept],
+            amounts=None if layer.amounts is None else layer.amounts[kept],
+            chances=None if layer.chances is None else layer.chances[kept],
+        )
+
+    def _clear(self, tiles: Ints, right: int, down: int) -> tuple[Floats, Floats]:
+        """The centres or, on tiles with an arrow, a corner."""
+        (x, y), shift = self._centres(tiles), _CORNER * np.isin(tiles, self._arrowed)
+        return x + right * shift, y + down * shift
 
     def _centres(self, tiles: Ints) -> tuple[Floats, Floats]:
         plane = self.plane
@@ -115,7 +165,11 @@ class MapAxes:
         plane, heat, axes = self.plane, self.scene.heat, self.axes
         shades = np.zeros(len(plane.ground))
         if heat:
-            shades[plane.tiles[heat.states]] = heat.shades
+            kept = self._in_slice(heat.states)
+            states, ones = heat.states[kept], np.ones(np.count_nonzero(kept))
+            shades[plane.under(states)] = plane.totals(states, heat.shades[kept]) / plane.totals(
+                states, ones
+            )
         colours = np.array(_RAMP(shades))
         colours[plane.ground == Ground.WALL] = to_rgba(WALL)
         holes = np.flatnonzero(plane.ground == Ground.HOLE)
@@ -125,7 +179,12 @@ class MapAxes:
             colours[holes] = to_rgba(HOLE)
         self._image(colours)
         axes.autoscale(False)
-        axes.set(ylabel=plane.axes[0], xlabel=plane.axes[1])
+        where = (
+            ""
+            if self._slice is None
+            else "\n" + textwrap.fill(f"with {plane.slices.describe(self._slice)}", 40, max_lines=3)
+        )
+        axes.set(ylabel=plane.axes[0], xlabel=plane.axes[1] + where)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         if not plane.axes[0]:
@@ -173,15 +232,39 @@ class MapAxes:
         casing = [withStroke(linewidth=2.2, foreground=INK)]
         self.axes.plot(*self._centres(layer.tiles), color=layer.colour, lw=1.4, path_effects=casing)
 
+    def _path(self, layer: Layer) -> None:
+        x, y = self._centres(layer.tiles)
+        x, y = x - _CORNER * self.detailed, y + _CORNER * self.detailed
+        self.axes.plot(x, y, color=layer.colour, lw=1.4, zorder=5)
+        steps = np.unique(layer.tiles, return_index=True)[1]
+        every = math.ceil(len(steps) / (_MAX_NUMBERS if self.detailed else 6))
+        box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": layer.colour, "lw": 0.6}
+        for step in np.sort(steps)[::every].tolist():
+            self.axes.text(
+                x[step], y[step], str(step), size=5, ha="center", va="center", bbox=box, zorder=8
+            )
+
+    def _forks(self, layer: Layer) -> None:
+        casing = [withStroke(linewidth=2.4, foreground="white")]
+        size, places = max(0.45 * self.side, 7) ** 2, self._clear(layer.tiles, 1, -1)
+        self.axes.scatter(
+            *places, size, layer.colour, marker="1", linewidths=1, path_effects=casing, zorder=8
+        )
+
     def _arrows(self, layer: Layer) -> None:
         if not self.detailed:
             return
-        headings = np.asarray(layer.amounts)
-        angles, length = headings * math.pi / 4, 0.52 * (headings >= 0)
+        headings, (x, y) = np.asarray(layer.amounts), self._centres(layer.tiles)
+        chances = np.ones(len(x)) if layer.chances is None else layer.chances
+        for place in np.flatnonzero(np.isin(headings, list(_TURNS)) & (chances >= 0.5)):
+            turn = _TURNS[headings[place]]
+            self.axes.text(x[place], y[place], turn, size=0.6 * self.side, ha="center", va="center")
+        straight = ~np.isin(headings, list(_TURNS))
+        length = np.where(chances < 1, 0.46 * np.sqrt(chances), 0.52) * (headings >= 0)
+        across, down = (length * part(headings * math.pi / 4) for part in (np.cos, np.sin))
+        outward = (chances < 1) / 2
         self.axes.quiver(
-            *self._centres(layer.tiles),
-            length * np.cos(angles),
-            length * np.sin(angles),
+            *(each[straight] for each in (x + outward * across, y + outward * down, across, down)),
             angles="xy",
             scale_units="xy",
             scale=1,
@@ -219,7 +302,7 @@ class MapAxes:
     def _crosses(self, layer: Layer) -> None:
         sizes = max(0.45 * self.side, 3) * (0.3 + 0.7 * np.asarray(layer.amounts, float))
         self.axes.scatter(
-            *self._centres(layer.tiles),
+            *self._clear(layer.tiles, 1, 1),
             s=sizes**2,
             marker="x",
             color=layer.colour,
@@ -269,7 +352,7 @@ def _sample(layer: Layer, colour: str) -> _Sample:
         return tuple(Patch(fc=to_rgba(colour, each), lw=0) for each in np.linspace(0.05, 0.85, 8))
     if layer.kind in ("region", "outline"):
         return Patch(fc=to_rgba(colour, 0.14 * (layer.kind == "region")), ec=colour, lw=0.8)
-    if layer.kind == "line":
+    if layer.kind in ("line", "path"):
         return Line2D([], [], color=colour)
     return Line2D(
         [],

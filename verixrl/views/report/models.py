@@ -6,6 +6,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.views.report.page import Page
 from verixrl.views.report.state_table import MAX_ROWS, StateTable
+from verixrl.views.scenes.actions import mixtures
 from verixrl.views.scenes.models import model_scene
 
 
@@ -13,7 +14,9 @@ def model_page(mdp: Mdp, policy: Policy | None = None) -> Page:
     states = np.arange(min(mdp.n_states, MAX_ROWS))
     columns = {
         "labels": [", ".join(name for name, mask in mdp.labels.items() if mask[s]) for s in states],
-        "actions": [_actions(mdp, policy, state) for state in states.tolist()],
+        "actions": mixtures(policy, states)
+        if policy
+        else [_actions(mdp, s) for s in states.tolist()],
     }
     return Page(
         package=__package__,
@@ -28,13 +31,5 @@ def model_page(mdp: Mdp, policy: Policy | None = None) -> Page:
     )
 
 
-def _actions(mdp: Mdp, policy: Policy | None, state: int) -> str:
-    choices = range(mdp.choice_start[state], mdp.choice_start[state + 1])
-    if policy is None:
-        return ", ".join(map(mdp.action, choices))
-    chances = {mdp.action(choice): policy.probabilities[choice] for choice in choices}
-    return ", ".join(
-        name if chance == 1 else f"{name} {float(chance):.3g}"
-        for name, chance in chances.items()
-        if chance
-    )
+def _actions(mdp: Mdp, state: int) -> str:
+    return ", ".join(map(mdp.action, range(*mdp.choice_start[state : state + 2])))

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import re
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from verixrl.views.scenes.scene import Scene
 
 MAX_STATES_WITH_FILES = 100_000
 _SHORT_FRACTION_BITS = 200
+_LONGEST_STEM = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +74,7 @@ class Page:
             recipe=recipe,
             framed=framed,
             files=list(files),
+            stem=re.sub(r"[^\w-]+", "-", self.name).strip("-")[:_LONGEST_STEM] or "model",
             archive=_archive(files),
             version=version("verixrl"),
         )

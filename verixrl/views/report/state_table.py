@@ -16,6 +16,10 @@ class StateTable:
     columns: Mapping[str, Sequence[str]]
     total: int
     """How many states these were chosen from."""
+    sorted_by: str = ""
+    """The column that the rows descend by."""
+    numbered: bool = False
+    """Whether the rows are the steps of a path."""
 
     @property
     def rows(self) -> list[tuple[list[str], list[str]]]:

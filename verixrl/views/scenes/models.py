@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from verixrl.core.arrays import Mask, first_largest
+from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.views.scenes.actions import mixtures, policy_arrows
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     INK,
@@ -15,8 +16,6 @@ from verixrl.views.scenes.scene import (
     Overlay,
     Readout,
     Scene,
-    action_names,
-    figures,
 )
 
 _COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#56b4e9")
@@ -24,7 +23,12 @@ _TECHNICAL = ("start", "init", "terminated")
 _MOSTLY = 0.9
 
 
-def regions(plane: Plane, masks: Mapping[str, Mask], kind: Kind) -> list[Layer]:
+def regions(
+    plane: Plane,
+    masks: Mapping[str, Mask],
+    kind: Kind,
+    wordings: Mapping[str, tuple[str, str]] | None = None,
+) -> list[Layer]:
     """The labels that a map can show: those that depend on the position, or nearly so."""
     layers: list[Layer] = []
     counts, colours = np.bincount(plane.tiles), iter(_COLOURS)
@@ -35,7 +39,8 @@ def regions(plane: Plane, masks: Mapping[str, Mask], kind: Kind) -> list[Layer]:
         drawn = name in ("goal", "hole") and name in plane.model.labels
         if len(tiles) and shares.min() >= _MOSTLY and not drawn and name not in _TECHNICAL:
             label = name if shares.min() == 1 else f"{name} (mostly)"
-            layers.append(Layer(kind, label, next(colours, ""), tiles))
+            note = (wordings or plane.model.wordings).get(name, [""])[0]
+            layers.append(Layer(kind, label, next(colours, ""), tiles, note=note))
     return layers[: len(_COLOURS)]
 
 
@@ -44,14 +49,8 @@ def model_scene(mdp: Mdp, policy: Policy | None = None) -> Scene:
     layers = regions(plane, mdp.labels, "region")
     readout = None
     if policy is not None:
-        moving = everything[~mdp.absorbing]
-        states = moving[plane.foremost(moving, np.zeros(len(moving)))]
-        choices = first_largest(policy.probabilities.ranks(), mdp.choice_start)[states]
-        headings = plane.headings(choices)
-        layers.append(Layer("arrows", "likeliest action", INK, plane.tiles[states], headings))
-        columns = {
-            "likeliest action": action_names(mdp, choices),
-            "its probability": figures(policy.probabilities.take(choices).floats()),
-        }
-        readout = Readout("first state", states, columns)
-    return Scene(plane, None, readout, [Overlay("", INK, layers)] if layers else [])
+        states = plane.shown(everything)
+        layers.append(policy_arrows(plane, "agent's action", policy, states))
+        readout = Readout("first state", states, {"agent's action": mixtures(policy, states)})
+    overlays = [Overlay("", INK, layers)] if layers else []
+    return Scene(plane, None, readout, overlays, next(iter(mdp.initial)))

@@ -20,7 +20,17 @@ INK, WALL, HOLE, ALERT = "#1c2330", "#39414f", "#11151c", "#b3261e"
 SHADES = ("#fffefa", "#b5ae9c")
 
 Kind = Literal[
-    "region", "outline", "fill", "ends", "arrows", "pointers", "rings", "crosses", "line"
+    "region",
+    "outline",
+    "fill",
+    "ends",
+    "arrows",
+    "pointers",
+    "rings",
+    "crosses",
+    "line",
+    "path",
+    "forks",
 ]
 
 
@@ -32,13 +42,20 @@ class Layer:
     tiles: Ints
     amounts: Floats | Ints | None = None
     """For each tile: a strength from 0 to 1 or, for arrows and pointers, a heading."""
+    states: Ints | None = None
+    """If given, each mark is true of one state only, and is drawn only in that state's slice."""
+    chances: Floats | None = None
+    """For the arrows of a stochastic agent."""
+    note: str = ""
+    """Follows the label where there is room."""
 
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """What pointing at a tile says. Each tile is represented by one of its states."""
+    """What pointing at a tile says about the states on it."""
 
     title: str
+    """What to call the state that stands for a block of positions."""
     states: Ints
     columns: Mapping[str, Sequence[str]]
 
@@ -80,6 +97,32 @@ class Scene:
     heat: Heat | None = None
     readout: Readout | None = None
     overlays: Sequence[Overlay] = field(default_factory=tuple)
+    focus: int | None = None
+    """The state that is shown first."""
+
+    @property
+    def opening(self) -> int | None:
+        """The focus's slice. None, for all slices at once, if that leaves most tiles blank."""
+        plane = self.plane
+        readouts = [self.readout, *(overlay.readout for overlay in self.overlays[:1])]
+        if self.focus is None or not plane.slices.variables:
+            return None
+        states = next((each.states for each in readouts if each), np.arange(plane.model.n_states))
+        number = int(plane.slices.of[self.focus])
+        covered = plane.under(states[plane.slices.of[states] == number])
+        return number if 2 * len(covered) > len(plane.under(states)) else None
+
+
+def marks(
+    plane: Plane,
+    kind: Kind,
+    label: str,
+    colour: str,
+    states: Ints,
+    amounts: Floats | Ints | None = None,
+) -> Layer:
+    """Marks that are true of these states, and not of the others on their tiles."""
+    return Layer(kind, label, colour, plane.tiles[states], amounts, states)
 
 
 def figures(numbers: Floats, digits: int = 3) -> list[str]:

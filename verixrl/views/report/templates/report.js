@@ -1,5 +1,4 @@
 // Choosing an option or an explanation shows its panels, and its overlay on the map.
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const radios = all('input[name="choice"]');
 const listeners = [];
 
@@ -16,6 +15,7 @@ radios.forEach((radio, place) => {
 
 const packed = document.getElementById("map-data");
 if (packed) {
+  readTheme();
   const scene = await unpacked(packed.textContent);
   const map = new TileMap(document.getElementById("map"), scene);
   const playButton = document.getElementById("play");
@@ -25,9 +25,21 @@ if (packed) {
     map.draw();
     player?.clear();
   });
-  for (const button of all("[data-zoom]")) button.addEventListener("click", () => map.magnify(Number(button.dataset.zoom)));
-  all(".layers").forEach((legend, place) => {
-    all(".swatch", legend).forEach((swatch, at) => paintSwatch(swatch, scene.overlays[place].layers[at], scene.colours.ink));
+  for (const each of all("[data-zoom]")) each.addEventListener("click", () => map.magnify(Number(each.dataset.zoom)));
+  linkStates([...scene.axes.filter(Boolean), ...scene.variables.map(({ name }) => name)], (state) => map.show(state));
+  new IntersectionObserver((changes) => {
+    document.getElementById("readout").classList.toggle("near", changes.at(-1).isIntersecting);
+  }).observe(map.canvas);
+  const paintKey = () => all(".layers").forEach((legend, place) => {
+    all(".swatch", legend).forEach((swatch, at) => paintSwatch(swatch, scene.overlays[place].layers[at]));
+  });
+  paintKey();
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+    readTheme();
+    paintKey();
+    map.draw();
+  });
+  all(".layers").forEach((legend) => {
     legend.addEventListener("change", ({ target }) => {
       for (const box of all(`[data-layer="${target.dataset.layer}"]`)) box.checked = target.checked;
       map.hiddenLayers[target.checked ? "delete" : "add"](Number(target.dataset.layer));

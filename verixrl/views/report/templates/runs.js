@@ -43,7 +43,7 @@ class RunPlayer {
 
   paint(pen, { tiles, ending }, place, step) {
     const map = this.map;
-    const { ink, alert } = map.scene.colours;
+    const { ink, alert } = theme;
     const reached = Math.min(Math.floor(step), tiles.length - 1);
     const [from, to] = [reached, Math.min(reached + 1, tiles.length - 1)].map((at) => centre(map, tiles[at]));
     const here = from.map((at, axis) => at + (to[axis] - at) * (step % 1));
@@ -59,7 +59,7 @@ class RunPlayer {
     pen.beginPath();
     pen.arc(...here, 3.5, 0, 2 * Math.PI);
     pen.fill();
-    pen.strokeStyle = "#fff";
+    pen.strokeStyle = theme.paper;
     pen.stroke();
     pen.restore();
   }
