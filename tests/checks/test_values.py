@@ -96,6 +96,14 @@ def test_long_run_averages_match_every_policy_tried(seed, best):
             assert loose[state].upper - loose[state].lower < 1e-9
 
 
+def test_a_least_average_whose_enclosure_starts_at_zero():
+    stay, leave = {0: Fraction(1)}, {1: Fraction(1)}
+    model = {0: {"a": (0, stay), "b": (1, stay), "c": (1, leave)}, 1: {"a": (1, leave)}}
+    found = answers(mdp_of(model), "Rmin=? [S]", exact=False)
+    assert found[0].lower == 0 <= found[0].upper < 1e-12
+    assert 1 in found[1]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_e_and_a_match_their_fixed_points(seed):
     model, mdp = labelled(seed)

@@ -43,8 +43,16 @@ def long_run_averages(mdp: Mdp, rewards: Rationals, maximize: bool, exact: bool 
     gains = gains if maximize else -gains
     if len(gains) == 1:
         return gains.take(np.zeros(mdp.n_states, int))
-    problem = replace(quotient.with_stops(gains), maximize=maximize)
-    return solve_undiscounted(problem, exact).values.take(quotient.merged)
+
+    def best(payoffs: Values) -> Values:
+        problem = replace(quotient.with_stops(payoffs), maximize=maximize)
+        return solve_undiscounted(problem, exact).values.take(quotient.merged)
+
+    if gains.is_exact:
+        return best(gains)
+    # The solvers need to know which payoffs are 0, and an enclosure from 0 leaves that open.
+    lower, upper = (best(Values.between(end, end)).ends() for end in gains.ends())
+    return Values.between(lower[0], upper[1])
 
 
 def long_run_shares(mdp: Mdp, states: Mask, maximize: bool, exact: bool | None) -> Values:
