@@ -22,6 +22,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/large.py
+	$(BIN)/python benchmarks/tracing.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

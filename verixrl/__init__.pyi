@@ -47,3 +47,4 @@ from .training.api import train as train
 from .training.result import TrainResult as TrainResult
 from .views.progress import show_progress as show_progress
 from .worlds.loading import load as load
+from .worlds.loading import trace as trace

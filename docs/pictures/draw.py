@@ -17,6 +17,12 @@ def draw_options(folder: Path) -> None:
     verixrl.find_options("two-ways").plot().savefig(folder / "options.png", dpi=DOTS_PER_INCH)
 
 
+def draw_rooms(folder: Path) -> None:
+    places = {"agent_pos": (2, 2), "goal_pos": (16, 16)}
+    found = verixrl.find_options("gym:MiniGrid-FourRooms-v0", const=places, reset_seed=0)
+    found.plot().savefig(folder / "rooms.png", dpi=DOTS_PER_INCH)
+
+
 def draw_explanation(folder: Path) -> None:
     formula = "F(ba_rf) & G(!ba_ra | ba_bt)"
     agent = verixrl.train("capture-the-flag", formula=formula)
@@ -40,5 +46,5 @@ def photograph_report(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for draw in (draw_options, draw_explanation, photograph_report):
+    for draw in (draw_options, draw_rooms, draw_explanation, photograph_report):
         draw(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent)

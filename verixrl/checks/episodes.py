@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from verixrl.checks.outcomes import Outcome, TimeLimit
+from verixrl.checks.outcomes import Outcome, Range, TimeLimit
 from verixrl.checks.text import quantity_text
 from verixrl.checks.verdicts import outcome_of
 from verixrl.core.arrays import Mask
@@ -75,6 +75,7 @@ class Episodes:
         if other and self.applies and self.plain.policy and self.asked.model is self.plain.model:
             found = replace(found, optimal_choices=other.optimal_choices)
         value = None if other is None else other.value if other.quantity is None else other.quantity
+        value = None if isinstance(value, Range) else value
         return replace(found, time_limit=TimeLimit(self.limit, self.applies, value))
 
     def _other(self, interface: Interface, limit: int, exact: bool) -> Outcome | None:

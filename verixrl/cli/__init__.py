@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = "options verify explain check why repair export train sample falsify audit models"
+_COMMANDS = "options verify explain check why repair export train trace sample falsify audit models"
 for name in _COMMANDS.split():
     app.command()(command(getattr(import_module(f"{__name__}.{name}"), name)))
 

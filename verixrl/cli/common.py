@@ -24,7 +24,7 @@ Model = Annotated[
     typer.Argument(
         metavar="MODEL",
         help="A bundled name, gym:ID, or a file: a map (.txt, .map), a scenario (.toml), "
-        "PRISM, JANI, or a sampled model (.json).",
+        "PRISM, JANI, a sampled model (.json) or a traced one (.json.gz).",
     ),
 ]
 Agent = Annotated[

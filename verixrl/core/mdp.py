@@ -180,6 +180,12 @@ class Mdp:
         names = [variable.name for variable in self.variables]
         return [names.index(name) for name in self.coordinates]
 
+    @property
+    def hazard(self) -> str:
+        """The label of the tiles that pictures draw as holes."""
+        is_minigrid = self.labels.keys() >= {"lava", "terminated"} and "hole" not in self.labels
+        return "lava" if is_minigrid else "hole"
+
     def labelled(self, label: str) -> Mask:
         """The states with a label; none if the model does not have it."""
         return self.labels[label] if label in self.labels else np.zeros(self.n_states, bool)

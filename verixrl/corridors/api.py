@@ -89,7 +89,7 @@ def find_options(
     choose_policy = _learner(learn, seed)
     if safest:
         choose_policy = partial(substitutes.safest, epsilon=share)
-    mdp = ending_at_goals(open_model(model, flags))
+    mdp = ending_at_goals(open_model(model, flags, workers=workers))
     lattice = Lattice(mdp, DEFAULT_CELL_SIZE if cell_size is None else cell_size)
     single_start(mdp)
 

@@ -32,7 +32,7 @@ class MapPicture:
             panels = [self._panel(*entry) for entry in self.options] or [self._panel(0, None)]
             yield Columns(panels, padding=(1, 4))
             key = "arrows: the local policy   * terminal   · outside   " if self.options else ""
-            yield Text(f"{key}S start   G goal   H hole   # wall", style="dim")
+            yield Text(f"{key}S start   G goal   H {self.model.hazard}   # wall", style="dim")
         else:
             columns = min(options.max_width, _MAX_COLUMNS)
             scale = max(math.ceil(self.width / columns), math.ceil(self.height / (2 * _MAX_LINES)))
@@ -54,7 +54,7 @@ class MapPicture:
             arrows = _ARROWS[self.plane.headings(local.solution.choices[order])].tolist()
             canvas.put(self.tiles[local.corridor.interior[order]], arrows, colour(place))
             canvas.put(self.tiles[local.corridor.terminal], "*", f"bold {colour(place)}")
-        canvas.put(self.tiles[self.model.labelled("hole")], "H", "")
+        canvas.put(self.tiles[self.model.labelled(self.model.hazard)], "H", "")
         self._landmarks(canvas)
         title = Text(f"{option.name}\n", f"bold {colour(place)}") if option else Text()
         return title + canvas.text(" ")
@@ -65,7 +65,9 @@ class MapPicture:
         heights = np.minimum(self.height - rows * np.arange(shape[0]), rows)
         widths = np.minimum(self.width - columns * np.arange(shape[1]), columns)
         free = np.zeros(shape)
-        open_tiles = distinct(self.tiles[~self.model.labelled("hole")] @ np.array([self.width, 1]))
+        open_tiles = distinct(
+            self.tiles[~self.model.labelled(self.model.hazard)] @ np.array([self.width, 1])
+        )
         np.add.at(free, (open_tiles // self.width // rows, open_tiles % self.width // columns), 1)
         blocked = 1 - free / np.outer(heights, widths)
         canvas.characters[blocked >= 0.25], canvas.characters[blocked >= 0.5] = ":", "#"

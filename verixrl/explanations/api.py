@@ -102,7 +102,8 @@ def explain(
         raise InputError(
             "`formula` replaces the search. Leave out `discover`, `space` and `search`."
         )
-    workers, mdp = Workers(jobs, executor), open_model(model, flags)
+    workers = Workers(jobs, executor)
+    mdp = open_model(model, flags, workers=workers)
     agent = open_policy(mdp, policy, action_order=action_order)
     mdp = agent.model
     known = read_predicates(mdp, () if texts and predicates is None else predicates)

@@ -54,9 +54,7 @@ def reached_by(agent: Adapter, graph: StateGraph) -> Reached:
         if len(numbers) > (graph.max_states or DEFAULT_MAX_STATES):
             raise NotFiniteError.at(agent.name, None, "with its memory it has too many states.")
     states = [graph.states[state] for state, _ in numbers]
-    model, renumbered = traced_model(
-        brancher, states, rows, dict(enumerate(graph.initial.values()))
-    )
+    model, renumbered = traced_model(graph, states, rows, dict(enumerate(graph.initial.values())))
     sources = np.argsort(renumbered)[model.choice_states].tolist()
     pairs = zip(sources, model.choice_actions.tolist(), strict=True)
     chances = np.array([weights.get(pair, 1) for pair in pairs], object)

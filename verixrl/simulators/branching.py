@@ -23,7 +23,7 @@ class Sight(NamedTuple):
     observation: Hashable
     mask: bytes | None
     variables: tuple[tuple[str, int], ...]
-    labels: tuple[tuple[str, bool], ...]
+    labels: frozenset[str]
     over: bool
 
 
@@ -34,6 +34,8 @@ class Arrival:
     """None if the episode is over."""
     steps: int
     """How many there have been, if that is part of the state."""
+    label_names: tuple[str, ...]
+    """Those that are false here too."""
 
 
 Outcomes = list[tuple[Arrival, Any, Chance]]
@@ -62,16 +64,17 @@ def pay_goal_in_full(env: Env) -> bool:
 
 def sight_of(
     meaning: Meaning, step: Step, observation: Hashable, mask: Any, truncated: bool
-) -> Sight:
+) -> tuple[Sight, tuple[str, ...]]:
+    """With the names of all the labels that the step settles."""
     labels = meaning.labels(step) | ({"truncated": True} if truncated else {})
     over = step.terminated or truncated
     return Sight(
         None if over else observation,
         None if over or mask is None else mask.tobytes(),
         tuple(meaning.variables(step).items()),
-        tuple(labels.items()),
+        frozenset(name for name, on in labels.items() if on),
         over,
-    )
+    ), tuple(labels)
 
 
 class Brancher:
@@ -91,6 +94,12 @@ class Brancher:
         self.deducts = not self.clocked and pay_goal_in_full(env)
         held = [value for layer in layers for value in vars(layer).values() if callable(value)]
         own = [layer for layer in layers if not is_library(type(layer))]
+        self.may_read_truncation = any(
+            not type(layer).__module__.startswith("verixrl.")
+            and (layer is not self.bare or any(clock.layer is layer for clock in self.clocks))
+            for layer in own
+        )
+        """Whether the user's own code is told when the time is up."""
         self.draws = Draws(self._situation)
         self.shortcuts = shortcuts.install(env, Code(own, [*readers, *held]), self.draws)
         vars(self.bare)["_np_random"] = self.draws
@@ -195,8 +204,10 @@ class Brancher:
         allowed = None if mask is None else mask.tobytes()
         key = snapshot, seen, allowed, marks, reward, terminated, truncated, steps
         if (arrival := self._arrivals.get(key)) is None:
-            sight = sight_of(self.meaning, step, seen, mask, truncated)
-            arrival = self._arrivals[key] = Arrival(sight, None if sight.over else snapshot, steps)
+            sight, names = sight_of(self.meaning, step, seen, mask, truncated)
+            arrival = self._arrivals[key] = Arrival(
+                sight, None if sight.over else snapshot, steps, names
+            )
         self._current = arrival.snapshot
         return arrival
 

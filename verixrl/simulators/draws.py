@@ -28,6 +28,8 @@ MAX_RUNS = 400_000
 """For one `reset` or `step`: about a minute's work."""
 _MAX_WIDTH = 25 * MAX_RUNS
 """One run whose draws had this many alternatives shows at once that the rest are too many."""
+_SAMPLE_RUNS = 5000
+"""The probability that this many runs cover shows roughly how many there are."""
 _MAX_DRAWS, _MAX_NODES = 300, 1000
 
 
@@ -91,6 +93,8 @@ class Draws:
                     raise self._stopped
                 row[found] = row[found] + self._chance if found in row else self._chance
                 if (runs := runs + 1) > MAX_RUNS or len(nodes) > _MAX_NODES:
+                    raise TooManyDraws
+                if runs == _SAMPLE_RUNS and not nodes and sum(row.values()) * MAX_RUNS * 2 < runs:
                     raise TooManyDraws
         return _absorbed(rows) if nodes else row
 
@@ -249,6 +253,8 @@ class Uniform:
         return Fraction(sum(self.ends), 2) * self.scale + self.shift
 
     def _compared(self, test: Callable[[Any, Any], bool], other: Any) -> Any:
+        if other is self:  # As searchsorted does.
+            return test(0, 0)
         if isinstance(other, Uniform):
             self._used()
         if not np.ndim(other):

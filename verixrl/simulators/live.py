@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pkgutil import resolve_name
 from types import MethodType
@@ -76,8 +76,30 @@ class Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
             attributes["fell"] = False
 
 
-class Falls(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Only its reward shows a fall from the cliff, so this reads it before any wrapper can."""
+class Innermost(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """It notes in an attribute what the reward means, before any wrapper can change that."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "env" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+
+class Successes(Innermost):
+    """Only its reward shows that a MiniGrid task was fulfilled."""
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        vars(self.env)["succeeded"] = False
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> Stepped:
+        stepped = self.env.step(action)
+        vars(self.env)["succeeded"] = bool(stepped[2]) and float(stepped[1]) > 0
+        return stepped
+
+
+class Falls(Innermost):
+    """Only its reward shows a fall from the cliff."""
 
     REWARD = -100
 
@@ -104,11 +126,7 @@ def live_environment(source: Any, flags: Mapping[str, Any]) -> Iterator[Env]:
     The caller's own environment is afterwards as it was, and has recorded nothing.
     """
     seed = whole_number(flags.get("reset_seed"), "`reset_seed` must be a whole number from 0", 0)
-    limit = flags.get("time_limit")
-    if limit is not None:
-        unlimited = str(limit).lower() in ("none", "inf")
-        cause = "`time_limit` must be a positive number of steps, or none"
-        limit = _NEVER if unlimited else whole_number(limit, cause, 1)
+    limit = None if (given := flags.get("time_limit")) is None else _steps_in(given)
     with ExitStack() as stack:
         env = stack.enter_context(environment(source, settings_of(flags.get("const"))))
         stack.enter_context(borrowed(env))
@@ -120,6 +138,8 @@ def live_environment(source: Any, flags: Mapping[str, Any]) -> Iterator[Env]:
         env = Episodes(env, seed, limit is not None)
         if is_a(env, "CliffWalkingEnv"):
             layers_of(env)[-2].env = Falls(env.unwrapped)
+        if is_a(env, "MiniGridEnv") and not all(map(is_recorder, layers_of(env)[1:-1])):
+            layers_of(env)[-2].env = Successes(env.unwrapped)
         yield env
 
 
@@ -187,7 +207,8 @@ def clocks_of(env: Env) -> list[Clock]:
 
 def time_limit_of(env: Env) -> int | None:
     """The number of steps after which an episode is truncated."""
-    limit = min((getattr(clock.layer, clock.limit) for clock in clocks_of(env)), default=_NEVER)
+    limits = (getattr(clock.layer, clock.limit) for clock in clocks_of(env))
+    limit = min(filter(None, limits), default=_NEVER)  # BabyAI has 0 until its first reset.
     return None if limit == _NEVER else int(limit)
 
 
@@ -202,6 +223,15 @@ def interface_of(env: Env, observations: Sequence[object], shown: Ints, masks: A
     )
 
 
+def with_time_limit(interface: Interface, given: object) -> Interface:
+    if interface.has_clock or interface.ends_at_limit:
+        raise InputError(
+            "this model's states count the steps. Pass `time_limit` when you trace it."
+        )
+    limit = None if (steps := _steps_in(given)) == _NEVER else steps
+    return replace(interface, time_limit=limit, limit_was_given=True)
+
+
 def mask_of(env: Env, info: Mapping[str, Any]) -> Any:
     """The actions allowed now, by `action_masks()` or else by `info`; None if neither says."""
     layer: Any = env
@@ -209,6 +239,11 @@ def mask_of(env: Env, info: Mapping[str, Any]) -> Any:
         layer = layer.env
     mask = layer.action_masks() if hasattr(layer, "action_masks") else info.get("action_mask")
     return None if mask is None else np.asarray(mask, bool).ravel()
+
+
+def _steps_in(limit: object) -> int:
+    cause = "`time_limit` must be a positive number of steps, or none"
+    return (str(limit).lower() not in ("none", "inf") and whole_number(limit, cause, 1)) or _NEVER
 
 
 def _limited(env: Env, limit: int) -> Env:

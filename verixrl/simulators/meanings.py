@@ -232,7 +232,7 @@ class _MiniGrid(_Tiles):
         things = [thing for thing in env.grid.grid if thing is not None and thing.type != "wall"]
         labels = {"goal": under == "goal", "lava": under == "lava"}
         if not any(thing.type == "goal" for thing in things):  # Such tasks pay when fulfilled.
-            labels["goal"] = step.terminated and step.reward > 0
+            labels["goal"] = getattr(env, "succeeded", step.terminated and step.reward > 0)
         for kind in ("key", "ball", "box"):
             labels[f"has_{kind}"] = getattr(env.carrying, "type", None) == kind
         labels["door_open"] = any(thing.type == "door" and thing.is_open for thing in things)

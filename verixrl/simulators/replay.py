@@ -26,7 +26,7 @@ def require_replays(env: Env, graph: StateGraph) -> None:
     def seen(observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> Sight:
         step = Step(env.unwrapped, observation, reward, bool(terminated), info)
         frozen, cut = brancher.snapshots.frozen(observation), bool(truncated and not terminated)
-        return sight_of(brancher.meaning, step, frozen, mask_of(env, info), cut)
+        return sight_of(brancher.meaning, step, frozen, mask_of(env, info), cut)[0]
 
     with borrowed(env):
         if brancher.deducts:

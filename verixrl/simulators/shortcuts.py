@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, partial
-from itertools import product
+from itertools import product, repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from verixrl.simulators.live import Env, is_a, is_library, is_stock
 from verixrl.simulators.meanings import is_model
 from verixrl.simulators.outside import Code
 from verixrl.simulators.snapshots import Codec
+
+_is_stock_class = cache(is_library)
 
 
 class NoRoomError(RecursionError):
@@ -146,13 +149,13 @@ def _place_object(
 def _remembered_view(env: Any, views: dict[object, Any]) -> Any:
     """Most steps lead where others have led, and drawing the view is most of a step's work."""
     cells, wall = env.grid.grid, _wall()
-    things = [*((k, c) for k, c in enumerate(cells) if c is not None and c is not wall)]
-    things += [(-1, env.carrying)] if env.carrying else []
-    if not all(is_library(type(thing)) for _, thing in things):
+    things = [c for c in [*cells, env.carrying] if c is not wall and c is not None]
+    if not all(map(_is_stock_class, map(type, things))):
         return type(env).gen_obs(env)
     key = (
-        bytes([cell is wall for cell in cells]),
-        *[(place, thing.encode()) for place, thing in things],
+        bytes(map(is_, cells, repeat(wall))),
+        bytes(map(is_, cells, repeat(None))),
+        *[thing.encode() for thing in things],
         *env.agent_pos,
         *(env.agent_dir, env.grid.width, env.agent_view_size, env.see_through_walls),
     )

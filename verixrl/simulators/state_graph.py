@@ -31,6 +31,7 @@ _BATCH = 500
 _WORTH_SHARING_SECONDS = 1.0
 """Less work than this does not repay starting workers and sending them the states."""
 _CLOCK_TESTS = 300
+"""How many steps of a library's own code are tried again as the last before the time limit."""
 
 
 class StateGraph:
@@ -40,6 +41,7 @@ class StateGraph:
         self.rows: dict[tuple[int, int], Row] = {}
         """By state and action. An action that the state lacks has an empty one."""
         self.initial: dict[int, Chance] = {}
+        self.label_names: dict[tuple[str, ...], None] = {}
         self.advance: Callable[[int], None] = lambda _: None
         self._numbers: dict[Hashable, int] = {}
         self._known: dict[Arrival, int] = {}
@@ -83,10 +85,9 @@ class StateGraph:
     def require_consistent(self) -> None:
         """The steps must not depend on anything that the states leave out."""
         brancher, pairs = self.brancher, list(self.rows)
+        stride = 1 if brancher.may_read_truncation else len(pairs) // _CLOCK_TESTS + 1
         with brancher.guarded("step"):
-            for state, action in (
-                pairs[:: len(pairs) // _CLOCK_TESTS + 1] if brancher.clocks else ()
-            ):
+            for state, action in pairs[::stride] if brancher.clocks else ():
                 final = brancher.outcomes(self.states[state], action, last=True)
                 if not self._agrees(final, self.rows[state, action]):
                     raise NeedsClock
@@ -147,6 +148,7 @@ class StateGraph:
                 ):
                     self._twins[number] = arrival
                 self._known[arrival] = number
+                self.label_names.setdefault(arrival.label_names)
             key = number, reward
             row[key] = row[key] + chance if key in row else chance
         return row

@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete
 
 from verixrl.core.arrays import Ints
 from verixrl.core.assembly import assemble
+from verixrl.core.errors import InputError
 from verixrl.core.floats import recovered
 from verixrl.core.interface import Interface
 from verixrl.core.mdp import Mdp, row_keys
@@ -19,7 +20,7 @@ from verixrl.simulators.branching import Arrival, Brancher
 from verixrl.simulators.draws import Chance, Untraceable
 from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import interface_of
-from verixrl.simulators.state_graph import Row
+from verixrl.simulators.state_graph import Row, StateGraph
 
 _DEDUCTION = "Success pays 1 here, without MiniGrid's deduction for the steps taken."
 _ASSUMPTION = (
@@ -28,12 +29,13 @@ _ASSUMPTION = (
 
 
 def traced_model(
-    brancher: Brancher,
+    graph: StateGraph,
     states: Sequence[Arrival],
     rows: Mapping[tuple[int, int], Row],
     initial: Mapping[int, Chance],
 ) -> tuple[Mdp, Ints]:
     """The model, and each state's number in it. A state with no row stays where it is, unpaid."""
+    brancher = graph.brancher
     meaning, env, n = brancher.meaning, brancher.env, len(states)
     variables, valuations, constants = _variables(brancher, states)
     order = np.argsort(row_keys(valuations))
@@ -46,14 +48,12 @@ def traced_model(
     steps = [(*pair, *outcome, p) for pair, row in rows.items() for outcome, p in row.items()]
     *integers, rewards, chances = zip(*steps, *stays, strict=True)
     sources, actions, successors = np.array(integers)
-    labels: dict[str, np.typing.NDArray[np.bool_]] = {}
-    for place, state in enumerate(states):
-        for name, on in state.sight.labels:
-            if name not in labels:
-                labels[name] = np.zeros(n, bool)
-            labels[name][place] = on
+    labels = {
+        name: np.array([name in state.sight.labels for state in states])
+        for name in dict.fromkeys(name for names in graph.label_names for name in names)
+    }
     for name in meaning.tests.keys() - labels.keys():
-        raise Untraceable(f"no step's info has the key that the label {name} reads")
+        raise InputError(f"no step's info has the key that the label {name} reads. Check `labels`.")
     interface = _interface(brancher, states)
     numbers = {}
     if isinstance(space := env.observation_space, Discrete) and not space.start:

@@ -37,7 +37,7 @@ def environment_model(source: Any, flags: Mapping[str, Any], workers: Workers | 
 
 def whole_model(graph: StateGraph) -> Mdp:
     graph.complete()
-    return traced_model(graph.brancher, graph.states, graph.rows, graph.initial)[0]
+    return traced_model(graph, graph.states, graph.rows, graph.initial)[0]
 
 
 def traced(

@@ -1,6 +1,7 @@
 """Opening a MODEL: a bundled name, a file or an environment, with the model flags applied."""
 
 import os
+from concurrent.futures import Executor
 from dataclasses import replace
 from importlib import import_module
 from importlib.resources import files
@@ -12,7 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.origins import MapOrigin, Origin, Tiles
 from verixrl.core.parallel import Workers
 from verixrl.core.rationals import proportion
-from verixrl.formats.files import read_text
+from verixrl.formats.files import output_path, read_text, write_files
 from verixrl.prism.needs import Needs
 from verixrl.prism.writing.syntax import MODEL_SUFFIXES
 from verixrl.simulators.gym_making import require_gymnasium
@@ -38,6 +39,7 @@ class Environment(Protocol):
 
 
 ModelSource = Mdp | str | os.PathLike[str] | Environment
+_TRACED = ".json.gz"
 
 
 def is_environment(model: ModelSource) -> bool:
@@ -66,6 +68,16 @@ def open_model(
     _require_known(flags)
     if not (isinstance(model, str | os.PathLike) and Path(model).suffix.lower() == ".json"):
         refuse(flags, "simulator", "anything but a file from `verixrl sample`")
+    if isinstance(model, str | os.PathLike) and os.fspath(model).lower().endswith(_TRACED):
+        require_gymnasium()
+        from verixrl.simulators.stored_models import stored_model
+
+        model = stored_model(Path(model))
+    if isinstance(model, Mdp) and model.interface and flags.get("time_limit") is not None:
+        from verixrl.simulators.live import with_time_limit
+
+        model = replace(model, interface=with_time_limit(model.interface, flags["time_limit"]))
+        flags = flags | {"time_limit": None}
     if not is_environment(model):
         refuse(flags, ENVIRONMENT_FLAGS, "anything but gym:ID or an environment")
     if isinstance(model, Mdp):
@@ -144,7 +156,8 @@ def _from_file(path: Path, flags: ModelFlags, needs: Needs) -> Mdp:
         path,
         None,
         "unknown kind of model. Use .txt for a text map, .map for a Moving AI map, .toml for a "
-        f"scenario, .json for a sampled model, or one of {', '.join(MODEL_SUFFIXES)}.",
+        f"scenario, .json for a sampled model, {_TRACED} for a traced one, "
+        f"or one of {', '.join(MODEL_SUFFIXES)}.",
     )
 
 
@@ -177,7 +190,8 @@ def load(model: ModelSource, **flags: Unpack[ModelFlags]) -> Mdp:
             sideways. `start` and `goal` are coordinates or a condition. `const` sets a file's
             constants or an environment's arguments, and `reward` or `cost` names a file's reward
             structure. `coordinates` are the variables that place a state in space. `simulator`
-            gives a sampled model its fresh runs.
+            gives a sampled model its fresh runs. An environment also takes `wrapper`,
+            `reset_seed`, `time_limit`, `labels`, `variables` and `max_states`.
 
     Returns:
         The model, with exact probabilities.
@@ -190,3 +204,47 @@ def load(model: ModelSource, **flags: Unpack[ModelFlags]) -> Mdp:
         <Mdp 'two-ways': 100 states, 400 choices, gamma 0.9>
     """
     return open_model(model, flags)
+
+
+def trace(
+    model: str | Environment,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    **flags: Unpack[ModelFlags],
+) -> Mdp:
+    """Find an environment's exact model from its own code, as `load` does, and save it.
+
+    Args:
+        model: `gym:ID` or a Gymnasium environment, which is left as it was.
+        output: A .json.gz file to write, which serves as a model in every command.
+        jobs: How many local cores trace; by default, all.
+        executor: Where to trace instead.
+        **flags: The model flags. `wrapper` is one or several: a function of the environment, or
+            `MODULE.CLASS(ARGUMENTS)`. `reset_seed` keeps to one start. `time_limit` is a number of
+            steps, or `"none"`. `labels` gives by name `info.KEY`, a bound such as `reward<0`, or a
+            function of a step. `variables` is a function of the unwrapped environment that gives,
+            by name, all the integers that matter in a state. `max_states` is where to give up.
+
+    Returns:
+        The model, with each state's real observation.
+
+    Raises:
+        InputError: If the environment is not finite, draws from elsewhere than `np_random`, or
+            has a real episode that differs from the model.
+
+    Examples:
+        >>> verixrl.trace("gym:MiniGrid-LavaGapS5-v0", reset_seed=0)
+        <Mdp 'MiniGrid-LavaGapS5-v0': 32 states, 224 choices, gamma 0.95>
+    """
+    if not is_environment(model):
+        raise InputError("only gym:ID or an environment can be traced. Use the model as it is.")
+    if output is not None and not output_path(output).name.lower().endswith(_TRACED):
+        raise InputError.at(Path(output), None, f"unknown format. End the name in {_TRACED}.")
+    mdp = open_model(model, flags, workers=Workers(jobs, executor))
+    if output is not None:
+        from verixrl.simulators.stored_models import stored
+
+        write_files({Path(output): stored(mdp)})
+    return mdp

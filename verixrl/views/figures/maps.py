@@ -333,7 +333,7 @@ def add_key(figure: Figure, scene: Scene, layers: Sequence[Layer], extra: list[A
         ramp = tuple(Patch(fc=shade, lw=0) for shade in _RAMP(np.linspace(0, 1, 8)))
         key[f"{heat.label}, {heat.ends[0]} to {heat.ends[1]}"] = ramp
     if Ground.HOLE in scene.plane.ground:
-        key["hole"] = Line2D([], [], ls="", marker="o", color=HOLE)
+        key[scene.plane.model.hazard] = Line2D([], [], ls="", marker="o", color=HOLE)
     key |= entries | {str(artist.get_label()): artist for artist in extra}
     if key:
         figure.legend(

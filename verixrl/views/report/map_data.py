@@ -19,6 +19,7 @@ def map_data(scene: Scene) -> str:
         "lows": plane.lows,
         "block": plane.block,
         "wall": plane.wall_name,
+        "hazard": plane.model.hazard,
         "marks_starts": plane.marks_starts,
         "variables": [{"name": each.name, "boolean": each.boolean} for each in slices.variables],
         "slices": slices.values.tolist(),

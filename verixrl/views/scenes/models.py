@@ -36,7 +36,7 @@ def regions(
         states = np.flatnonzero(mask)
         tiles = plane.under(states)
         shares = plane.totals(states, np.ones(len(states))) / counts[tiles]
-        drawn = name in ("goal", "hole") and name in plane.model.labels
+        drawn = name in ("goal", plane.model.hazard) and name in plane.model.labels
         if len(tiles) and shares.min() >= _MOSTLY and not drawn and name not in _TECHNICAL:
             label = name if shares.min() == 1 else f"{name} (mostly)"
             note = (wordings or plane.model.wordings).get(name, [""])[0]

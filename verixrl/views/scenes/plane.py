@@ -73,7 +73,7 @@ class Plane:
     def ground(self) -> Ints:
         ground = np.full(self.height * self.width, Ground.WALL, np.uint8)
         ground[self.tiles] = Ground.HOLE
-        ground[self.tiles[~self.model.labelled("hole")]] = Ground.FREE
+        ground[self.tiles[~self.model.labelled(self.model.hazard)]] = Ground.FREE
         return ground
 
     @cached_property
