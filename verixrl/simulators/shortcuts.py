@@ -167,8 +167,8 @@ def _remembered_view(env: Any, views: dict[object, Any]) -> Any:
 def _tidy_places(forget_origins: bool, env: Any) -> None:
     """A position is an array at one time and a tuple at another."""
     env.agent_pos, wall = tuple(map(int, env.agent_pos)), _wall()
-    for thing in [env.carrying, *[cell for cell in env.grid.grid if cell and cell is not wall]]:
-        if thing is not None:
+    for thing in filter(None, [env.carrying, *env.grid.grid]):
+        if thing is not wall:
             if type(thing.cur_pos) is np.ndarray:
                 thing.cur_pos = tuple(thing.cur_pos.tolist())
             if forget_origins:
@@ -186,12 +186,13 @@ def _grid_parts(grid: Any) -> list[Any]:
     """Plain walls are all alike."""
     wall, plain, cells = _wall(), vars(_wall()), grid.grid
     kind = type(wall)
-    walls = bytes([c is wall or (type(c) is kind and vars(c) == plain) for c in cells])
-    parts = [grid.width, grid.height, walls]
-    for place, cell in enumerate(cells):
-        if cell is not None and not walls[place]:
+    walls, parts = bytearray(map(is_, cells, repeat(wall))), list[Any]()
+    for place in [k for k, cell in enumerate(cells) if cell is not wall and cell is not None]:
+        if type(cell := cells[place]) is kind and vars(cell) == plain:
+            walls[place] = True
+        else:
             parts += place, cell
-    return parts
+    return [grid.width, grid.height, bytes(walls), *parts]
 
 
 @cache

@@ -121,7 +121,8 @@ class Snapshots:
     def _freeze(self, value: Any) -> Any:
         kind = type(value)
         if kind is tuple or kind is frozenset:
-            return _immutable, kind, self._all(value)
+            flat = kind is tuple and self._atoms.issuperset(map(type, value))
+            return _immutable, kind, value if flat else self._all(value)
         if known := self._memo.get(id(value)):
             return _again, known[0]
         usual = kind in _PLAIN or kind in _CONTAINERS or kind in self.codecs
@@ -246,6 +247,8 @@ def _again(owner: Snapshots, frozen: Snapshot) -> Any:
 
 
 def _immutable(owner: Snapshots, frozen: Snapshot) -> Any:
+    if frozen[1] is tuple and tuple not in map(type, frozen[2]):
+        return frozen[2]
     kind, items = frozen[1], owner.thaw_all(frozen[2])
     return kind(items) if kind in (tuple, frozenset) else kind._make(items)
 

@@ -236,7 +236,7 @@ def trace(
 
     Examples:
         >>> verixrl.trace("gym:MiniGrid-LavaGapS5-v0", reset_seed=0)
-        <Mdp 'MiniGrid-LavaGapS5-v0': 32 states, 224 choices, gamma 0.95>
+        <Mdp 'MiniGrid-LavaGapS5-v0': 20 states, 140 choices, gamma 0.95>
     """
     if not is_environment(model):
         raise InputError("only gym:ID or an environment can be traced. Use the model as it is.")
