@@ -96,6 +96,7 @@ class Draws:
                     raise TooManyDraws
                 if runs == _SAMPLE_RUNS and not nodes and sum(row.values()) * MAX_RUNS * 2 < runs:
                     raise TooManyDraws
+        self._loops = self._stopped = None  # They hold frames, which no worker can be sent.
         return _absorbed(rows) if nodes else row
 
     def split(self, chances: Sequence[Chance] | int) -> int:
