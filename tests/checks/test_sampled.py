@@ -123,6 +123,7 @@ def test_no_view_calls_an_estimate_exact(ledge, tmp_path):
         verixrl.explain(model, ledge.agent, formulas="F(goal)"),
         verixrl.verify_corridor(model, interior="!terminated", terminal="goal"),
         verixrl.train(model),
+        verixrl.why(model, ledge.agent),
     ):
         page = result.to_html() if hasattr(result, "to_html") else ""
         page = re.sub(r"<(style|script).*?</\1>|base64,[^\"]*", "", page, flags=re.DOTALL)

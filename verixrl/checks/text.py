@@ -12,7 +12,7 @@ from rich.text import Text
 
 from verixrl.checks.outcomes import Quantity, Range, Violation
 from verixrl.core.enclosure import Enclosure, rounded
-from verixrl.core.intervals import Estimated
+from verixrl.core.intervals import ConfidenceInterval, Estimated
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import fraction_text, written
 from verixrl.core.terms import Measure
@@ -42,6 +42,8 @@ def quantity_text(value: Quantity | Range) -> str:
         return f"from {' to '.join(map(quantity_text, value))}"
     if not isinstance(value, Enclosure):
         return "infinite" if value > 0 else "minus infinity"
+    if isinstance(value, ConfidenceInterval):
+        return value.text()
     if isinstance(value, Estimated):
         lower, upper = value.ends(_ESTIMATED_DIGITS)
         is_point = isinstance(value.lower - value.upper, Fraction) and not _is_wide(value)

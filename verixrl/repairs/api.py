@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -28,7 +29,7 @@ from verixrl.repairs.properties import UnsplittableError, more_is_better, object
 from verixrl.repairs.repairing import repair_of
 from verixrl.repairs.requirements import Bound
 from verixrl.repairs.result import CompareResult, RepairResult, WhyResult
-from verixrl.simulators.fresh_runs import caveat
+from verixrl.simulators.fresh_runs import arriving, caveat
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags, Place
 from verixrl.worlds.loading import ModelSource, open_model
@@ -83,7 +84,12 @@ def why(
         pair = None if state is None else contrast(agent, objective, bool(term), state, instead)
         found = blame(objective, agent)
     return WhyResult(
-        **vars(found), model=mdp, policy=agent, query=property, contrast=pair, caveat=caveat(mdp)
+        **vars(found),
+        model=mdp,
+        policy=agent,
+        query=property,
+        contrast=pair,
+        caveat=caveat(mdp, arriving(mdp, "the agent", agent)),
     )
 
 
@@ -229,5 +235,5 @@ def compare(
         more_is_better=upwards,
         difference=split,
         leader=leader,
-        caveat=results[0].caveat,
+        caveat=results[0].caveat and replace(results[0].caveat, comparisons=()),
     )
