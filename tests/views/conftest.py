@@ -25,7 +25,7 @@ def browser():
 def visit(browser):
     """Open a local file. The test fails if the page complains, or asks for anything else."""
     faults = []
-    context = browser.new_context(offline=True, reduced_motion="reduce")
+    context = browser.new_context(offline=True, reduced_motion="reduce", has_touch=True)
 
     def visit(path, width=1366):
         page, address = context.new_page(), path.as_uri()

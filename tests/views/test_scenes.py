@@ -8,7 +8,7 @@ import pytest
 import verixrl
 from verixrl.corridors import scene as scenes
 from verixrl.solvers import Values
-from verixrl.views.scenes.plane import MAX_SIDE, Ground, Plane
+from verixrl.views.scenes.plane import ANTICLOCKWISE, CLOCKWISE, MAX_SIDE, Ground, Plane
 from verixrl.views.scenes.scene import value_figures
 
 
@@ -93,3 +93,35 @@ def test_an_action_with_no_fixed_direction_points_where_it_leads():
     model = verixrl.load("navigation")
     forward = np.flatnonzero(model.choice_actions == model.actions.index("forward"))
     assert {0, 2, 4, 6} <= set(Plane(model).headings(forward))
+
+
+def test_headings_and_turns_are_read_from_the_dynamics():
+    """Both tasks count headings clockwise from north, which is 6 eighths from east."""
+    assert Plane(verixrl.load("parking")).facing.directions.tolist() == [6, 0, 2, 4]
+    model = verixrl.load("navigation")
+    going = np.flatnonzero(~model.absorbing[model.choice_states])
+    ahead = (model.valuations[model.choice_states[going], 2] + 6) % 8
+    expected = np.choose(model.choice_actions[going], [ahead, ANTICLOCKWISE, CLOCKWISE])
+    assert np.array_equal(Plane(model).headings(going), expected)
+    assert Plane(verixrl.load("gym:Taxi-v4")).facing is None
+
+
+def test_the_other_player_is_found_and_is_absent_once_either_is_out():
+    slices = Plane(verixrl.load("capture-the-flag")).slices
+    assert [each.name for each in slices.variables] == ["red_row", "red_col", "blue_out", "red_out"]
+    assert [vars(each) for each in slices.pieces] == [
+        {"name": "red", "columns": (0, 1), "absent": [2, 3]}
+    ]
+
+
+def test_routes_part_where_the_text_says(found):
+    for overlay in scenes.options_scene(found).overlays:
+        assert marks(overlay, "forks")[0] == [each.state for each in found.partings] == [(0, 0)]
+
+
+def test_the_drawn_run_is_as_long_as_real_ones():
+    """Along the slippery cliff, only one step in three goes the way that it aims."""
+    overlay = scenes.options_scene(verixrl.find_options("gym:CliffWalkingSlippery-v1")).overlays[0]
+    steps = len(marks(overlay, "line")[0]) - 1
+    lengths = np.array([len(run.tiles) - 1 for run in overlay.runs])
+    assert steps > 30 and min((lengths <= steps).mean(), (lengths >= steps).mean()) >= 0.5

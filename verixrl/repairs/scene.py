@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +12,7 @@ from verixrl.core.arrays import Floats, Ints, first_largest
 from verixrl.core.mdp import Mdp
 from verixrl.repairs.blame import Blame, blame
 from verixrl.repairs.properties import UnsplittableError
+from verixrl.views.scenes.actions import arrows, mixtures
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
@@ -22,6 +25,7 @@ from verixrl.views.scenes.scene import (
     action_names,
     figures,
     heat_of,
+    marks,
 )
 
 if TYPE_CHECKING:
@@ -36,8 +40,10 @@ _MARKED = 12
 def blame_scene(model: Mdp, found: Blame, contrast: Contrast | None = None) -> Scene | None:
     if not model.coordinates:
         return None
-    plane = Plane(model)
-    costly = np.array([each.number for each in found.decisions[:_MARKED]], np.int64)
+    listed = np.array(
+        [each.number for each in ([contrast] if contrast else found.decisions)], np.int64
+    )
+    plane, costly = Plane(model, listed), listed[:_MARKED]
     layers = _actions(plane, found.taken[costly], found.better[costly], "better action")
     if found.loops:
         looping = np.concatenate([each.numbers for each in found.loops])
@@ -48,9 +54,13 @@ def blame_scene(model: Mdp, found: Blame, contrast: Contrast | None = None) -> S
             for side, colour in ((contrast.own, ALERT), (contrast.instead, _BETTER))
             for numbers in [[step.number for step in side.run]]
         ]
-        layers.append(Layer("rings", "the state", INK, plane.tiles[[contrast.number]], np.ones(1)))
-    columns = {"agent's action": found.taken, "better action": found.better}
-    return _scene(plane, "cost of the decisions here", found.costs, columns, layers)
+        layers.append(marks(plane, "rings", "the state", INK, listed))
+
+    def columns(states: Ints) -> dict[str, list[str]]:
+        choices = {"agent's action": found.taken, "better action": found.better}
+        return {name: action_names(model, each[states]) for name, each in choices.items()}
+
+    return _scene(plane, "cost of the decision here", found.costs, columns, layers, listed)
 
 
 def repair_scene(found: RepairResult) -> Scene | None:
@@ -65,35 +75,45 @@ def repair_scene(found: RepairResult) -> Scene | None:
         costs = blame(found.objective, found.agent).costs
     except UnsplittableError:
         costs = np.zeros(model.n_states)
-    plane, changed = Plane(model), np.array([each.number for each in found.changes], np.int64)
+    changed = np.array([each.number for each in found.changes], np.int64)
+    plane = Plane(model, changed)
     layers = _actions(plane, before[changed], after[changed], "repaired action")
-    columns = {"before": before, "after": after}
-    return _scene(plane, "cost of the agent's decisions here", costs, columns, layers)
+
+    def columns(states: Ints) -> dict[str, list[str]]:
+        return {"before": mixtures(found.agent, states), "after": mixtures(found.policy, states)}
+
+    return _scene(plane, "cost of the agent's decision here", costs, columns, layers, changed)
 
 
 def _actions(plane: Plane, taken: Ints, better: Ints, label: str) -> list[Layer]:
-    """A tile shows the first of its states."""
     if not len(taken):
         return []
-    tiles, first = np.unique(plane.tiles[plane.model.choice_states[taken]], return_index=True)
-    if plane.is_shared:  # An action such as turning has no direction on the map.
-        return [Layer("rings", "a decision to change", ALERT, tiles, np.ones(len(tiles)))]
-    return [
-        Layer("arrows", "agent's action", ALERT, tiles, plane.headings(taken[first])),
-        Layer("pointers", label, _BETTER, tiles, plane.headings(better[first])),
+    states = plane.model.choice_states[taken]
+    layers = [
+        replace(arrows(plane, "agent's action", taken), colour=ALERT),
+        marks(plane, "pointers", label, _BETTER, states, plane.headings(better)),
     ]
+    if plane.is_shared:  # So that those in other slices can be found.
+        layers.append(
+            Layer("rings", "a decision to change, in some state", ALERT, plane.under(states))
+        )
+    return layers
 
 
 def _scene(
-    plane: Plane, label: str, costs: Floats, choices: dict[str, Ints], layers: list[Layer]
+    plane: Plane,
+    label: str,
+    costs: Floats,
+    columns: Callable[[Ints], dict[str, list[str]]],
+    layers: list[Layer],
+    listed: Ints,
 ) -> Scene:
-    states = np.arange(plane.model.n_states)
-    totals, shown = plane.totals(states, costs), plane.foremost(states, costs)
-    columns = {label: figures(totals)}
-    columns |= {name: action_names(plane.model, each[shown]) for name, each in choices.items()}
+    shown = plane.shown(np.arange(plane.model.n_states), costs)
+    texts = figures(costs[shown])
     return Scene(
         plane,
-        heat_of(label, shown, totals, columns[label], among=np.ones(len(shown), bool)),
-        Readout("costliest state", shown, columns),
+        heat_of(label, shown, costs[shown], texts, among=np.ones(len(shown), bool)),
+        Readout("costliest state", shown, {label: texts, **columns(shown)}),
         [Overlay("", INK, layers)] if layers else [],
+        int(listed[0]) if len(listed) else next(iter(plane.model.initial)),
     )

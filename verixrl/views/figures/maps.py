@@ -283,6 +283,12 @@ class MapAxes:
         for x, y, heading in zip(
             *self._centres(layer.tiles), np.asarray(layer.amounts), strict=True
         ):
+            if heading in _TURNS:
+                style: dict[str, Any] = {"size": 0.45 * self.side, "ha": "center", "va": "center"}
+                self.axes.text(
+                    x + _CORNER, y - _CORNER, _TURNS[heading], color=layer.colour, **style
+                )
+                continue
             angle, reach = heading * math.pi / 4, 0.47 * (heading >= 0)
             self.axes.plot(
                 x + reach * math.cos(angle),

@@ -32,14 +32,14 @@ for (const table of all("table:has(thead)")) {
   fit();
 }
 
-// Calls `show` with a row's variables when the row is chosen.
+// Calls `show` with a row's state when the row is chosen. Names and values are written "(a, b)".
 function linkStates(needed, show) {
-  for (const table of all(".states")) {
-    const names = all("th.variable", table).map((heading) => heading.textContent);
+  const parts = (text) => text.slice(1, -1).split(", ");
+  for (const table of all("[data-variables]")) {
+    const names = parts(table.dataset.variables);
     if (!needed.every((name) => names.includes(name))) continue;
     for (const row of table.tBodies[0].rows) {
-      const cells = all("td.variable", row);
-      const state = new Map(cells.map(({ textContent: text }, at) => [names[at], text === "true" ? 1 : text === "false" ? 0 : Number(text)]));
+      const state = new Map(parts(row.dataset.state).map((text, at) => [names[at], Number({ true: 1, false: 0 }[text] ?? text)]));
       row.cells[0].replaceChildren(Object.assign(button(row.cells[0].textContent, null), { title: "Show this state on the map" }));
       row.classList.add("linked");
       row.addEventListener("click", () => {
