@@ -22,6 +22,8 @@ EXACT_WORK = 30_000_000
 
 _FORCED_EXACT_WORK = 10**10
 _FLOOR, _RANGE = 2.0**-700, 2**200
+_LEAST_WEIGHT = 2.0**-320
+"""A smaller probability is raised to this, so that its product with a value cannot underflow."""
 
 
 def chances_after(
@@ -53,7 +55,7 @@ def values_after(
     problem = problem_on(mdp, live, None, rewards)
     bits = steps * problem.probabilities.denominator.bit_length()
     work = steps * len(problem.targets) * (1 + bits // 2000)
-    numbers = (*problem.probabilities.table, *problem.rewards.table)
+    numbers = problem.rewards.table
     too_wide = any(number and not 1 < abs(number) * _RANGE < _RANGE**2 for number in numbers)
     if exact is None:
         exact = work <= EXACT_WORK and start.is_exact
@@ -101,12 +103,14 @@ def _enclosed(problem: Problem, start: Values, steps: int, maximize: bool) -> Va
     weights, rewards = problem.probabilities.floats(), problem.rewards.floats()
     signed = (rewards < 0).any() or (lower < 0).any()
     largest = steps * np.abs(rewards).max() + max(-lower.min(), upper.max())
+    raised = int((weights < _LEAST_WEIGHT).sum())
+    weights = np.maximum(weights, _LEAST_WEIGHT)
     arrays = problem.choice_start, problem.transition_start, problem.targets, weights, rewards
     high = _iterate(*arrays, upper[order], steps, maximize)[:n]
     low = high if start.is_exact else _iterate(*arrays, lower[order], steps, maximize)[:n]
     # Two more steps' worth covers the rounding of the start values and of the widening itself.
     error = 2 * (steps + 2) * (int(np.diff(problem.transition_start).max()) + 3) * 2.0**-53
-    lifted = 4 * (steps + 1) * _FLOOR
+    lifted = 4 * (steps + 1) * (_FLOOR + raised * _LEAST_WEIGHT * largest)
     if signed:
         margin = error * largest + lifted
         lower[problem.states], upper[problem.states] = low - margin, high + margin
