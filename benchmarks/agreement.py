@@ -26,7 +26,7 @@ from stable_baselines3 import DQN, PPO, SAC
 
 import verixrl
 
-EPISODES, CONFIDENCE = 1000, 0.999
+EPISODES, CONFIDENCE = 300, 0.999
 LESSONS, UPDATES, PPO_STEPS = 4000, 800, 1024
 GOAL = 'P=? [F "goal"]'
 BEST_ON_LAKE = [0, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0]
