@@ -18,6 +18,7 @@ import pytest
 from gymnasium import spaces, wrappers
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
+import verixrl
 from tests.worlds.plain import plain
 from verixrl import InputError, check, find_options, load, trace
 from verixrl.checks import environments
@@ -568,3 +569,12 @@ def test_a_damaged_file_is_one_clear_error(tmp_path):
         path.write_bytes(data)
         with pytest.raises(InputError):
             load(path)
+
+
+def test_a_bound_on_episodes_is_about_the_mean_over_their_starts():
+    flags = {"const": {"desc": ["SG", "SH"], "is_slippery": False}, "policy": lambda state: 2}
+    for bound, holds in ((">=0.5", True), (">0.5", False), (">0", True), (">=1", False)):
+        found = verixrl.check("gym:FrozenLake-v1", f'P{bound} [F "goal"]', **flags)
+        assert (found.value, found.quantity.lower) == (holds, Fraction(1, 2))
+    each = 'filter(forall, P>=0.5 [F "goal"], "init")'
+    assert verixrl.check("gym:FrozenLake-v1", each, **flags).value is False

@@ -40,6 +40,9 @@ class Episodes:
     """The time limit applies with an agent, or if the user gave one. `asked` is then within it."""
 
     def __init__(self, question: Question, interface: Interface | None) -> None:
+        if interface is not None and question.policy and isinstance(question.term, Measure):
+            # Chance draws an episode's start, as it does every step.
+            question = replace(question, term=replace(question.term, of_mean=True))
         self.plain, self.interface = question, interface
         self.limit = None if interface is None else interface.time_limit
         self.applies = interface is not None and (

@@ -117,9 +117,9 @@ def evidence(found: CheckResult) -> list[str]:
     if found.model.unexplored is not None and found.policy is None:
         facts[0] += ", up to where the property is decided"
     if len(found.model.initial) > 1 and measure:
-        how = "checked in each" if measure.comparison else "the mean over"
+        how = "checked in each" if found.start is not None else "the mean over"
         facts.append(
-            f"{how}{' of' * bool(measure.comparison)} {len(found.model.initial):,} initial states"
+            f"{how}{' of' * (found.start is not None)} {len(found.model.initial):,} initial states"
         )
     if found.reward:
         facts.append(f'the reward "{found.reward}"')

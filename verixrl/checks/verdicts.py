@@ -24,7 +24,7 @@ from verixrl.core.errors import BugError, InputError, UndecidedError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Measure, Term
-from verixrl.logic.arithmetic import Scalar
+from verixrl.logic.arithmetic import Scalar, compare
 from verixrl.prism.needs import decided_at
 from verixrl.solvers import EXACT_LIMIT, NotProvenError, graph
 from verixrl.storm.isolation import OverBudgetError, isolated
@@ -70,17 +70,24 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
     mdp, initial = checker.followed, checker.initial
     found, starts = checker.answers(measure, initial), mdp.initial
     holds: bool | None = None
+    start = min(starts)
     if measure.comparison:
         threshold = checker.threshold(measure)
         failing = initial & ~found.meeting(measure.comparison, threshold, initial)
         holds = not failing.any()
-        among = initial if holds else failing
-        starts = {found.extreme_state(among, measure.comparison.startswith("<")): Fraction(1)}
+        start = found.extreme_state(initial if holds else failing, measure.comparison[0] == "<")
+        if not measure.of_mean:
+            starts = {start: Fraction(1)}
+        elif measure.symbol == "probability" and threshold in (0, 1):
+            holds = holds if "=" in measure.comparison else bool((initial & ~failing).any())
+        elif not holds:
+            mean = weighted_sum((found[state], chance) for state, chance in starts.items())
+            holds = compare(measure.comparison, mean, threshold)
 
     def at_start(answers: Answers) -> Quantity:
         return weighted_sum((answers[state], chance) for state, chance in starts.items())
 
-    quantity, start = at_start(found), next(iter(starts))
+    quantity = at_start(found)
     outcome = Outcome(
         value=quantity if holds is None else holds,
         quantity=quantity,
@@ -91,12 +98,14 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
     )
     too_likely = (measure.comparison or "").startswith("<")
     if holds is False and found.event and (path := likeliest(found.event, start, too_likely)):
+        given = ("The path begins at the worst start, and its probability is given that start.",)
         outcome = replace(outcome, violation=_violation(checker, *path))
+        outcome = replace(outcome, notes=given) if len(starts) > 1 else outcome
     if checker.policy is None:
         return outcome
     if checker.model.unexplored is not None:
         cause = "the whole model is over the limit, so only what the agent reaches was built."
-        return replace(outcome, notes=(f"No best and worst values: {cause}",))
+        return replace(outcome, notes=(*outcome.notes, f"No best and worst values: {cause}"))
 
     def with_range() -> Outcome:
         least, most = (checker.answers(measure, initial, forced) for forced in (False, True))
@@ -118,7 +127,7 @@ def _measured(checker: Checker, measure: Measure) -> Outcome:
         cause = "they take far longer than the agent's. Ask for each without `policy`."
     except InputError as error:
         cause = str(_reworded(error))
-    return replace(outcome, notes=(f"No best and worst values: {cause}",))
+    return replace(outcome, notes=(*outcome.notes, f"No best and worst values: {cause}"))
 
 
 def _violation(checker: Checker, states: Ints, choices: Ints) -> Violation:

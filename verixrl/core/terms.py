@@ -118,6 +118,8 @@ class Measure(Term):
     """None for `=?`."""
     threshold: Term | None = None
     reward: str | int | None = None
+    of_mean: bool = False
+    """Whether the bound is on the mean over the starts, not on each as in PRISM."""
 
     @property
     def path(self) -> Term:
