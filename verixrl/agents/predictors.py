@@ -87,9 +87,11 @@ class Predictor(BaseAdapter):
             return actions, memories
         rows = self.reader.weights(np.asarray(actions), None, setting.first_action)
         lacking = [] if offered is None else np.flatnonzero(~(rows * offered).any(axis=1)).tolist()
-        if self.scoring and (len(asked) > 1 or lacking):
+        # Runs take a batch's rounding as it comes, as a vector of environments does.
+        may_tie = asked.exact and len(asked) > 1
+        if self.scoring and (may_tie or lacking):
             scores = self._scores(seen)
-            for place in near_ties(scores, offered).tolist() if len(asked) > 1 else ():
+            for place in near_ties(scores, offered).tolist() if may_tie else ():
                 rows[place] = self._answer(asked.only(place))[0][0]
             rows[lacking] = self.reader.weights(scores, offered)[lacking]
         return rows, memories

@@ -18,7 +18,7 @@ from verixrl.simulators.estimation import Sampling, sampling_of
 from verixrl.simulators.stepping import Purpose, Simulator
 
 MAX_RESETS = 5_000
-"""For one run, in search of a start that `start` allows."""
+"""For one run, in search of a start that `start` allows. A tenth, if sampling met none."""
 
 
 class NoStartError(InputError):
@@ -78,13 +78,13 @@ def fresh_runs(model: Mdp, policy: Policy | Ints) -> list[Run]:
 
 def begin(sampling: Sampling, simulator: Simulator, seed: int) -> tuple[int, int]:
     """Reset until the start is one of the model's. Gives the seed that did it, and the state."""
-    if sampling.starts is None or sampling.starts[sampling.recording.starts].any():
-        others = np.random.default_rng([seed, MAX_RESETS])
-        for _ in range(MAX_RESETS):
-            state = sampling.number(simulator.reset(seed))
-            if sampling.starts is None or sampling.starts[state]:
-                return seed, state
-            seed = int(others.integers(SEEDS))
+    starts, others = sampling.starts, np.random.default_rng([seed, MAX_RESETS])
+    was_seen = starts is None or starts[sampling.recording.starts].any()
+    for _ in range(MAX_RESETS if was_seen else MAX_RESETS // 10):
+        state = sampling.number(simulator.reset(seed))
+        if starts is None or starts[state]:
+            return seed, state
+        seed = int(others.integers(SEEDS))
     raise NoStartError(NO_START)
 
 
