@@ -14,6 +14,15 @@ import verixrl
 from tests.views.test_map import chase
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+_OFFLINE = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "app.normandy.enabled": False,
+}
+"""Left to itself, Firefox asks Mozilla's servers for settings."""
 pytestmark = pytest.mark.skipif(FIREFOX is None, reason="Firefox is not on PATH")
 
 
@@ -72,8 +81,8 @@ class Tab:
 @asynccontextmanager
 async def firefox(profile, dark):
     connect = pytest.importorskip("tornado.websocket").websocket_connect
-    preferences = {"layout.css.prefers-color-scheme.content-override": int(not dark)}
-    lines = (f"user_pref({json.dumps(name)}, {value});\n" for name, value in preferences.items())
+    preferences = {"layout.css.prefers-color-scheme.content-override": int(not dark), **_OFFLINE}
+    lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items())
     (profile / "user.js").write_text("".join(lines))
     command = [
         FIREFOX,
