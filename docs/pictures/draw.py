@@ -1,6 +1,6 @@
 """Redraw the manual's pictures: `python docs/pictures/draw.py [FOLDER]`.
 
-The screenshot needs Playwright, and Chromium on PATH.
+The screenshots need Playwright, and Chromium on PATH.
 """
 
 import shutil
@@ -30,21 +30,27 @@ def draw_explanation(folder: Path) -> None:
     figure.savefig(folder / "explanation.png", dpi=DOTS_PER_INCH)
 
 
-def photograph_report(folder: Path) -> None:
+def photograph_reports(folder: Path) -> None:
     from playwright.sync_api import sync_playwright
 
-    with tempfile.TemporaryDirectory() as scratch:
-        report = Path(scratch, "report.html")
-        verixrl.find_options("two-ways").report(report)
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1200, "height": 780})
+    agent = verixrl.train("capture-the-flag", noise="0.2")
+    start = "blue_row=2 & blue_col=7 & red_row=2 & red_col=3 & !blue_out & !red_out"
+    checked = verixrl.check("capture-the-flag", "P<=0.001 [F blue_out]", policy=agent, start=start)
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, result, row in (
+            ("report", verixrl.find_options("two-ways"), "tr[data-option=B]"),
+            ("slice", checked, "#violation tbody tr:nth-last-child(2)"),
+        ):
+            result.report(report := Path(scratch, f"{name}.html"))
+            page = browser.new_page(viewport={"width": 1200, "height": 840})
             page.goto(report.as_uri())
             page.wait_for_selector("body[data-ready]")
-            page.click("tr[data-option=B]")
-            page.screenshot(path=folder / "report.png")
+            page.click(row)
+            page.evaluate("scrollTo(0, 0)")
+            page.screenshot(path=folder / f"{name}.png")
 
 
 if __name__ == "__main__":
-    for draw in (draw_options, draw_rooms, draw_explanation, photograph_report):
+    for draw in (draw_options, draw_rooms, draw_explanation, photograph_reports):
         draw(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent)

@@ -13,6 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.repairs.blame import Blame, blame
 from verixrl.repairs.properties import UnsplittableError
 from verixrl.views.scenes.actions import arrows, mixtures
+from verixrl.views.scenes.models import regions
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
@@ -109,6 +110,7 @@ def _scene(
     listed: Ints,
 ) -> Scene:
     shown = plane.shown(np.arange(plane.model.n_states), costs)
+    layers = [*regions(plane, plane.model.labels, "region"), *layers]
     texts = figures(costs[shown])
     return Scene(
         plane,

@@ -32,6 +32,8 @@ _ARROW = Path([(-1, 0), (1, 0), (0.3, 0.4), (0.3, -0.4), (1, 0)])
 _TURNS = {ANTICLOCKWISE: "↺", CLOCKWISE: "↻"}
 _CORNER = 0.3
 """How far from a tile's centre a mark stands, along each axis, to leave an arrow clear."""
+_HEADED = 0.15
+"""A less likely action is a line without a head."""
 _MAX_NUMBERS = 25
 _MARKERS: dict[str, str | Path] = {
     "ends": "D",
@@ -52,16 +54,20 @@ class MapAxes:
         self.side = min(72 * inches / longest, 24)
         """A tile's side, in points."""
         self._slice = scene.opening
-        self._arrowed: Ints = np.zeros(0, np.int64)
+        self._crowded: Ints = np.zeros(0, np.int64)
         self._ground()
 
-    def draw(self, layers: Iterable[Layer]) -> None:
+    def draw(self, layers: Iterable[Layer]) -> list[Layer]:
+        """Gives the part of the layers that is in the slice shown."""
         drawn = [layer for layer in map(self._sliced, layers) if len(layer.tiles)]
         for layer in drawn:
             if layer.kind == "arrows" and self.detailed:
-                self._arrowed = layer.tiles
+                self._crowded = np.union1d(self._crowded, layer.tiles)
+            if layer.kind == "crosses" and self.detailed:
+                self._crowded = np.union1d(self._crowded, np.intersect1d(layer.tiles, self.plane.goals))
         for layer in drawn:
             getattr(self, f"_{layer.kind}")(layer)
+        return drawn
 
     def landmarks(self) -> None:
         plane = self.plane
@@ -70,7 +76,7 @@ class MapAxes:
             (plane.goals, "G", INK, "white"),
         ):
             many = len(tiles) > 8
-            size = max(0.72 * self.side, 8) * (0.65 if np.isin(tiles, self._arrowed).any() else 1)
+            size = max(0.72 * self.side, 8) * (0.65 if np.isin(tiles, self._crowded).any() else 1)
             self.axes.scatter(
                 *self._clear(tiles, -1, -1),
                 s=(0.5 * self.side if many else size) ** 2,
@@ -133,8 +139,8 @@ class MapAxes:
         )
 
     def _clear(self, tiles: Ints, right: int, down: int) -> tuple[Floats, Floats]:
-        """The centres or, on tiles with an arrow, a corner."""
-        (x, y), shift = self._centres(tiles), _CORNER * np.isin(tiles, self._arrowed)
+        """The centres or, where those are taken, a corner."""
+        (x, y), shift = self._centres(tiles), _CORNER * np.isin(tiles, self._crowded)
         return x + right * shift, y + down * shift
 
     def _centres(self, tiles: Ints) -> tuple[Floats, Floats]:
@@ -263,6 +269,10 @@ class MapAxes:
         length = np.where(chances < 1, 0.46 * np.sqrt(chances), 0.52) * (headings >= 0)
         across, down = (length * part(headings * math.pi / 4) for part in (np.cos, np.sin))
         outward = (chances < 1) / 2
+        faint = straight & (chances < _HEADED) & (headings >= 0)
+        spokes = np.array([[x, x + across], [y, y + down]])[:, :, faint]
+        self.axes.plot(*spokes, color=layer.colour, lw=0.5, zorder=4)
+        straight &= ~faint
         self.axes.quiver(
             *(each[straight] for each in (x + outward * across, y + outward * down, across, down)),
             angles="xy",
@@ -321,8 +331,7 @@ class MapAxes:
 def add_map(figure: Figure, axes: Axes, scene: Scene) -> None:
     """Half a page's width of map, with all of the scene's marks and their key."""
     panel = MapAxes(axes, scene, 2.8)
-    layers = [layer for overlay in scene.overlays for layer in overlay.layers]
-    panel.draw(layers)
+    layers = panel.draw(layer for overlay in scene.overlays for layer in overlay.layers)
     panel.landmarks()
     add_key(figure, scene, layers, [])
 

@@ -16,10 +16,10 @@ function centre(view, tile) {
   return [view.x(tile) + view.side / 2, view.y(tile) + view.side / 2];
 }
 
-// Where a mark of this radius goes: into a corner, and smaller, if the centre has an arrow.
-function clearOfArrow(view, tile, radius, [right, down]) {
+// Where a mark of this radius goes: into a corner, and smaller, if the centre is taken.
+function markPlace(view, tile, radius, [right, down]) {
   const [x, y] = centre(view, tile);
-  if (!view.arrowed?.has(tile)) return [[x, y], radius];
+  if (!view.crowded?.has(tile)) return [[x, y], radius];
   const small = Math.min(radius, Math.max(5.5, view.side * 0.17));
   const shift = Math.max(view.side / 2 - small, view.side * 0.2 + small * 0.7);
   return [[x + right * shift, y + down * shift], small];
@@ -157,7 +157,7 @@ const painters = {
 
   ends(pen, view, { tiles }) {
     for (const tile of tiles) {
-      const [[x, y], reach] = clearOfArrow(view, tile, Math.max(2.5, view.side * 0.3), [1, 1]);
+      const [[x, y], reach] = markPlace(view, tile, Math.max(2.5, view.side * 0.3), [1, 1]);
       pen.beginPath();
       for (const [dx, dy] of [[0, -1], [1, 0], [0, 1], [-1, 0]]) pen.lineTo(x + dx * reach, y + dy * reach);
       pen.closePath();
@@ -222,7 +222,7 @@ const painters = {
       if (step) numbered.push(step);
     });
     strokeWithHalo(pen, colour, 2.2);
-    for (const step of view.arrowed ? numbered : []) {
+    for (const step of view.crowded ? numbered : []) {
       const visits = placesOf({ tiles }, tiles[step]);
       const text = visits.length > 2 ? `${step}…${visits.at(-1)}` : visits.join(",");
       drawBadge(pen, points[step], radius, text, "#ffd9b8", "#000");
@@ -231,8 +231,8 @@ const painters = {
 
   forks(pen, view, { tiles }) {
     for (const tile of tiles) {
-      let [at, radius] = clearOfArrow(view, tile, 8, [1, -1]);
-      if (view.scene?.starts.includes(tile) && !view.arrowed.has(tile)) at = [at[0] + 15, at[1]];
+      let [at, radius] = markPlace(view, tile, 8, [1, -1]);
+      if (view.scene?.starts.includes(tile) && !view.crowded.has(tile)) at = [at[0] + 15, at[1]];
       drawBadge(pen, at, radius, "", theme.ink, theme.paper);
       pen.beginPath();
       for (const angle of [Math.PI / 2, -0.8, 0.8 - Math.PI]) {
@@ -249,7 +249,7 @@ const painters = {
       const [[x, y], size] = [centre(view, tile), Math.max(3, view.side * 0.15)];
       pen.beginPath();
       if (amounts[place] < 0) {
-        const [at, radius] = clearOfArrow(view, tile, size * 1.6, [1, -1]);
+        const [at, radius] = markPlace(view, tile, size * 1.6, [1, -1]);
         traceAction(pen, at, radius * (amounts[place] === STILL ? 2 : 1.2), amounts[place]);
         return strokeWithHalo(pen, pen.fillStyle, 2);
       } else {
@@ -276,7 +276,7 @@ const painters = {
   crosses(pen, view, { tiles, amounts, colour }) {
     const largest = Math.max(3.5, Math.min(11, view.side * 0.3));
     tiles.forEach((tile, place) => {
-      const [at, reach] = clearOfArrow(view, tile, largest, [1, 1]);
+      const [at, reach] = markPlace(view, tile, largest, [1, 1]);
       drawCross(pen, at, reach * (0.3 + 0.6 * amounts[place]), colour);
     });
   },

@@ -175,9 +175,11 @@ class TileMap {
     const pen = sharpPen(this.backdrop, ...this.size);
     const layers = (this.overlay?.layers ?? []).map((layer) => this.chooser.filter(layer));
     const visible = layers.filter((_, place) => !this.hiddenLayers.has(place));
-    this.arrowed = new Set(visible.flatMap(({ kind, tiles }) => (kind === "arrows" && this.side >= LEGIBLE_SIDE ? tiles : [])));
-    document.getElementById("key-facing").hidden = !(this.scene.facing && this.arrowed.size);
-    document.getElementById("key-mixed").hidden = !(this.chooser.values.includes(null) && this.arrowed.size);
+    this.crowded = new Set(visible.flatMap(({ kind, tiles }) => (kind === "arrows" && this.side >= LEGIBLE_SIDE ? tiles : [])));
+    document.getElementById("key-facing").hidden = !(this.scene.facing && this.crowded.size);
+    document.getElementById("key-mixed").hidden = !(this.chooser.values.includes(null) && this.crowded.size);
+    const crossed = visible.flatMap(({ kind, tiles }) => (kind === "crosses" && this.side >= LEGIBLE_SIDE ? tiles : []));
+    for (const tile of crossed) if (this.scene.goals.includes(tile)) this.crowded.add(tile);
     all(".layers:not([hidden]) label").forEach((label, place) => {
       label.classList.toggle("elsewhere", layers[place]?.tiles.length === 0 && this.overlay.layers[place].tiles.length > 0);
     });
@@ -214,10 +216,10 @@ class TileMap {
     this.clip(pen);
     this.paintRuns?.(pen);
     if (!this.pointing) return;
-    const [[x, y], side] = [centre(this, this.cursor), Math.max(this.side - 3, 7)];
+    const [[x, y], side] = [centre(this, this.cursor), Math.max(this.side + (this.pinned ? 4 : 0), 7)];
     pen.beginPath();
     pen.rect(x - side / 2, y - side / 2, side, side);
-    strokeWithHalo(pen, theme.ink, this.pinned ? 3 : 1.2);
+    strokeWithHalo(pen, theme.ink, this.pinned ? 2.5 : 1);
   }
 
   clip(pen) {
@@ -272,7 +274,7 @@ class TileMap {
 
   paintLandmarks(pen, tiles, letter, fill, ink, corner = [-1, -1]) {
     const radius = tiles.length > 4 ? Math.min(this.side * 0.3, 12) : clamp(this.side * 0.32, 8, 15);
-    for (const tile of tiles) drawBadge(pen, ...clearOfArrow(this, tile, radius, corner), letter, fill, ink);
+    for (const tile of tiles) drawBadge(pen, ...markPlace(this, tile, radius, corner), letter, fill, ink);
   }
 
   // A piece with one coordinate is somewhere along a whole row or column.

@@ -20,7 +20,7 @@ function describe(map) {
   const { scene, chooser, cursor: tile } = map;
   const { axes, lows, block, ground } = scene;
   const located = (position) => position.flatMap((at, axis) => (axes[axis] ? [`${axes[axis]} ${at}`] : []));
-  const nature = { start: scene.starts.includes(tile), goal: scene.goals.includes(tile), [scene.hazard]: ground[tile] === HOLE, [scene.wall]: ground[tile] === WALL };
+  const nature = { start: (scene.marks_starts || !scene.variables.length) && scene.starts.includes(tile), goal: scene.goals.includes(tile), [scene.hazard]: ground[tile] === HOLE, [scene.wall]: ground[tile] === WALL };
   const title = [...located(map.place(tile).map((at, axis) => lows[axis] + at * block)), ...Object.keys(nature).filter((word) => nature[word])];
   const [list, links] = [element("dl"), element("div")];
   const add = (name, text) => text && list.append(element("dt", name), element("dd", text));
