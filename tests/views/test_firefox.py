@@ -82,7 +82,10 @@ class Tab:
 async def firefox(profile, dark):
     connect = pytest.importorskip("tornado.websocket").websocket_connect
     preferences = {"layout.css.prefers-color-scheme.content-override": int(not dark), **_OFFLINE}
-    lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items())
+    lines = (
+        f"user_pref({json.dumps(name)}, {json.dumps(value)});\n"
+        for name, value in preferences.items()
+    )
     (profile / "user.js").write_text("".join(lines))
     command = [
         FIREFOX,

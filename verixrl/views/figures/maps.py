@@ -64,7 +64,9 @@ class MapAxes:
             if layer.kind == "arrows" and self.detailed:
                 self._crowded = np.union1d(self._crowded, layer.tiles)
             if layer.kind == "crosses" and self.detailed:
-                self._crowded = np.union1d(self._crowded, np.intersect1d(layer.tiles, self.plane.goals))
+                self._crowded = np.union1d(
+                    self._crowded, np.intersect1d(layer.tiles, self.plane.goals)
+                )
         for layer in drawn:
             getattr(self, f"_{layer.kind}")(layer)
         return drawn

@@ -197,7 +197,7 @@ class TileMap {
       pen.stroke();
       pen.restore();
     }
-    for (const layer of visible) paint(pen, this, layer);
+    for (const layer of visible.toSorted((one, other) => (one.kind === "arrows") - (other.kind === "arrows"))) paint(pen, this, layer);
     for (const { name, name_tile, colour } of named) {
       // The chosen one needs no name where its own marks are large enough to see.
       const plain = name === this.overlay.name && (named.length === 1 || this.side >= LEGIBLE_SIDE);
