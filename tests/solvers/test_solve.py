@@ -143,3 +143,11 @@ def test_floats_that_propose_to_wait_for_ever_are_overruled(rarity):
     }
     mdp = Mdp.from_successors(moves.get, 0, labels={"end": lambda state: state == 2})
     assert check(mdp, 'Tmin=? [F "end"]').value.lower == 1 / (1 - rare) + rarity
+
+
+def test_a_payoff_that_may_be_zero_is_enclosed():
+    mdp = verixrl.Mdp.from_arrays([[[0.5, 0.5]], [[0, 1]]], gamma="1/2")
+    problem = Problem.on(mdp, np.array([0]), lambda _: Values.between(np.zeros(1), np.ones(1)))
+    found = solve(problem, False).values[0]
+    assert found.lower == 0
+    assert 0 <= found.upper - Fraction(1, 3) < 1e-9

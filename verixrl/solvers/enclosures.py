@@ -13,7 +13,7 @@ underflow can lose.
 
 import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -50,6 +50,8 @@ class NotProvenError(InputError):
 
 def enclose(problem: Problem) -> tuple[Values, Ints]:
     """Enclose the values, and pick for each state one of its choices, counted from 0."""
+    if not problem.signed and np.any((problem.payoffs.lower == 0) & (problem.payoffs.upper > 0)):
+        return _end_by_end(problem)
     search = _Search.of(problem)
     # Each step of a run adds twice the nudge to the width; allow for runs with many detours.
     nudge = max(RELATIVE_WIDTH / (20 * max(len(search.layers), 20)), 4 * search.rounding)
@@ -59,6 +61,18 @@ def enclose(problem: Problem) -> tuple[Values, Ints]:
         with contextlib.suppress(NotProvenError):
             return _both_bounds(search, 4 * search.rounding)
     return values, picks
+
+
+def _end_by_end(problem: Problem) -> tuple[Values, Ints]:
+    """Where a payoff may be 0, so may a value, and each end has its own states that are."""
+    payoffs = problem.payoffs
+    (low, low_picks), (high, high_picks) = (
+        enclose(replace(problem, payoffs=Values(end, end, payoffs.exponents)))
+        for end in (payoffs.lower, payoffs.upper)
+    )
+    lows = np.ldexp(low.lower, low.exponents - high.exponents)
+    lows[lows < _UNDERFLOW_FLOOR] = 0  # Scaling is exact above that.
+    return Values(lows, high.upper, high.exponents), low_picks if problem.maximize else high_picks
 
 
 def _both_bounds(search: "_Search", nudge: float) -> tuple[Values, Ints]:
