@@ -16,3 +16,8 @@ import Verixrl.Theorem15
 import Verixrl.Examples.Bridge
 import Verixrl.Examples.Instances
 import Verixrl.Examples.Counterexamples
+import Verixrl.Regions
+import Verixrl.Rewards
+import Verixrl.Shifts
+import Verixrl.Strict
+import Verixrl.Checker.Soundness
