@@ -1,13 +1,13 @@
 """Random awkward models through the solvers, Storm and the auditor.
 
-    python benchmarks/soundness.py [--models 10000] [--seed 0]
+    python benchmarks/soundness.py [--models 10000] [--seed 0] [--certificates]
     python benchmarks/soundness.py --only 1234        # print one model, and check it
 
 For each model, every exact value must equal Storm's, and every enclosure must contain it. The
-auditor must accept the certificates of both, and reject a false claim. Storm's floating-point
-engine, which judges large models, must not raise a false alarm. Probabilities, rewards and long-run
-averages with no discount must equal those of tests/reference.py over all policies.
-Exit status 1 on any fault.
+auditor and the Lean checker (`make proofs`) must accept the certificates of both, and those of two
+random properties, and the auditor must reject a false claim. Storm's floating-point engine, which
+judges large models, must not raise a false alarm. Probabilities, rewards and long-run averages with
+no discount must equal those of tests/reference.py over all policies. Exit status 1 on any fault.
 """
 
 import argparse
@@ -21,10 +21,11 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import product
+from itertools import chain, islice, product
 from pathlib import Path
 from random import Random
 from typing import TextIO
@@ -33,8 +34,10 @@ import numpy as np
 
 from verixrl.checks.operators import Checker
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import StormError
+from verixrl.core.errors import InputError, StormError
 from verixrl.core.mdp import Mdp
+from verixrl.core.policy import Policy
+from verixrl.core.rationals import Rationals
 from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor, steps_to_goal
 from verixrl.corridors.cross_checks import option_checks, value_checks
@@ -50,6 +53,8 @@ from verixrl.storm.isolation import isolated
 from verixrl.storm.outcomes import Agreement, MismatchError
 from verixrl.theorems import auditor
 from verixrl.theorems.certificates import corridor_certificate
+from verixrl.theorems.lean import lean_checker, lean_verdicts
+from verixrl.theorems.property_certificates import posed, property_certificate
 from verixrl.theorems.questions import Question
 from verixrl.theorems.tables import Choice, mdp_of
 from verixrl.worlds.gridworld import gridworld
@@ -75,6 +80,14 @@ WEIGHTS = {
     "tiny": [1, 10**6, 10**12],
     "below float range": [1, 1, 10**400],
 }
+PROPERTIES = [
+    'P{}=? [F "goal"]',
+    'P{}=? [G !"goal"]',
+    'P{}=? [{name}!=1 U "goal"]',
+    'R{}=? [F "goal"]',
+    'T{}=? [F "goal" | {name}=1]',
+    "R{}=? [Cdiscount=0.5]",
+]
 
 
 class FaultError(Exception):
@@ -125,6 +138,15 @@ def draw_table(rng: Random, gamma: Fraction) -> tuple[Mdp, list[str]]:
             row.append(row[0] if rng.random() < 0.5 else (Fraction(0), {state: Fraction(1)}))
     mdp = replace(mdp_of(table, gamma), labels={"goal": np.arange(count) == count - 1})
     return mdp, [f"rewards {rewards}", f"probabilities {weights}"]
+
+
+def property_certificates(mdp: Mdp, rng: Random) -> Iterator[str]:
+    """One about the best or the worst policy, and one about a randomised agent."""
+    agent = Policy.weighted(mdp, Rationals.of(rng.choices([1, 1, 9], k=mdp.n_choices)))
+    for policy, direction in ((None, rng.choice(["min", "max"])), (agent, "")):
+        text = rng.choice(PROPERTIES).format(direction, name=mdp.variables[-1].name)
+        with suppress(InputError):  # A sum of endless gains and losses is undefined.
+            yield property_certificate(posed(text, mdp, policy, None))
 
 
 def compare(what: str, solution: Solution, truth: list[Fraction], tally: Counter[str]) -> None:
@@ -186,6 +208,23 @@ def check_undiscounted(mdp: Mdp, tally: Counter[str]) -> Iterator[str]:
             tally["values with no discount compared with the reference"] += mdp.n_states
 
 
+def certify(mdp: Mdp, corridor: Corridor, tally: Counter[str], saved: list[str]) -> Iterator[str]:
+    """The steps that need no Storm. The Lean checker gets the saved certificates later."""
+    yield "certificates of properties"
+    for text in property_certificates(mdp, Random(mdp.successors.tobytes())):
+        auditor.audit(json.loads(text))
+        tally["certificates accepted"] += 1
+        saved.append(text)
+    for exact in (True, False):
+        yield f"certificate of an option, exact={exact}"
+        solution = optimum(mdp, exact)
+        benchmark = Reference(mdp, solution, solution)
+        with suppress(NotProvenError):  # `check` counts these.
+            option = option_of("A", LocalProblem(benchmark, corridor, exact), None, Agreement.EXACT)
+            saved.append(corridor_certificate(benchmark, (option,), 2))
+            audit(json.loads(saved[-1]), benchmark.value.upper, tally)
+
+
 def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
     """Yields the name of each step before taking it, so that a hang can be placed."""
     yield from check_undiscounted(mdp, tally)
@@ -229,8 +268,6 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
             ("value", option.local.alternative, replace(local, payoffs=dict(enumerate(best)))),
         ):
             compare(name, found, replace(question, policy=policy).storms_answer(), tally)
-        yield f"audit, exact={exact}"
-        audit(json.loads(corridor_certificate(benchmark, (option,), 2)), best[0], tally)
     close = Agreement.CLOSE
     for check in (*value_checks(benchmark, close), *option_checks(option.local, close)):
         yield f"Storm's floating-point engine, {check.what}"
@@ -254,14 +291,16 @@ def audit(certificate: dict, optimal_value: Fraction, tally: Counter[str]) -> No
         raise FaultError("the auditor accepted a false claim")
 
 
-def run(seed: int, indices: list[int], log: TextIO, where: mmap.mmap) -> None:
+def run(seed: int, indices: list[int], storm: bool, log: TextIO, where: mmap.mmap) -> None:
     """Log each model's counts and fault. `where` tells what was under way if the process dies."""
     for index in indices:
         mdp, corridor, features = draw(seed, index)
         tally, fault, step = Counter(f"models with {feature}" for feature in features), None, ""
         label = f"{index} ({mdp.n_states} states, {', '.join(features)})"
+        saved: list[str] = []
         try:
-            for step in check(mdp, corridor, tally):
+            steps = certify(mdp, corridor, tally, saved)
+            for step in chain(steps, check(mdp, corridor, tally)) if storm else steps:
                 where[:] = f"{label}: {step}".encode().ljust(len(where))
                 # The timer's signal ends the process, even inside Storm.
                 signal.setitimer(
@@ -269,24 +308,32 @@ def run(seed: int, indices: list[int], log: TextIO, where: mmap.mmap) -> None:
                 )
         except Exception as error:
             fault = f"{label}: {step}: {type(error).__name__}: {error}"
-        print(json.dumps([tally, fault]), file=log, flush=True)
+        print(json.dumps([tally, fault, saved]), file=log, flush=True)
 
 
-def campaign(seed: int, indices: list[int]) -> tuple[Counter[str], list[str]]:
+def campaign(seed: int, indices: list[int], storm: bool) -> tuple[Counter[str], list[str]]:
     tally, faults, where = Counter[str](), [], mmap.mmap(-1, 500)
+    lean = lean_checker()
     load_kernels()
     while indices:
         with tempfile.TemporaryFile("w+") as log:
             death = []
             try:
-                isolated(partial(run, seed, indices[:BATCH], log, where))
+                isolated(partial(run, seed, indices[:BATCH], storm, log, where))
             except StormError as error:
                 cause = "out of time" if "SIGVTALRM" in str(error) else error
-                death = [({}, f"{where[:].decode().strip()}: {cause}")]
+                death = [({}, f"{where[:].decode().strip()}: {cause}", [])]
             log.seek(0)
             outcomes = [*map(json.loads, log), *death]
-        for counts, fault in outcomes:
+        files = [text.encode() for _, _, saved in outcomes for text in saved]
+        verdicts = iter(lean_verdicts(lean, files))
+        for index, (counts, fault, saved) in zip(indices, outcomes, strict=False):
             tally.update(counts)
+            for verdict in islice(verdicts, len(saved)):
+                if verdict.rejection or verdict.unchecked:
+                    fault = f"{index}: the Lean checker says {verdict}"
+                else:
+                    tally["certificates accepted in Lean"] += 1
             if fault:
                 faults.append(fault)
                 print(f"FAULT in model {fault}", flush=True)
@@ -309,6 +356,8 @@ def load_kernels() -> None:
     for index in range(20):
         list(check_undiscounted(draw(-1, index)[0], Counter()))
     next(interval_iteration(Quotient.of(local.problem).problem))
+    for seed in range(20):
+        list(property_certificates(draw(0, seed)[0], Random(seed)))
 
 
 def main() -> int:
@@ -316,13 +365,14 @@ def main() -> int:
     parser.add_argument("--models", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", type=int, help="print this model, and check only it")
+    parser.add_argument("--certificates", action="store_true", help="check only certificates")
     given = parser.parse_args()
     indices = list(range(given.models)) if given.only is None else [given.only]
     if given.only is not None:
         mdp, corridor, _ = draw(given.seed, given.only)
         print(f"// gamma {mdp.gamma}, interior {corridor.interior}, terminal {corridor.terminal}")
         print(program_of(mdp).text())
-    tally, faults = campaign(given.seed, indices)
+    tally, faults = campaign(given.seed, indices, not given.certificates)
     for name, count in sorted(tally.items()):
         print(f"{count:>10,}  {name}")
     seconds = sum(os.times()[:4])

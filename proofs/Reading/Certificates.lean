@@ -39,8 +39,9 @@ abbrev Reversible (n : Nat) := Answer n × Option Rat
 
 def property (M : Model n) (acting : Option (Policy n)) (data j : Json) : Read (Reversible n) := do
   let set key := do satisfying n data (← entry j key)
-  let ranks ← (← array j "infinite").toList.mapM fun pair =>
-    return (← state n (← pair.getArrVal? 0), ← (← pair.getArrVal? 1).getNat?)
+  let ranks ← (← array j "infinite").toList.mapM fun j => do
+    let (s, rank) ← pair j
+    return (← state n s, ← rank.getNat?)
   let straying := spread (ranks.map (·.1)) (ranks.map (·.2)) 0
   let (objective, live, origin) : Objective n × States n × Rat ← match ← text j "kind" with
     | "probability" => do
@@ -115,9 +116,10 @@ def chance (M : Model n) (acting : Option (Policy n)) (live : States n) (goal : 
 /-- The answers for a reach-avoid formula. For any other, the names of its claims. -/
 def formula (M : Model n) (acting : Option (Policy n)) (data j : Json) :
     Read (List (Reversible n) × List String) := do
-  let predicates ← (← (← entry j "predicates").getObj?).toList.mapM fun (name, pair) => do
-    let states ← subset n (← pair.getArrVal? 1)
-    if let some label := optional (← entry data "labels") (← (← pair.getArrVal? 0).getStr?) then
+  let predicates ← (← (← entry j "predicates").getObj?).toList.mapM fun (name, j) => do
+    let (expression, listed) ← pair j
+    let states ← subset n listed
+    if let some label := optional (← entry data "labels") (← expression.getStr?) then
       require (same states (← subset n label)) s!"the predicate {name} is not the label it names"
     return (name, states)
   let name ← text j "name"

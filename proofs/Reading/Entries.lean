@@ -32,6 +32,10 @@ def naturals (j : Json) (key : String) : Read (Array Nat) := do (← array j key
 def item {X : Type} (values : Array X) (place : Nat) : Read X :=
   values[place]?.elim (throw s!"a list has no entry {place}") pure
 
+def pair (j : Json) : Read (Json × Json) := do
+  let #[first, second] ← j.getArr? | throw "a list is not a pair"
+  return (first, second)
+
 def digits (base : Nat) (written : List Char) : Read Nat := do
   require (!written.isEmpty) "a number has no digits"
   written.foldlM (init := 0) fun total c => do
@@ -106,8 +110,9 @@ def model (n : Nat) (j : Json) (sign : Rat) : Read (Model n) := do
     return Choice.mk (sign * reward) (← distribution outcomes)
   let rows ← parts (← naturals j "choice_start") choices
   require (rows.size == n) "each state needs one valuation"
-  let start ← distribution <| ← (← array j "initial").toList.mapM fun pair =>
-    return (← number (← pair.getArrVal? 1), ← state n (← pair.getArrVal? 0))
+  let start ← distribution <| ← (← array j "initial").toList.mapM fun j => do
+    let (s, chance) ← pair j
+    return (← number chance, ← state n s)
   let goal ← subset n ((optional (← entry j "labels") "goal").getD (.arr #[]))
   let γ ← number (← entry j "gamma")
   if h : (∀ s : Fin n, rows[s.1]! ≠ []) ∧ 0 ≤ γ ∧ γ < 1 then

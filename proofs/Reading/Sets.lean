@@ -69,9 +69,10 @@ def routeStates (M : Model n) (data : Json) (route : String) (size : Nat) :
   let direction letter : Read Nat := (letters.idxOf? letter).elim (throw "a letter is wrong") pure
   let ([start], word :: added) := (M.start.support, route.toList.splitOn '+')
     | throw "a route needs one start"
-  require (0 < stride && axes.length ≤ axisLetters.length && !word.isEmpty) "a route is malformed"
-  let mut cell := (place start).zipWith (fun x last => min (x / stride) (max 0 ((last - 1) / stride)))
-    ends
+  require (0 < stride && !axes.isEmpty && axes.length ≤ axisLetters.length && !word.isEmpty)
+    "a route is malformed"
+  let home (x last : Int) := min (x / stride) (max 0 ((last - 1) / stride))
+  let mut cell := (place start).zipWith home ends
   let mut cells := Std.HashSet.ofList (cell :: (← added.mapM (·.splitOn ':' |>.mapM (signed 10))))
   for letter in word.dropLast do
     let way ← direction letter
@@ -101,8 +102,8 @@ def corridor (M : Model n) (dead : States n) (data option : Json) : Read (Corrid
   else
     require ((members terminal).all (!dead ·)) "a terminal state has no way to a goal"
     if let some conditions := optional option "conditions" then
-      let inside ← satisfying n data (← conditions.getArrVal? 0)
-      let ends ← satisfying n data (← conditions.getArrVal? 1)
+      let (first, second) ← pair conditions
+      let (inside, ends) := (← satisfying n data first, ← satisfying n data second)
       expect inside fun s => (ends s || inside s && M.goal s) && !dead s
   if h : ∀ s, terminal s → interior s = false then return ⟨interior, terminal, h⟩
   else throw "an interior overlaps its terminal set"

@@ -139,6 +139,7 @@ def check(
                 model=mdp,
                 policy=agent,
                 forced_exact=exact,
+                episodes=episodes,
                 whole_model=None if mdp.unexplored is None else partial(open_model, model, flags),
             )
     if save_policy is not None:

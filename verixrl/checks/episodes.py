@@ -98,6 +98,11 @@ class Episodes:
 def _within(question: Question, limit: int) -> Question:
     if term := _bounded(question, limit):
         return question if term is question.term else replace(question, term=term)
+    return with_clock(question, limit)
+
+
+def with_clock(question: Question, limit: int) -> Question:
+    """The same property, of a model that counts its steps and stops at the limit."""
     model, policy = question.model, question.policy
     if policy is not None and model.n_states * limit > _CLOCKED_STATES:
         model = replace(policy.chain(), unexplored=np.zeros(model.n_states, bool))

@@ -20,6 +20,7 @@ from verixrl.views.results import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from verixrl.checks.episodes import Episodes
     from verixrl.views.report.page import Page
 
 
@@ -33,6 +34,9 @@ class CheckResult(Outcome, Result):
     forced_exact: bool
     whole_model: Callable[[], Mdp] | None = None
     """Builds all of the model, if the answer needed only part."""
+
+    episodes: "Episodes | None" = None
+    """The question before and after a time limit was applied."""
 
     @property
     def is_exact(self) -> bool:

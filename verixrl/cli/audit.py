@@ -20,6 +20,9 @@ def audit(
     policy: Annotated[
         str | None, typer.Option(metavar="FILE", help="Confirm that it is about this agent.")
     ] = None,
+    lean: Annotated[
+        bool, typer.Option("--lean", help="Also run the checker that is proved correct in Lean.")
+    ] = False,
     action_order: ActionOrder = None,
     as_json: Json = False,
     **flags: Any,
@@ -27,6 +30,6 @@ def audit(
     """Re-check a saved result in exact arithmetic, without any solver."""
     with verixrl.show_progress():
         result = verixrl.audit(
-            certificate, model, policy=policy, action_order=action_order, **flags
+            certificate, model, policy=policy, lean=lean, action_order=action_order, **flags
         )
     show(result, as_json, passed=result.passed)

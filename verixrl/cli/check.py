@@ -8,7 +8,7 @@ import typer
 
 import verixrl
 from verixrl.cli.common import ActionOrder, Exact, Json, Model, called, show
-from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 from verixrl.cli.parallel import Dask, Jobs
 from verixrl.core.errors import InputError
 
@@ -59,6 +59,7 @@ def check(
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
+    certificate: Certificate = None,
     **flags: Any,
 ) -> None:
     """Compute a probability or a reward of a model, or of an agent in it."""
@@ -71,7 +72,7 @@ def check(
     if Path(property).suffix.lower() in _PROPERTY_FILES:
         _check_all(arguments)
         return
-    outputs = Outputs(report, plot, table=save_policy)
+    outputs = Outputs(report, plot, certificate, save_policy)
     result = called(verixrl.check, arguments)
     from verixrl.formats.policy_tables import policy_csv
 

@@ -8,7 +8,7 @@ import typer
 
 import verixrl
 from verixrl.cli.common import ActionOrder, Agent, Exact, Json, Model, called, show
-from verixrl.cli.outputs import Outputs, Plot, Report
+from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 
 
 def repair(
@@ -26,10 +26,11 @@ def repair(
     as_json: Json = False,
     report: Report = None,
     plot: Plot = None,
+    certificate: Certificate = None,
     **flags: Any,
 ) -> None:
     """Change few of an agent's decisions so that it provably meets a requirement."""
-    outputs = Outputs(report, plot, table=output)
+    outputs = Outputs(report, plot, certificate, output)
     result = called(verixrl.repair, locals() | {"output": None})
     if result.holds:
         outputs.save(result, result.to_csv() if output else "")

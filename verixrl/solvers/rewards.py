@@ -38,7 +38,7 @@ def expected_rewards(
     The finite values, a policy that attains them, and 1 or -1 where they are infinite.
     """
     live = np.ones(mdp.n_states, bool) if target is None else ~target
-    if _are_penalties(mdp, rewards, live):
+    if are_penalties(mdp, rewards, live):
         costs = rewards.map(lambda value: -value)
         values, choices, infinite = expected_rewards(mdp, costs, target, not maximize, exact)
         return -values, choices, -infinite
@@ -59,7 +59,7 @@ def expected_rewards(
     return values, choices, (~finite).astype(int)
 
 
-def _are_penalties(mdp: Mdp, rewards: Rationals, live: Mask) -> bool:
+def are_penalties(mdp: Mdp, rewards: Rationals, live: Mask) -> bool:
     """Whether endless runs lose reward. If not, they gain it or get none."""
     losing, gaining = (
         rewards.test(test) & live[mdp.choice_states] for test in (lambda r: r < 0, lambda r: r > 0)

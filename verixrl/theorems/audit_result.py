@@ -20,7 +20,17 @@ class Statement:
 
     name: str
     meaning: str
-    value: Enclosure
+    value: Enclosure | float
+    """A float is always infinite."""
+    proved_in_lean: bool | None = None
+    """False if the Lean checker left it unchecked; None if that was not run."""
+
+    @property
+    def text(self) -> str:
+        value = self.value
+        return (
+            interval_text(value.lower, value.upper) if isinstance(value, Enclosure) else str(value)
+        )
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -46,16 +56,23 @@ class AuditResult(Printed):
     def headline(self) -> str:
         if not self.passed:
             return f"{self.path}: REJECTED: {self.rejection}."
-        claims = counted(len(self.statements), "claim")
+        status = "proved in exact arithmetic"
         if self.estimated_from:
-            return (
-                f"{self.path}: {claims} confirmed of a sampled model, whose figures are estimates."
-            )
-        return f"{self.path}: {claims} proved in exact arithmetic."
+            status = "confirmed of a sampled model, whose figures are estimates"
+        text = f"{self.path}: {counted(len(self.statements), 'claim')} {status}."
+        if unchecked := [each.name for each in self.statements if each.proved_in_lean is False]:
+            rest = ", and accepts the rest" * (len(unchecked) < len(self.statements))
+            return f"{text} The Lean checker leaves {'; '.join(unchecked)} unchecked{rest}."
+        return text + " The Lean checker accepts each." * bool(self.statements[0].proved_in_lean)
 
     def to_json(self) -> str:
         statements = [
-            {"name": each.name, "meaning": each.meaning, "value": number(each.value)}
+            {
+                "name": each.name,
+                "meaning": each.meaning,
+                "value": number(each.value) if isinstance(each.value, Enclosure) else each.text,
+                "proved_in_lean": each.proved_in_lean,
+            }
             for each in self.statements
         ]
         content = {
@@ -72,10 +89,7 @@ class AuditResult(Printed):
     def __rich__(self) -> RenderableType:
         if not self.passed:
             return Text("\n".join(filter(None, [self.headline(), self.agent_reading])))
-        rows = (
-            (each.name, interval_text(each.value.lower, each.value.upper), each.meaning)
-            for each in self.statements
-        )
+        rows = ((each.name, each.text, each.meaning) for each in self.statements)
         scope = (
             f"The certificate's model is exactly {self.compared_with}."
             if self.compared_with

@@ -14,6 +14,7 @@ from verixrl.formats.files import MAX_FILE_BYTES, write_files
 from verixrl.theorems.audit_result import AuditResult
 from verixrl.theorems.audits import audit_file
 from verixrl.theorems.certificates import corridor_certificate
+from verixrl.theorems.lean import lean_checker
 from verixrl.views.results import Result
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.loading import ModelSource, open_model
@@ -28,7 +29,7 @@ def save_certificate(
     """Save the model, a result's values and their witnesses, for `audit` to check.
 
     Args:
-        result: From `find_options`, `verify_corridor` or `explain`.
+        result: From `find_options`, `verify_corridor`, `explain`, `check` or `repair`.
         path: The file to write.
         inputs: Further files that must not be replaced.
 
@@ -36,7 +37,8 @@ def save_certificate(
         Nothing.
 
     Raises:
-        InputError: If the file cannot be written, or would be too large.
+        InputError: If the file cannot be written or would be too large, or if no certificate covers
+            the property.
         TypeError: For another kind of result.
 
     Examples:
@@ -66,6 +68,7 @@ def audit(
     model: ModelSource | None = None,
     *,
     policy: "PolicySource | None" = None,
+    lean: bool = False,
     action_order: str | Sequence[str] | None = None,
     **flags: Unpack[ModelFlags],
 ) -> AuditResult:
@@ -75,6 +78,7 @@ def audit(
         certificate: A file from `save_certificate`.
         model: Confirm that it is about this model.
         policy: Confirm that it is about this agent.
+        lean: Also run the checker that is proved correct in Lean.
         action_order: The actions of the agent's columns or numbers, if not in the model's order.
         **flags: The model flags, as for `load`.
 
@@ -82,7 +86,7 @@ def audit(
         The statements that it proves, or why it is rejected.
 
     Raises:
-        InputError: If the file is not a certificate.
+        InputError: If the file is not a certificate, or the Lean checker has not been built.
 
     Examples:
         >>> verixrl.save_certificate(verixrl.find_options("two-ways"), "routes.json")
@@ -92,6 +96,7 @@ def audit(
     for name, value in {"policy": policy, "action_order": action_order, **flags}.items():
         if model is None and value is not None:
             raise InputError(f"`{name}` applies only to a model. Pass `model` too.")
+    program = lean_checker() if lean else None
     mdp = None if model is None else open_model(model, flags)
 
     def agent_in(model: Mdp) -> Policy | None:
@@ -100,19 +105,30 @@ def audit(
         return optional_policy(model, policy, action_order)
 
     with stage("Checking the witnesses"):
-        return audit_file(Path(certificate), mdp, agent_in)
+        return audit_file(Path(certificate), mdp, agent_in, program)
 
 
 def _certificate(result: object) -> tuple[Mdp, str]:
     if isinstance(result, CorridorResult):
         text = corridor_certificate(result.benchmark, result.options, result.cell_size)
         return result.model, text
+    from verixrl.checks.result import CheckResult
+    from verixrl.checks.statistical_result import StatisticalResult
+    from verixrl.repairs.result import RepairResult
+    from verixrl.theorems.property_certificates import check_certificate, repair_certificate
+
+    if isinstance(result, CheckResult):
+        return result.model, check_certificate(result)
+    if isinstance(result, RepairResult):
+        return result.model, repair_certificate(result)
+    if isinstance(result, StatisticalResult):
+        raise InputError("an answer from runs has no certificate. Leave out `certificate`.")
     from verixrl.explanations.result import ExplainResult
     from verixrl.theorems.formula_certificates import formula_certificate
 
     if not isinstance(result, ExplainResult):
         raise TypeError(
-            "expected a result of find_options, verify_corridor or explain, "
+            "expected a result of find_options, verify_corridor, explain, check or repair, "
             f"not {type(result).__name__}"
         )
     if not result.ranked:

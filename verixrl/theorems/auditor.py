@@ -69,8 +69,9 @@ class UnreadableError(Exception):
 class Fact(NamedTuple):
     name: str
     meaning: str
-    lower: Fraction
-    upper: Fraction
+    lower: Fraction | float
+    upper: Fraction | float
+    """A float is always infinite."""
 
 
 def require(condition: object, failure: str) -> None:
@@ -131,6 +132,7 @@ class Model:
         self.goals = self.labels.get("goal", set())
         starts = indices([state for state, _ in data["initial"]], len(self.states))
         self.initial = dict(zip(starts, (number(p) for _, p in data["initial"]), strict=True))
+        require(len(self.initial) == len(starts), "a start is listed twice")
         require(0 <= self.gamma < 1, "gamma is not at least 0 and below 1")
         require(len(data["valuations"]) == len(self.states), "each state needs one valuation")
         require(
@@ -227,7 +229,14 @@ def steps_to(wanted: Collection[int], rows: Rows, *, forced: bool = False) -> di
 
 
 def bound(
-    vector: dict[str, Any], rows: Rows, payoff: Values, discount: Fraction, side: int, what: str
+    vector: dict[str, Any],
+    rows: Rows,
+    payoff: Values,
+    discount: Fraction,
+    side: int,
+    what: str,
+    *,
+    paid: bool,
 ) -> tuple[dict[int, int], int]:
     """Check L <= TL (`side` 0) or TU <= U (1) for every choice. Gives numerators, denominator."""
     exponents = vector["exponents"]
@@ -248,7 +257,7 @@ def bound(
     for state, choices in rows.items():
         for one, reward, steps in choices:
             backup = ahead * sum([p * values[to] for to, p in steps])
-            gap = backup + now * (reward * scale * (ahead < now) - one * values[state])
+            gap = backup + now * (reward * scale * paid - one * values[state])
             if gap > 0 if side else gap < 0:
                 end = "upper" if side else "lower"
                 raise UnprovenError(f"the {end} witness of {what} fails in state number {state}")
@@ -256,15 +265,27 @@ def bound(
 
 
 def enclose(
-    witness: dict[str, Any], low: Rows, high: Rows, payoff: Values, discount: Fraction, what: str
+    witness: dict[str, Any],
+    low: Rows,
+    high: Rows,
+    payoff: Values,
+    discount: Fraction,
+    what: str,
+    *,
+    until_exit: bool = False,
 ) -> Values:
-    """Enclose every value from that of the policy `low` to the best over the choices `high`."""
-    lower, lower_scale = bound(witness["lower"], low, payoff, discount, 0, what)
-    upper, upper_scale = bound(
-        witness.get("upper", witness["lower"]), high, payoff, discount, 1, what
-    )
-    if discount == 1:  # No reward counts, and a run that never leaves collects nothing.
-        hopeful = steps_to([s for s in lower if s not in low and lower[s] > 0], low)
+    """Enclose every value from the least over the choices `low` to the greatest over `high`.
+
+    With discount 1 it is a probability, or with `until_exit` the sum of the rewards.
+    """
+    test = partial(bound, payoff=payoff, discount=discount, paid=discount < 1 or until_exit)
+    lower, lower_scale = test(witness["lower"], low, side=0, what=what)
+    upper, upper_scale = test(witness.get("upper", witness["lower"]), high, side=1, what=what)
+    if until_exit:
+        left = steps_to(upper.keys() - high.keys(), high, forced=True)
+        require(left.keys() >= high.keys(), f"the witness of {what} allows a run that never ends")
+    elif discount == 1:  # A run that never leaves collects nothing.
+        hopeful = steps_to([s for s in lower if s not in low and lower[s] > 0], low, forced=True)
         require(
             all(upper[s] >= 0 and (lower[s] <= 0 or s in hopeful) for s in low),
             f"the witness of {what} does not enclose the least fixed point",
@@ -297,7 +318,8 @@ def route_states(model: Model, route: str, size: int) -> tuple[set[int], set[int
     places = [[row[at] - axis["low"] for at, axis in axes] for row in model.data["valuations"]]
     ends, stride = [axis["high"] - axis["low"] for _, axis in axes], size - 1
     letters = "".join(AXIS_LETTERS[1:2] if len(axes) == 1 else AXIS_LETTERS[: len(axes)])
-    require(len(axes) <= len(AXIS_LETTERS), "a route has too many coordinates")
+    require(0 < len(axes) <= len(AXIS_LETTERS), "a route has too few coordinates, or too many")
+    require(size > 1, "a cell is too small")
     (start,), (word, *added) = model.initial, route.split("+")
     cell = [
         min(x // stride, max(0, (end - 1) // stride))
@@ -425,6 +447,7 @@ def option_facts(
         return benchmark(state) if state in terminal else exactly(model.floor)
 
     if "reaches goal" in option:
+        require(arrival is not no_exit, f"{of} chance of a goal needs that of {after}")
         require(not interior & model.goals, f"{of} interior holds a goal")
         chance = prove("reaches goal", policy, arrival, Fraction(1))
         meaning = f"the chance of ever reaching a goal, with {after} after leaving {where}"
@@ -574,6 +597,87 @@ def formula_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
             yield Fact(what, f"{whose} chance of {text}", *mean(values, start))
 
 
+def finite_rows(
+    low: Rows, high: Rows, target: set[int], ranks: dict[int, int]
+) -> tuple[Rows, Rows]:
+    """Both sets of choices, where the reward until the target is finite: the states of no rank.
+
+    From the others a run may miss the target: each choice of `low` may step to a lower rank, or
+    keeps to ranks that are no higher. `high` must have no step to them.
+    """
+
+    def strays(state: int, steps: list[tuple[int, int]]) -> bool:
+        ahead = [ranks.get(to, math.inf) for to, _ in steps]
+        return min(ahead) < ranks[state] or max(ahead) == ranks[state]
+
+    def staying(rows: Rows) -> Rows:
+        return {
+            state: [c for c in choices if not any(to in ranks for to, _ in c[2])]
+            for state, choices in rows.items()
+            if state not in target and state not in ranks
+        }
+
+    finite = staying(high)
+    require(
+        all(s not in target and all(strays(s, c[2]) for c in low[s]) for s in ranks)
+        and all(len(choices) == len(high[state]) for state, choices in finite.items()),
+        "the witness does not show where the reward is infinite",
+    )
+    return staying(low), finite
+
+
+def property_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
+    """With `opposite`, the witness is for the opposite event, or for the rewards negated."""
+    entry, rows = data["property"], model.rows(model.states)
+    kind, maximize, opposite = entry["kind"], entry["maximize"], entry["opposite"]
+    require({type(maximize), type(opposite)} == {bool}, "the property has no direction")
+    if opposite:
+        rows = {s: [(one, -reward, steps) for one, reward, steps in rows[s]] for s in rows}
+    whose = "the greatest" if maximize != opposite else "the least"
+    if agent := data.get("agent"):
+        rows, whose = following(rows, agent["policy"]), "the listed agent's"
+    elif len(model.choices) == len(rows):
+        whose = "the"
+    policy, ranks = taking(rows, entry["policy"]), {}
+    low, high = (policy, rows) if maximize else (rows, policy)
+    if kind == "discounted":
+        values = enclose(entry, low, high, no_exit, model.gamma, "the value")
+        meaning = f"expected sum of the model's rewards, discounted by {model.gamma}"
+    elif kind == "probability":
+        (hold, first), (target, second) = model.where(entry["hold"]), model.where(entry["target"])
+        low, high = ({s: each[s] for s in sorted(hold - target)} for each in (low, high))
+        values = enclose(
+            entry, low, high, lambda s: exactly(s in target), Fraction(1), "the chance"
+        )
+        meaning = f"chance of {'never ' * opposite}reaching {second}"
+        meaning += f" through {first}" * (len(hold) < len(rows))
+    else:
+        require(kind == "reward", "the property is of an unknown kind")
+        target, text = model.where(entry["target"])
+        ranks = {state: rank for state, rank in dict(entry["infinite"]).items() if rank}
+        indices([*ranks], len(rows))
+        indices([*ranks.values()], sys.maxsize)
+        low, high = finite_rows(low, high, target, ranks)
+        values = enclose(
+            entry, low, high, lambda _: exactly(0), Fraction(1), "the reward", until_exit=True
+        )
+        counts = all(reward == one for one, reward, _ in model.choices)
+        summed = "number of steps" if counts else "sum of the model's rewards"
+        meaning = f"expected {summed} until {text} ({'-' * opposite}inf if that may be missed)"
+    origin, starts = kind == "probability", {"value": ("", model.initial)}
+    for state in model.initial:
+        where = f", from {model.described(state)}"
+        starts[f"value from state {state}"] = where, {state: Fraction(1)}
+    for name, (where, start) in starts.items():
+        lower, upper = (math.inf, math.inf) if start.keys() & ranks else mean(values, start)
+        ends = (origin - upper, origin - lower) if opposite else (lower, upper)
+        yield Fact(name, f"{whose} {meaning}{where}", *ends)
+
+
+def claimed(text: str | int) -> Fraction | float:
+    return float(text) if text in ("inf", "-inf") else number(text)
+
+
 def audit(certificate: dict[str, Any]) -> list[Fact]:
     """The claims, each with its meaning. Raises UnprovenError unless all of them are proved."""
     try:
@@ -583,14 +687,18 @@ def audit(certificate: dict[str, Any]) -> list[Fact]:
             )
         model, witnesses = Model(certificate["model"]), certificate["witnesses"]
         claims = [
-            (c["name"], number(c["lower"]), number(c["upper"])) for c in certificate["claims"]
+            (c["name"], claimed(c["lower"]), claimed(c["upper"])) for c in certificate["claims"]
         ]
-        facts = [*(formula_facts if "formulas" in witnesses else corridor_facts)(model, witnesses)]
+        kinds = {"property": property_facts, "formulas": formula_facts}
+        facts_of = next((kinds[key] for key in kinds if key in witnesses), corridor_facts)
+        facts = [*facts_of(model, witnesses)]
         proved = {fact.name: fact for fact in facts}
         require(claims, "nothing is claimed")
         require(len(proved) == len(facts), "two witnesses have the same name")
         require(all((f.name + f.meaning).isprintable() for f in facts), "a name is not printable")
         for name, lower, upper in claims:
+            finite = not isinstance(lower, float) and not isinstance(upper, float)
+            require(finite or lower == upper, f"the claim {name!r} has one infinite end")
             require(name in proved, f"the claim {name!r} has no witness")
             require(
                 lower <= proved[name].lower and proved[name].upper <= upper,
@@ -613,8 +721,10 @@ def parse(data: bytes) -> Any:
         raise UnreadableError(f"it is not JSON ({error})") from None
 
 
-def interval_text(lower: Fraction, upper: Fraction, digits: int = 10) -> str:
+def interval_text(lower: Fraction | float, upper: Fraction | float, digits: int = 10) -> str:
     """Both ends, rounded outwards."""
+    if isinstance(lower, float):
+        return str(lower)
     low, high = (
         decimal.Context(digits, rounding, decimal.MIN_EMIN).divide(*end.as_integer_ratio())
         for end, rounding in ((lower, decimal.ROUND_FLOOR), (upper, decimal.ROUND_CEILING))

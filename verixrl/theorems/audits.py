@@ -1,6 +1,7 @@
 """Auditing a certificate file, and comparing its model with the user's."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from verixrl.logic.evaluation import states_where
 from verixrl.theorems import auditor
 from verixrl.theorems.audit_result import AuditResult, Statement
 from verixrl.theorems.certificates import agent_entry, model_entry
+from verixrl.theorems.lean import lean_verdicts
 
 _PARTS = {
     "gamma": "gamma",
@@ -33,27 +35,40 @@ _PARTS = {
 
 
 def audit_file(
-    path: Path, model: Mdp | None, agent_in: Callable[[Mdp], Policy | None]
+    path: Path, model: Mdp | None, agent_in: Callable[[Mdp], Policy | None], lean: Path | None
 ) -> AuditResult:
     statements: tuple[Statement, ...] = ()
     rejection = agent_confirmed = simulator = policy = None
+    name = None if model is None else model.name
     try:
-        certificate = auditor.parse(read_bytes(path))
+        certificate = auditor.parse(data := read_bytes(path))
         facts = auditor.audit(certificate)
         if model is not None:
             ended = ending_at_goals(model) if "options" in certificate["witnesses"] else model
             # A stored certificate may be about the model as it is.
             model = ended if ended is model or _differences(certificate, model) else model
             policy = agent_in(model)
-            _compare(certificate, policy.model if policy else model)
+            model = policy.model if policy else model
+            if asked := certificate["witnesses"].get("property"):
+                model, policy = _as_asked(asked, model, policy)
+                name = f"{name}, with the rewards that {asked['text']!r} reads"
+                if limit := asked["time_limit"]:
+                    name += f" and a clock that stops it after {limit} steps"
+            _compare(certificate, model)
         simulator = certificate["model"].get("estimated_from")
         agent = certificate["witnesses"].get("agent")
         if policy is not None:
             same = agent and agent["policy"] == agent_entry(policy)["policy"]
             auditor.require(same, "it is not about the agent given with `policy`")
         agent_confirmed = policy is not None if agent else None
+        proved, between = _proved_by(lean, data, facts), Estimated if simulator else Enclosure
         statements = tuple(
-            Statement(name, meaning, (Estimated if simulator else Enclosure)(lower, upper))
+            Statement(
+                name,
+                meaning,
+                lower if isinstance(lower, float) else between(lower, Fraction(upper)),
+                None if lean is None else name in proved,
+            )
             for name, meaning, lower, upper in facts
         )
     except auditor.UnprovenError as error:
@@ -66,11 +81,36 @@ def audit_file(
         path=path,
         statements=statements,
         rejection=rejection,
-        compared_with=None if model is None else model.name,
+        compared_with=name,
         estimated_from=simulator,
         agent_confirmed=agent_confirmed,
         agent_reading=policy.reading if policy else None,
     )
+
+
+def _proved_by(lean: Path | None, data: bytes, facts: list[auditor.Fact]) -> set[str]:
+    if lean is None:
+        return set()
+    (verdict,) = lean_verdicts(lean, [data])
+    auditor.require(verdict.rejection is None, f"the Lean checker says that {verdict.rejection}")
+    return {fact.name for fact in facts}.difference(verdict.unchecked)
+
+
+def _as_asked(
+    asked: dict[str, Any], model: Mdp, policy: Policy | None
+) -> tuple[Mdp, Policy | None]:
+    """The user's model and agent, with the rewards and the clock of the certificate's property."""
+    from verixrl.theorems.property_certificates import posed
+
+    text, limit = asked.get("text"), asked.get("time_limit", "")
+    allowed = (None, model.interface and model.interface.time_limit)
+    auditor.require(isinstance(text, str), "it does not name its property")
+    auditor.require(limit in allowed, f"its time limit is not that of {model.name}")
+    try:
+        question = posed(str(text), model, policy, limit)
+    except InputError as error:
+        raise auditor.UnprovenError(f"its property does not fit {model.name}: {error}") from None
+    return question.model, question.policy
 
 
 def _differences(certificate: dict[str, Any], model: Mdp) -> list[str]:

@@ -28,9 +28,13 @@ Entry = dict[str, Any]
 _IMPLICIT_LABELS = ("init", "deadlock")
 
 
-def certificate(mdp: Mdp, claims: Mapping[str, Enclosure], witnesses: Entry) -> str:
+def certificate(mdp: Mdp, claims: Mapping[str, Enclosure | float], witnesses: Entry) -> str:
     listed = [
-        {"name": name} | {end: number(value)[end] for end in ("lower", "upper")}
+        {"name": name}
+        | {
+            end: number(value)[end] if isinstance(value, Enclosure) else str(value)
+            for end in ("lower", "upper")
+        }
         for name, value in claims.items()
     ]
     content = {"claims": listed, "model": model_entry(mdp), "witnesses": witnesses}
