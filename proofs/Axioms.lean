@@ -5,6 +5,9 @@ includes what its lemmas rest on. -/
 
 open Verixrl Verixrl.MDP Verixrl.Examples
 
+-- The certificate checker
+#print axioms Checker.check_sound
+
 -- Comparison, discounted
 #print axioms policy_lower_bound
 #print axioms policy_upper_bound
@@ -24,6 +27,21 @@ open Verixrl Verixrl.MDP Verixrl.Examples
 #print axioms best_reach_upper_bound
 #print axioms best_reach_lower_bound
 #print axioms policy_reach_le_best
+#print axioms strict_lower_bound
+#print axioms best_reach_strict_bound
+
+-- Minimising
+#print axioms worst_reach_exists
+#print axioms worst_reach_upper_bound
+#print axioms worst_reach_strict_bound
+#print axioms least_value_of_costs
+
+-- Rewards until a target
+#print axioms reward_until_exists
+#print axioms reward_until_converges
+#print axioms reward_lower_bound
+#print axioms reward_upper_bound
+#print axioms rank_zero_of_sure
 
 -- The values exist and mean what they should
 #print axioms Transient.value_exists
@@ -55,6 +73,9 @@ open Verixrl Verixrl.MDP Verixrl.Examples
 #print axioms tighter_bound
 #print axioms tighter_bound_is_tighter
 #print axioms needsSteps_of_distance
+#print axioms deferring_local_value
+#print axioms raising_local_value
+#print axioms theorem15_as_printed
 
 -- Instances
 #print axioms optimal_enclosure

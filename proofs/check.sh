@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Build the proofs, and fail unless every theorem in Axioms.lean rests on Lean's standard axioms.
+# Build the proofs and the certificate checker, and fail unless every theorem in Axioms.lean rests
+# on Lean's standard axioms.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 

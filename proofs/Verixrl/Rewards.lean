@@ -90,7 +90,7 @@ theorem reward_upper_bound {finite : S → Bool} (reward : IsRewardUntil P r tar
     (super : ∀ s, target s = false → finite s →
       (∀ t ∈ (P s).support, finite t) ∧ r s + (P s).expect U ≤ U s) (s : S) (hs : finite s) :
     p s = 1 ∧ V s ≤ U s := by
-  have sure : ∀ s, finite s → p s = 1 := fun s hs => Rat.le_antisymm (reach_le_one reward.reach s) <|
+  have sure s (hs : finite s) : p s = 1 := Rat.le_antisymm (reach_le_one reward.reach s) <|
     left.le_on (K := (finite ·)) (X := fun _ => 1) (fun s hs => by
       have here := reward.reach.solves s
       cases live : target s <;> simp [reachStep, live] at here

@@ -22,7 +22,21 @@ theorem strict_lower_bound (nonneg : ∀ s, 0 ≤ V s) (super : ∀ s, backup 1 
 
 namespace MDP
 
-variable {M : MDP S A} {π : S → A} {U worst : S → Rat}
+variable {M : MDP S A} {π : S → A} {U best worst : S → Rat}
+
+/-- The strict rule for the greatest chance. -/
+theorem best_reach_strict_bound (greatest : M.IsBestReachProbability live goal best)
+    (sub : ∀ s, L s ≤ 0 ∨ if live s then L s < M.bestReachStep live goal L s
+      else L s ≤ M.bestReachStep live goal L s) : ∀ s, L s ≤ best s := by
+  obtain ⟨π, policy, greedy⟩ := M.exists_greedy fun s a => (M.next s a).expect L
+  refine strict_lower_bound (P := M.chain π) (live := live) (r := fun _ => 0)
+    (pay := fun s => if goal s then 1 else 0) greatest.nonneg (fun s => ?_) fun s => ?_
+  · have := greatest.solves s ▸ reachStep_le_bestReachStep policy s
+    grind [backup, reachStep]
+  · have := sub s
+    have := greedy s
+    clear sub greedy
+    grind [bestReachStep, chain]
 
 /-- The smallest `f a` in a list. -/
 def minOver (f : A → Rat) (l : List A) : Rat := -maxOver (fun a => -f a) l
@@ -98,7 +112,7 @@ theorem worst_reach_upper_bound (least : M.IsWorstReachProbability live goal wor
     (reach_upper_bound reach' nonneg (fun t => greedy t ▸ super t) s)
 
 /-- The strict rule for the least chance. It rules out a lower bound that lives on a loop. -/
-theorem worst_reach_lower_bound (least : M.IsWorstReachProbability live goal worst)
+theorem worst_reach_strict_bound (least : M.IsWorstReachProbability live goal worst)
     (sub : ∀ s, L s ≤ 0 ∨ if live s then L s < M.worstReachStep live goal L s
       else L s ≤ M.worstReachStep live goal L s) : ∀ s, L s ≤ worst s := by
   obtain ⟨π, policy, greedy⟩ := M.exists_worst_step live goal worst

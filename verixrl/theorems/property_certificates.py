@@ -127,10 +127,11 @@ def property_certificate(question: Posed, reported: Quantity | None = None) -> s
         }
 
     found = None
-    if not (isinstance(reported, Enclosure) and reported.is_exact and 0 != reported.lower != 1):
-        # Not every enclosure is a witness: a difference of two is not.
-        with suppress(auditor.UnprovenError, NotProvenError):
-            found = witnessed(None)
+    # Not every enclosure is a witness: a difference of two is not.
+    with suppress(auditor.UnprovenError, NotProvenError):
+        found = witnessed(None)
+    if found and _is_exact(reported) and not _is_exact(found[1]["value"]):
+        found = None
     try:
         witnesses, claims = found or witnessed(True)
     except auditor.UnprovenError as error:
@@ -191,6 +192,10 @@ def _ranks(rows: auditor.Rows) -> dict[int, int]:
         forced = auditor.steps_to(stuck | ranks.keys(), left, forced=True)
         ranks = {state: first + steps for state, steps in forced.items()} | ranks
     return ranks
+
+
+def _is_exact(quantity: Quantity | None) -> bool:
+    return isinstance(quantity, Enclosure) and quantity.is_exact
 
 
 def _require_overlap(proved: Quantity, reported: Quantity | None) -> None:

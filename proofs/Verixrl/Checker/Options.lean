@@ -55,7 +55,8 @@ def valueInterval : Interval n :=
 
 def guarantee (K : Constants) (base : Rat) : Interval n :=
   ⟨.success O.toCorridor (O.inside M),
-    if K.Apply M O.toCorridor (O.inside M) R.bounds then K.bound M.γ (O.localInterval M R).lower base
+    if K.Apply M O.toCorridor (O.inside M) R.bounds then
+      K.bound M.γ (O.localInterval M R).lower base
     else 0, 1⟩
 
 def intervals : List (String × Interval n) :=
