@@ -15,7 +15,7 @@ HALF, THIRD = Fraction(1, 2), Fraction(1, 3)
 
 
 def gamble(cost=1, **more):
-    """State 0 may wait for free, toss a coin for the goal 2, or risk the trap 3. State 1 retries."""
+    """State 0 may wait for free, toss for the goal 2, or risk the trap 3. State 1 retries."""
     model = {
         0: {
             "wait": (0, {0: 1}),
@@ -97,7 +97,10 @@ def test_a_repair_or_its_impossibility_is_certified(tmp_path):
     assert not verixrl.audit(tmp_path / "saved.json", mdp, policy=waiting).passed
     saved(verixrl.repair(mdp, "P>=0.9 [F s=3]", waiting), tmp_path)
     (best,) = verixrl.audit(tmp_path / "saved.json", mdp).statements
-    assert (best.meaning, best.value.upper) == ("the greatest chance of reaching (s = 3)", 2 * THIRD)
+    assert (best.meaning, best.value.upper) == (
+        "the greatest chance of reaching (s = 3)",
+        2 * THIRD,
+    )
 
 
 def test_the_command_line(cli, tmp_path):

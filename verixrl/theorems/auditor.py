@@ -386,7 +386,7 @@ def success_bounds(
         for one, reward, steps in choices
     }
     ordinary = max((reward for reward, arriving in paid if not arriving), default=min(paid)[0])
-    on_arrival = max([0, *((reward - ordinary) / chance for reward, chance in paid if chance)])
+    on_arrival = max([Fraction(0), *((reward - ordinary) / p for reward, p in paid if p)])
     top = max(benchmark(state)[1] + (state in goals) * on_arrival / gamma for state in terminal)
     lingering = max(ordinary / (1 - gamma), model.floor)
     if top <= lingering:

@@ -91,6 +91,8 @@ def posed(text: str, model: Mdp, policy: Policy | None, limit: int | None) -> Po
 
 
 def check_certificate(result: CheckResult) -> str:
+    if result.caveat:
+        raise InputError("an estimate from a sampled model has no certificate. Leave out `certificate`.")
     model, policy, limit = result.model, result.policy, None
     if (episodes := result.episodes) and episodes.asked is not episodes.plain:
         model, policy, limit = episodes.plain.model, episodes.plain.policy, episodes.limit
@@ -151,6 +153,7 @@ def _witness(question: Posed, audited: auditor.Model, exact: bool | None) -> Ent
     infinite = np.zeros(mdp.n_states, bool)
     if kind == "probability":
         found = unbounded.until(mdp, question.hold, target, maximize, mdp.is_initial, exact)
+        assert found.choices is not None
         values, choices = found.values.take(question.hold & ~target), found.choices
     elif kind == "reward":
         rewards = negated if opposite else mdp.rewards
