@@ -113,7 +113,9 @@ def model (n : Nat) (j : Json) (sign : Rat) : Read (Model n) := do
   let start ← distribution <| ← (← array j "initial").toList.mapM fun j => do
     let (s, chance) ← pair j
     return (← number chance, ← state n s)
-  let goal ← subset n ((optional (← entry j "labels") "goal").getD (.arr #[]))
+  let labels ← (← (← entry j "labels").getObj?).toList.mapM fun (name, states) =>
+    return (name, ← subset n states)
+  let goal := (labels.lookup "goal").getD fun _ => false
   let γ ← number (← entry j "gamma")
   if h : (∀ s : Fin n, rows[s.1]! ≠ []) ∧ 0 ≤ γ ∧ γ < 1 then
     return ⟨(rows[·.1]!), h.1, γ, h.2.1, h.2.2, start, goal⟩

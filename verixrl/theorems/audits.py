@@ -51,9 +51,10 @@ def audit_file(
             model = policy.model if policy else model
             if asked := certificate["witnesses"].get("property"):
                 model, policy = _as_asked(asked, model, policy)
-                name = f"{name}, with the rewards that {asked['text']!r} reads"
+                if asked["kind"] != "probability":
+                    name = f"{name}, paying the rewards of {asked['text']!r}"
                 if limit := asked["time_limit"]:
-                    name += f" and a clock that stops it after {limit} steps"
+                    name = f"{name}, with a clock that stops it after {limit} steps"
             _compare(certificate, model)
         simulator = certificate["model"].get("estimated_from")
         agent = certificate["witnesses"].get("agent")

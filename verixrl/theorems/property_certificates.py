@@ -92,13 +92,16 @@ def posed(text: str, model: Mdp, policy: Policy | None, limit: int | None) -> Po
 
 def check_certificate(result: CheckResult) -> str:
     if result.caveat:
-        raise InputError("an estimate from a sampled model has no certificate. Leave out `certificate`.")
+        raise InputError(
+            "an estimate from a sampled model has no certificate. Leave out `certificate`."
+        )
     model, policy, limit = result.model, result.policy, None
     if (episodes := result.episodes) and episodes.asked is not episodes.plain:
         model, policy, limit = episodes.plain.model, episodes.plain.policy, episodes.limit
     elif result.whole_model and policy is None:
         model = result.whole_model()
-    return property_certificate(posed(result.query, model, policy, limit), result.quantity)
+    question = posed(result.query, model, policy, limit)
+    return property_certificate(question, result.quantity, each_start=result.start is not None)
 
 
 def repair_certificate(result: RepairResult) -> str:
@@ -108,15 +111,19 @@ def repair_certificate(result: RepairResult) -> str:
         Question(parse_property(result.query), model, result.agent), model.interface
     )
     limit = None if episodes.asked is episodes.plain else episodes.limit
-    if result.holds:
-        return property_certificate(posed(result.query, model, result.policy, limit), result.after)
-    question = posed(result.query, model, None, limit)
+    question = posed(result.query, model, result.policy if result.holds else None, limit)
     best = replace(question.measure, maximize=str(question.measure.comparison).startswith(">"))
-    return property_certificate(replace(question, measure=best), result.best)
+    return property_certificate(
+        replace(question, measure=best),
+        result.after if result.holds else result.best,
+        each_start=len(model.initial) > 1,
+    )
 
 
-def property_certificate(question: Posed, reported: Quantity | None = None) -> str:
-    """The certificate must agree with the value that was `reported`."""
+def property_certificate(
+    question: Posed, reported: Quantity | None = None, *, each_start: bool = False
+) -> str:
+    """It claims the mean over the starts, which must agree with `reported`, or else each start."""
     model, agent = question.model, question.policy
     audited = auditor.Model(model_entry(model))
 
@@ -133,12 +140,13 @@ def property_certificate(question: Posed, reported: Quantity | None = None) -> s
     with suppress(auditor.UnprovenError, NotProvenError):
         found = witnessed(None)
     if found and _is_exact(reported) and not _is_exact(found[1]["value"]):
-        found = None
+        with suppress(InputError):  # With a clock, the model may be too large for fractions.
+            found = witnessed(True)
     try:
         witnesses, claims = found or witnessed(True)
     except auditor.UnprovenError as error:
         raise BugError(f"the solution is no certificate: {error}.") from None
-    if question.measure.comparison and len(model.initial) > 1:  # A bound is about each start.
+    if each_start:
         return certificate(model, claims, witnesses)
     _require_overlap(claims["value"], reported)
     return certificate(model, {"value": claims["value"]}, witnesses)
