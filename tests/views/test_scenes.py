@@ -114,6 +114,20 @@ def test_the_other_player_is_found_and_is_absent_once_either_is_out():
     ]
 
 
+def test_a_velocity_is_not_drawn_as_another_player():
+    def successors(state):
+        return {
+            str(place): [(1, tuple(each ^ (at == place) for at, each in enumerate(state)), 0)]
+            for place in range(6)
+        }
+
+    names = ["x", "y", "vx", "vy", "x2", "y2"]
+    model = verixrl.Mdp.from_successors(
+        successors, (0,) * 6, variables=names, coordinates=names[:2]
+    )
+    assert [each.columns for each in Plane(model).slices.pieces] == [(2, 3)]
+
+
 def test_routes_part_where_the_text_says(found):
     for overlay in scenes.options_scene(found).overlays:
         assert marks(overlay, "forks")[0] == [each.state for each in found.partings] == [(0, 0)]

@@ -1,5 +1,6 @@
 """The variables that a map's axes leave out. A slice gives each of them one value."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,10 @@ from verixrl.core.mdp import Mdp, row_keys
 
 MAX_STATES = 150_000
 """A report holds whole slices up to this many states, which keeps it to a few megabytes."""
+_MOTION = re.compile(
+    r"[vda]?|vel(ocity)?|speed|delta|acc(el|eleration)?|wind|dir(ection)?", re.IGNORECASE
+)
+"""`vx` and `vy` are named like the position of something, but are not one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +79,8 @@ class Slices:
         return [
             Piece(name.strip("_"), (down, across), self._absent([down, across]))
             for name, (down, across) in found.items()
-            if name.strip("_") and (None not in (down, across) or name.endswith("_"))
+            if not _MOTION.fullmatch(name.strip("_"))
+            and (None not in (down, across) or name.endswith("_"))
         ]
 
     def _absent(self, columns: list[int | None]) -> list[int]:
