@@ -21,6 +21,17 @@ class OneLayout(gymnasium.Wrapper):
         return start
 
 
+class Shaped(gymnasium.Wrapper):
+    """For training only: it also pays for coming nearer to the goal, and charges for each step."""
+
+    def step(self, action):
+        before = sum(self.unwrapped.agent_pos)
+        observation, reward, terminated, *rest = self.env.step(action)
+        nearer = sum(self.unwrapped.agent_pos) - before
+        reward += 0.1 * nearer - 0.005 - 0.5 * (terminated and not reward)
+        return observation, reward, terminated, *rest
+
+
 def crossing():
     """One step in ten takes a random action. The agent sees 7 by 7 tiles."""
     env = gymnasium.make("MiniGrid-LavaCrossingS9N1-v0")
@@ -43,9 +54,9 @@ def checkpoints(folder, name, count=4):
     paths = [folder / f"{name}-{number}.zip" for number in range(1, count + 1)]
     if not paths[-1].exists():
         if name == "ppo":
-            env = OneLayout(flat_crossing())
-            settings = {"n_steps": 1024, "batch_size": 256, "learning_rate": 1e-3}
-            model, steps = PPO("MlpPolicy", env, seed=0, **settings), 12_000
+            env = Shaped(OneLayout(flat_crossing()))
+            settings = {"n_steps": 512, "batch_size": 128, "learning_rate": 1e-3, "gamma": 0.95}
+            model, steps = PPO("MlpPolicy", env, seed=0, **settings), 8_000
         else:
             env = lake()
             frozen = env.unwrapped.desc.ravel() == b"F"  # The goal is too rare from the one start.

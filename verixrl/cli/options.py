@@ -12,6 +12,10 @@ from verixrl.cli.parallel import Dask, Jobs
 Learn = Annotated[
     bool, typer.Option("--learn", help="Q-learn each corridor's policy from samples.")
 ]
+Avoid = Annotated[str | None, typer.Option(metavar="EXPR", help="States that a route must avoid.")]
+Via = Annotated[
+    str | None, typer.Option(metavar="EXPR", help="States, one of which a route must pass.")
+]
 Seed = Annotated[int | None, typer.Option(help="The seed of --learn. Default: 0.")]
 
 
@@ -31,6 +35,8 @@ def options(
     all: Annotated[
         bool, typer.Option("--all", help="List every route of up to --cells cells (Algorithm 1).")
     ] = False,
+    avoid: Avoid = None,
+    via: Via = None,
     policy: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Judge options against this agent, not the best policy."),

@@ -6,7 +6,7 @@ import typer
 
 import verixrl
 from verixrl.cli.common import ActionOrder, CellSize, Exact, Json, Model, called, show
-from verixrl.cli.options import Learn, Seed
+from verixrl.cli.options import Avoid, Learn, Seed, Via
 from verixrl.cli.outputs import Certificate, Outputs, Plot, Report
 
 
@@ -22,6 +22,8 @@ def verify(
         str | None, typer.Option(metavar="EXPR", help="The states to reach, with --interior.")
     ] = None,
     cell_size: CellSize = 4,
+    avoid: Avoid = None,
+    via: Via = None,
     policy: Annotated[
         str | None,
         typer.Option(

@@ -103,6 +103,8 @@ class Mdp:
 
     unexplored: Mask | None = None
     """If only part of a file's model was built, the states that loop in place of the rest."""
+    excluded: Mask | None = None
+    """The states that break the user's wishes for a route. No corridor holds them."""
     checked: tuple[object, ...] = ()
     """The parts that are known to be well formed, so that `replace` need not check them again."""
 

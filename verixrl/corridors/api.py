@@ -1,10 +1,10 @@
 """`find_options` and `verify_corridor`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from typing import TypeVar, Unpack
 
 import numpy as np
 
@@ -18,16 +18,18 @@ from verixrl.corridors import substitutes
 from verixrl.corridors.benchmark import Reference, ending_at_goals, single_start
 from verixrl.corridors.cells import DEFAULT_CELL_SIZE, Corridor, Lattice, corridor_where, split
 from verixrl.corridors.enumeration import MAX_CELLS
-from verixrl.corridors.findings import checked_corridor, checked_options
+from verixrl.corridors.findings import checked_corridor, checked_optimum, checked_options
 from verixrl.corridors.options import Option
 from verixrl.corridors.refinement import refined, tried
-from verixrl.corridors.result import OptionsResult, VerifyResult
+from verixrl.corridors.result import CorridorResult, OptionsResult, VerifyResult
 from verixrl.corridors.substitutes import PolicyChoice
+from verixrl.corridors.wishes import Wishes
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags
 from verixrl.worlds.loading import ModelSource, open_model
 
 MAX_TOP = 26
+_Found = TypeVar("_Found", bound=CorridorResult)
 
 
 @recorded
@@ -39,6 +41,8 @@ def find_options(
     cell_size: int | None = None,
     cells: int | None = None,
     all: bool = False,
+    avoid: str | None = None,
+    via: str | None = None,
     policy: "PolicySource | None" = None,
     action_order: str | Sequence[str] | None = None,
     learn: bool = False,
@@ -58,6 +62,8 @@ def find_options(
         cell_size: The side of a cell. By default 4, or less where that tells routes apart.
         cells: End routes after this many cells, not at a goal.
         all: List every such route (Algorithm 1), not only distinct ones.
+        avoid: A condition on the states that a route must never enter.
+        via: A condition on states, one of which it must pass before a goal.
         policy: An agent whose true value takes the best value's place.
         action_order: The actions of the agent's columns or numbers, if not in the model's order.
         learn: Q-learn each corridor's policy from samples, and then evaluate it on the model.
@@ -106,7 +112,15 @@ def find_options(
             workers=workers,
         )
 
-    return replace(refined(search, mdp, _agent(mdp, policy, action_order)), forced_exact=exact)
+    agent, wishes = _agent(mdp, policy, action_order), Wishes.of(mdp, avoid, via)
+    found = _wishing(search, wishes, agent, exact) if wishes else refined(search, mdp, agent)
+    if safest and not found.caveat:
+        bounded = (
+            replace(each, safest_success=substitutes.safest_success(each.local, share))
+            for each in found.options
+        )
+        found = replace(found, options=tuple(bounded))
+    return replace(found, forced_exact=exact)
 
 
 @recorded
@@ -117,6 +131,8 @@ def verify_corridor(
     interior: str | None = None,
     terminal: str | None = None,
     cell_size: int = DEFAULT_CELL_SIZE,
+    avoid: str | None = None,
+    via: str | None = None,
     policy: "PolicySource | None" = None,
     action_order: str | Sequence[str] | None = None,
     learn: bool = False,
@@ -134,6 +150,8 @@ def verify_corridor(
         interior: Instead of a route, a condition on the states to stay in.
         terminal: With `interior`, a condition on the states to reach.
         cell_size: The side of a route's cells.
+        avoid: A condition on the states that a route must never enter.
+        via: A condition on states, one of which it must pass before a goal.
         policy: An agent that takes over where the corridor ends, in place of the best policy.
         action_order: The actions of the agent's columns or numbers, if not in the model's order.
         learn: Q-learn the corridor's policy from samples.
@@ -169,13 +187,33 @@ def verify_corridor(
 
     given = mdp, _agent(mdp, policy, action_order)
     # An option's corridor is a set of this model's states, and so fits no refinement of it.
-    found = tried(search(*given)) if isinstance(route, Option) else refined(search, *given)
+    if wishes := Wishes.of(mdp, avoid, via):
+        if (
+            wishes.model.excluded is not None
+            and wishes.model.excluded[wishes.model.is_initial].any()
+        ):
+            raise InputError("the start itself breaks the wishes. Change them, or `start`.")
+        found = _wishing(search, wishes, given[1], exact)
+    else:
+        found = tried(search(*given)) if isinstance(route, Option) else refined(search, *given)
     forms = None
     if parametric is not None or success is not None:
         from verixrl.corridors.closed_forms.derivation import closed_forms
 
         forms = closed_forms(found.option, parametric or "slip", success=success)
     return replace(found, forced_exact=exact, closed_forms=forms)
+
+
+def _wishing(
+    search: Callable[[Mdp, Policy | None], _Found],
+    wishes: Wishes,
+    agent: Policy | None,
+    exact: bool,
+) -> _Found:
+    found = search(wishes.model, agent and wishes.lifted(agent))
+    free = checked_optimum(wishes.original, exact)
+    options = tuple(each.on_original(wishes, free) for each in found.options)
+    return replace(found, options=options, wishes=wishes, free_value=free.value)
 
 
 def _learner(learn: bool, seed: int | None) -> PolicyChoice | None:

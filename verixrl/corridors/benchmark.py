@@ -97,7 +97,7 @@ class Reference:
     @cached_property
     def floor(self) -> Fraction:
         """What leaving a corridor pays: 0, or the least possible value if rewards are negative."""
-        return min(self.model.rewards.used()[0], Fraction(0)) / (1 - self.model.gamma)
+        return floor_of(self.model)
 
     @cached_property
     def baseline(self) -> Enclosure:
@@ -151,18 +151,28 @@ def ending_at_goals(mdp: Mdp) -> Mdp:
     ending = mdp.labelled("goal")
     if not mdp.reward_is_cost and not (mdp.rewards_goal_only and (ending & ~mdp.absorbing).any()):
         return mdp
+    ended = stopping_at(mdp, ending)
+    if mdp.reward_is_cost:
+        ended = replace(ended, rewards=mdp.rewards.only(~ending[mdp.choice_states]))
+    return ended.with_origin(mdp.origin and replace(mdp.origin, goals_absorb=True))
+
+
+def floor_of(mdp: Mdp) -> Fraction:
+    return min(mdp.rewards.used()[0], Fraction(0)) / (1 - mdp.gamma)
+
+
+def stopping_at(mdp: Mdp, ending: Mask) -> Mdp:
+    """With every action of these states staying put."""
     loops, choices = ending[mdp.choice_states], owners(mdp.transition_start)
     kept = ~loops[choices]
     kept[mdp.transition_start[:-1]] = True
     choices, chances = choices[kept], mdp.probabilities.take(kept)
-    ended = replace(
+    return replace(
         mdp,
-        rewards=mdp.rewards.only(~loops) if mdp.reward_is_cost else mdp.rewards,
         transition_start=offsets(np.bincount(choices)),
         successors=np.where(loops[choices], mdp.choice_states[choices], mdp.successors[kept]),
         probabilities=chances.only(~loops[choices]) + Rationals.where(loops[choices], 1),
     )
-    return ended.with_origin(mdp.origin and replace(mdp.origin, goals_absorb=True))
 
 
 def single_start(mdp: Mdp) -> int:

@@ -74,6 +74,8 @@ def steps_to_goal(mdp: Mdp) -> Ints:
 
 def split(mdp: Mdp, states: Ints, ends: Mask) -> tuple[Ints, Ints]:
     """The interior and the terminal set: the goals, and the ends that can still reach one."""
+    if mdp.excluded is not None:
+        states, ends = states[~mdp.excluded[states]], ends[~mdp.excluded[states]]
     if mdp.labelled("goal").any():
         steps = steps_to_goal(mdp)[states]
         ends = (steps == 0) | ends & (steps > 0)

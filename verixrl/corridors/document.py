@@ -47,13 +47,17 @@ def _findings(found: CorridorResult) -> dict[str, Any]:
     in_full = found.forced_exact
     return {
         "model": model_summary(found.model),
-        "reward": reward_text(found.model),
+        "reward": reward_text(found.wishes.original if found.wishes else found.model),
         "cell_size": found.cell_size,
         "storm": found.storm.value,
         "storm_coverage": found.storm_coverage.value,
         "estimated": found.caveat and found.caveat.content(),
         "optimal_value": number(found.optimal_value, in_full),
         "benchmark_value": number(found.benchmark_value, in_full),
+        "avoid": found.wishes and found.wishes.avoid,
+        "via": found.wishes and found.wishes.via,
+        "free_value": found.free_value and number(found.free_value, in_full),
+        "wishes_cost": found.wishes_cost and number(found.wishes_cost, in_full),
         "agent_estimate": found.agent_estimate,
         "agent_reading": found.benchmark.policy and found.benchmark.policy.reading,
         "options": [_option(option, in_full) for option in found.options],
@@ -73,6 +77,7 @@ def _option(option: Option, in_full: bool) -> dict[str, Any]:
         "kept": option.kept and written(option.kept),
         "within_epsilon": option.within_epsilon and option.within_epsilon.value,
         "success": written(option.success),
+        "safest_success": option.safest_success and written(option.safest_success),
         "simulator_success": option.simulator_success and written(option.simulator_success),
         "largest_loss": (loss := option.largest_loss)
         and {"state": loss.state, "kind": loss.kind, "chance": written(loss.chance)},

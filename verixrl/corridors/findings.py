@@ -95,10 +95,20 @@ def checked_corridor(
     return VerifyResult(**check.fields(options, cell_size), success_range=spread)
 
 
+def checked_optimum(mdp: Mdp, exact: bool) -> Reference:
+    benchmark = Reference.of(mdp, None, exact)
+    with _OptionCheck(benchmark, Workers()):
+        return benchmark
+
+
 def _why_no_routes(
     benchmark: Reference, steps_to_goal: Ints, cells: int | None
 ) -> Situation | None:
-    steps = steps_to_goal[benchmark.start]
+    steps, excluded = steps_to_goal[benchmark.start], benchmark.model.excluded
+    if excluded is not None and steps < 0:
+        has_goal = "goal" in benchmark.model.labels
+        if has_goal or excluded[benchmark.start]:
+            return Situation.NO_GOAL_REACHABLE
     if steps == 0:
         return Situation.AT_GOAL
     if steps < 0 and (benchmark.goal.any() or not benchmark.has_value):

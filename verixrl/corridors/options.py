@@ -1,7 +1,7 @@
 """Options as users get them: plain states and proven numbers."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations, count, product
@@ -11,13 +11,15 @@ from typing import Literal
 import numpy as np
 
 from verixrl.core.agent import Decisions, TableAgent
-from verixrl.core.arrays import Ints, locate
+from verixrl.core.arrays import Ints, distinct, locate
 from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.intervals import ConfidenceInterval, as_estimates
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import State
+from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.wishes import Wishes
 from verixrl.corridors.wording import describe_path
 from verixrl.solvers import Problem, Values, optimal_choices, reach_probability
 from verixrl.solvers.graph import steps_to_exits
@@ -68,6 +70,10 @@ class Option(TableAgent):
     storm: Agreement = field(repr=False)
     local: LocalProblem = field(repr=False, compare=False)
     """The arrays behind the option, for views and certificates."""
+    safest_success: Enclosure | None = field(default=None, repr=False)
+    """With `safest`, it encloses the greatest success of any policy that keeps epsilon."""
+    wished: "tuple[Wishes, Reference] | None" = field(default=None, repr=False, compare=False)
+    """The wishes that it respects, and the best policy without them, which a broken one leaves."""
 
     @cached_property
     def largest_loss(self) -> "Loss | None":
@@ -76,11 +82,38 @@ class Option(TableAgent):
         return as_estimates(loss) if self.model.estimate else loss
 
     def decide(self, states: Ints, memories: Sequence[Hashable]) -> Decisions:
+        if self.wished is None:
+            return self._decide(states, memories)
+        wishes, free = self.wished
+        left, passed, broke = np.array([each or (0, 0, 0) for each in memories]).T > 0
+        passed |= wishes.passing[states]
+        places = wishes.places(states, passed)
+        assert wishes.model.excluded is not None
+        broke |= wishes.model.excluded[places]
+        rows, after = self._decide(places, left.tolist())
+        rows = np.where(broke[:, None], free.acting.decide(states, memories)[0], rows)
+        flags = zip(map(bool, after), passed.tolist(), broke.tolist(), strict=True)
+        return rows, [each if any(each) else None for each in flags]
+
+    def on_original(self, wishes: Wishes, free: Reference) -> "Option":
+        """In the states of the user's model. Only `policy` keeps what `via` has to remember."""
+        model, corridor = wishes.original, self.local.corridor
+        return replace(
+            self,
+            model=model,
+            interior=model.states(distinct(wishes.states[corridor.interior])),
+            terminal=model.states(distinct(wishes.states[corridor.terminal])),
+            path=model.states(wishes.states[self.local.path]),
+            wished=(wishes, free),
+        )
+
+    def _decide(self, states: Ints, memories: Sequence[Hashable]) -> Decisions:
         places = locate(self.local.corridor.interior, states)
         inside = (places >= 0) & ~np.array(memories, bool)
         rows = np.array(self.local.benchmark.acting.decide(states, memories)[0])
         rows[inside] = 0
-        rows[inside, self.model.choice_actions[self.local.solution.choices[places[inside]]]] = 1
+        actions = self.local.benchmark.model.choice_actions
+        rows[inside, actions[self.local.solution.choices[places[inside]]]] = 1
         return rows, [None if still else True for still in inside.tolist()]
 
     @property

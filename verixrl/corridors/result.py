@@ -16,6 +16,7 @@ from verixrl.corridors.options import (
     SuccessRange,
 )
 from verixrl.corridors.situation import Situation
+from verixrl.corridors.wishes import Wishes
 from verixrl.storm.outcomes import Agreement, Coverage
 from verixrl.views.results import Result
 
@@ -38,6 +39,15 @@ class CorridorResult(Result):
     """Whether Storm started from the map or file, or checked only the solving."""
     forced_exact: bool = False
     partings: tuple[Parting, ...] = ()
+    wishes: Wishes | None = field(default=None, compare=False)
+    """Given `avoid` or `via`, `model` is theirs: a run that breaks them is lost."""
+    free_value: Enclosure | None = None
+    """The best value without the wishes."""
+
+    @property
+    def wishes_cost(self) -> Enclosure | None:
+        """What the best policy loses by respecting the wishes."""
+        return self.free_value and self.free_value - self.optimal_value
 
     @property
     def optimal_value(self) -> Enclosure:

@@ -7,14 +7,17 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.core.arrays import first_largest, locate
-from verixrl.core.enclosure import Verdict
+from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.rationals import Rationals
 from verixrl.corridors.local import LocalProblem, Substitute
-from verixrl.solvers import Values, solve
+from verixrl.solvers import Problem, Values, solve
+from verixrl.solvers.tradeoffs import success_bound
 
 PolicyChoice = Callable[[LocalProblem], Substitute | None]
 
 _HALVINGS = 12
+_PATIENCE = 10
+"""Runs that keep epsilon are nearly all over within this many times the shortest."""
 
 
 def learned(local: LocalProblem, seed: int) -> Substitute:
@@ -47,3 +50,24 @@ def safest(local: LocalProblem, epsilon: Fraction) -> Substitute | None:
         elif best is not rough:  # More patience only costs more.
             break
     return best.substitute
+
+
+def safest_success(local: LocalProblem, epsilon: Fraction) -> Enclosure | None:
+    """The greatest success of any policy that keeps epsilon; None unless this one does."""
+    if local.keeps(epsilon) is not Verdict.HOLDS:
+        return None
+    benchmark, rough = local.benchmark, LocalProblem(local.benchmark, local.corridor)
+    problem = rough.problem
+    if benchmark.floor:  # The true value counts, as in `kept`.
+        problem = Problem.on(benchmark.model, local.corridor.interior, benchmark.values.take)
+    upper = success_bound(
+        problem,
+        locate(local.corridor.terminal, problem.exits) >= 0,
+        rough.success_within(None).values,
+        solve(problem, exact=False).values,
+        local.solution.at(benchmark.start),
+        (benchmark.baseline * (1 - epsilon) + benchmark.value * epsilon).lower,
+        _PATIENCE * (local.tau + _PATIENCE),
+    )
+    own = local.at_start(local.success)
+    return Enclosure(own.lower, max(min(upper, Fraction(1)), own.lower))

@@ -38,6 +38,8 @@ def options_headline(found: OptionsResult) -> str:
     match found.situation:
         case Situation.AT_GOAL:
             answer = "The start is a goal, so there is no route to choose."
+        case Situation.NO_GOAL_REACHABLE if found.wishes:
+            return f"{found.model.name}: no route to a goal {found.wishes}."
         case Situation.NO_GOAL_REACHABLE:
             answer = "No goal can be reached from the start."
         case Situation.NO_VALUE:
@@ -187,7 +189,7 @@ def reward_text(model: Mdp) -> str | None:
 
 
 def _model_line(found: CorridorResult) -> str:
-    model = found.model
+    model = found.wishes.original if found.wishes else found.model
     opening = f"{model.name}:"
     if tried := [(x, x.simulator_success) for x in found.options if x.simulator_success]:
         shares = ", ".join(f"{x.name} succeeds in {in_simulator(x)}" for x, _ in tried)
@@ -201,10 +203,15 @@ def _model_line(found: CorridorResult) -> str:
         )
     line = (
         f"{opening} {counted(model.n_states, 'state')}, gamma {written(model.gamma)}, "
-        f"best value {found.optimal_value}."
+        f"best value {found.free_value or found.optimal_value}."
     )
     if reward := reward_text(model):
         line += f" The value is that of {reward}."
+    if found.wishes and found.free_value and (cost := found.wishes_cost):
+        positive = found.free_value.lower > 0 and not found.benchmark.floor
+        share = f" ({percent(cost / found.free_value)})" if positive else ""
+        line += f" A route that {found.wishes} gets at best {found.optimal_value}, "
+        line += f"which costs {cost.text(3)}{share}."
     if found.benchmark.policy is None:
         return line
     estimate = found.agent_estimate
@@ -317,6 +324,16 @@ def notes(found: CorridorResult) -> list[str]:
     ]
     if falls:
         lines.append(f"Expected falls back to the start, which are no failure: {', '.join(falls)}.")
+    if found.wishes:
+        lines.append("A run that breaks a wish, even by a slip, is lost there, as in a hole.")
+    for option in found.options[:_MAX_PICTURED]:
+        if safest := option.safest_success:
+            gap = max((safest.upper - safest.lower) * 100, Fraction(1, 1000))
+            points = rounded(gap, 2, decimal.ROUND_CEILING)
+            lines.append(
+                f"{option.name} completes its corridor within {points:g} points of the safest "
+                "policy that keeps epsilon."
+            )
     for option in found.options:
         if option.within_epsilon is Verdict.WITHIN_ENCLOSURE:
             lines.append(f"What {option.name} keeps is equal to epsilon within the enclosure.")

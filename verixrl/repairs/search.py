@@ -89,7 +89,8 @@ class Search:
         objective, changes = self.objective, Changes()
         usual = np.zeros(objective.model.n_states)
         if objective.product:  # The guide's choice depends on its memory: prefer its usual one.
-            following = np.bincount(guide.choices, minlength=objective.model.n_choices) * 1.0
+            following = np.zeros(objective.model.n_choices)
+            following[guide.choices] = 1
             usual = self._visitor.visits(following, guide.discount) * 1e9
         while not self.meets(changes):
             weights = self._weights(changes)

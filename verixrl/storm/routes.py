@@ -61,7 +61,8 @@ class RouteCheck:
             line, last = min((cell[axis] + forwards) * stride, highest[axis]), states_of(cell)
             edge = last[places[last, axis] == line]
             ends[edge[_can_reach_goal(mdp)[edge]] if goal.any() else edge] = True
-        return inside, ends
+        allowed = True if mdp.excluded is None else ~mdp.excluded
+        return inside & allowed, ends & allowed
 
 
 @lru_cache(maxsize=1)
