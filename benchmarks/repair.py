@@ -177,8 +177,8 @@ def episodes(agents, count=500):
 
 
 def large(folder, side=317):
-    mdp, rng = verixrl.load(lake(folder, side, 0.01, 0), gamma="0.999"), np.random.default_rng(0)
-    best = verixrl.check(mdp, "Rmax=? [Cdiscount=0.999]").optimal_policy
+    mdp, rng = verixrl.load(lake(folder, side, 0.03, 0), gamma="0.95"), np.random.default_rng(0)
+    best = verixrl.check(mdp, "Rmax=? [Cdiscount=0.95]").optimal_policy
     near = np.flatnonzero(~mdp.absorbing & (mdp.positions.sum(axis=1) < 4))
     noise = Rationals.constant(Fraction(1, 80), mdp.n_choices)
     for name, agent in (

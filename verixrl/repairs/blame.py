@@ -14,7 +14,7 @@ from verixrl.core.errors import BugError
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import State
-from verixrl.repairs.objectives import Objective, finished
+from verixrl.repairs.objectives import Objective, finished, time_limit_of
 from verixrl.repairs.properties import UnsplittableError
 from verixrl.solvers import EXACT_LIMIT, Values, graph
 from verixrl.solvers.regrets import Regrets, sums
@@ -47,6 +47,8 @@ class Decision:
     """What the decision loses in all its visits, if the reference takes over after each."""
     alone: Quantity | None = None
     """The agent's quantity if it takes the better action here, and nothing else changes."""
+    stalls: bool = False
+    """For the costliest: whether with that change fewer episodes finish, and fewer at a goal."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,9 @@ def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> B
     for place, each in enumerate(decisions[: SHOWN if model.n_states <= _SMALL else 1]):
         mended = overridden(agent, {each.number: int(instead[each.number])})
         if is_covered(mended, model.initial):
-            decisions[place] = replace(each, alone=objective.quantity(objective.answers(mended)))
+            alone = objective.quantity(objective.answers(mended))
+            stalls = not place and not objective.maximize and _stalls(agent, mended, objective.exact)
+            decisions[place] = replace(each, alone=alone, stalls=stalls)
     total, rest = _total(costs), _total(costs.take(np.setdiff1d(np.arange(len(costs)), listed)))
     if Verdict.FAILS in (total.at_most(gap), gap.at_most(total)):
         raise BugError(f"the decisions cost {total} in all, and the gap is {gap}.")
@@ -201,6 +205,15 @@ def preferred(objective: Objective, losses: Floats, reference: Answers) -> Ints:
     return choices
 
 
+def _stalls(agent: Policy, mended: Policy, exact: bool | None) -> bool:
+    model = agent.model
+    for target in (finished(model), model.labelled("goal")):
+        ending = Objective.reaching(model, target, time_limit_of(model), exact)
+        if target.any() and ending.mean(agent).at_most(ending.mean(mended)) is not Verdict.FAILS:
+            return False
+    return bool(finished(model).any())
+
+
 def _infinite(answers: Answers) -> Mask:
     none = np.zeros(len(answers.values), bool)
     return none if answers.infinite is None else answers.infinite != 0
@@ -257,10 +270,8 @@ def _loops(
         numbers = list(dict.fromkeys(objective.states[[*walk, *loop]].tolist()))
         entering = Objective.reaching(chain, chain.mask(loop), None, objective.exact)
         entering = replace(entering, live=entering.live & objective.live)
-        chance = entering.quantity(entering.answers(None))
-        assert isinstance(chance, Enclosure)
         steps = zip(
             model.states(np.array(numbers)), map(model.action, likeliest[numbers]), strict=True
         )
-        loops.append(Loop(tuple(numbers), tuple(steps), chance))
+        loops.append(Loop(tuple(numbers), tuple(steps), entering.mean(None)))
     return tuple(sorted(loops, key=lambda loop: -loop.probability.midpoint))

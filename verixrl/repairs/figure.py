@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -85,7 +86,8 @@ def comparison_chart(found: CompareResult, axes: Axes) -> None:
     axes.set(ylabel=textwrap.shorten(found.query, 50), xlim=(0.5, len(found.names) + 0.5))
     axes.margins(y=0.1)
     if len(found.names) <= _NAMED_AGENTS:
-        names = [name if len(name) <= 20 else f"…{name[-19:]}" for name in found.names]
+        folder = os.path.commonprefix(found.names).rfind("/") + 1
+        names = [name[folder:][-20:] for name in found.names]
         axes.set_xticks(range(1, len(names) + 1), names, rotation=30, ha="right")
     else:
         axes.set(xlabel="agent, in the order given")

@@ -15,6 +15,7 @@ from verixrl.checks import unbounded
 from verixrl.checks.answers import Answers
 from verixrl.checks.outcomes import Quantity, weighted_sum
 from verixrl.core.arrays import Ints, Mask
+from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
@@ -92,6 +93,12 @@ class Objective:
         """Of the user's quantity."""
         return self.maximize != self.complemented
 
+    def is_like(self, other: "Objective") -> bool:
+        """For the chance of reaching some states: whether the other is that very chance."""
+        plain = other.kind == "probability" and not other.product and not other.complemented
+        same = np.array_equal((self.live, self.paying), (other.live, other.paying))
+        return plain and other.maximize and other.steps == self.steps and same
+
     def chain(self, policy: Policy) -> Mdp:
         if self.product is None and self.model.rewards is policy.model.rewards:
             return policy.chain()
@@ -101,6 +108,16 @@ class Objective:
 
     def answers(self, policy: Policy | None) -> Answers:
         """A policy's value in each state or, with none, the best."""
+        key = policy and (policy.probabilities.table, policy.probabilities.index.tobytes())
+        if key not in self._known:
+            self._known[key] = self._solved(policy)
+        return self._known[key]
+
+    @cached_property
+    def _known(self) -> dict[object, Answers]:
+        return {}
+
+    def _solved(self, policy: Policy | None) -> Answers:
         mdp = self.model if policy is None else self.chain(policy)
         finite = None if self.kind == "probability" else np.zeros(mdp.n_states, np.int64)
         if self.steps is not None:
@@ -122,6 +139,12 @@ class Objective:
         starts = self.model.initial if start is None else {start: Fraction(1)}
         mean = weighted_sum((answers[state], chance) for state, chance in starts.items())
         return -mean + 1 if self.complemented else mean
+
+    def mean(self, policy: Policy | None) -> Enclosure:
+        """Of a probability or a discounted reward, which are finite."""
+        found = self.quantity(self.answers(policy))
+        assert isinstance(found, Enclosure)
+        return found
 
     def regrets(self, agent: Policy, other: Policy | None, reference: Values) -> Regrets:
         """Against another policy or the best, whose values are `reference`. A loss is positive."""

@@ -68,15 +68,11 @@ def repair_of(agent: Policy, requirement: Bound) -> Repair:
         for target in (model.labelled("goal"), finished(model))
     )
     value = Objective.value_of(model, exact)
-
-    @cache
-    def quantity(objective: Objective, policy: Policy) -> Enclosure:
-        found = objective.quantity(objective.answers(policy))
-        assert isinstance(found, Enclosure)
-        return found
+    if goal and goal.is_like(requirement.objective):
+        goal = requirement.objective
 
     def both(objective: Objective, policy: Policy) -> tuple[Enclosure, Enclosure]:
-        return quantity(objective, agent), quantity(objective, policy)
+        return objective.mean(agent), objective.mean(policy)
 
     def result(changes: Changes, *, best: Quantity | None = None, minimal: bool = True) -> Repair:
         policy = _repaired(agent, changes)
@@ -99,18 +95,9 @@ def repair_of(agent: Policy, requirement: Bound) -> Repair:
     if holds:
         return result({})
     is_chance = requirement.objective.kind == "probability"
-    removed = Fraction(1, 10)  # A reward has no share of runs to go by.
-    if is_chance and isinstance(before, Enclosure):
-        removed = abs(before.midpoint - requirement.threshold)
     guides, best = _Guides(requirement), None
-    for kept, late in dict.fromkeys(
-        (Fraction(kept if goal else 1), Fraction(late) * removed if time_limit_of(model) else 0)
-        for kept, late in _CONCESSIONS
-    ):
-        bounds = [requirement]
-        for objective, share, less in ((goal, kept, 0), (finishing, 1, late)):
-            if objective and (floor := _floor(quantity(objective, agent)) * share - less) > 0:
-                bounds.append(Bound(objective, ">=", floor))
+    for sides in _concessions(requirement, before, goal, finishing, agent):
+        bounds = [requirement, *sides]
         for guide in guides:
             if (found := _proven(agent, bounds, guide)) is not None:
                 return result(found[0], minimal=found[1])
@@ -123,6 +110,32 @@ def repair_of(agent: Policy, requirement: Bound) -> Repair:
         f"no repair was found, though the best policy gets {shown}. That policy may need a memory "
         "or a clock, or be safe only by not finishing or by missing the goal. Relax the bound."
     )
+
+
+def _concessions(
+    requirement: Bound,
+    before: Quantity,
+    goal: Objective | None,
+    finishing: Objective | None,
+    agent: Policy,
+) -> Iterator[list[Bound]]:
+    """Ever weaker bounds that keep a repair from buying safety by not finishing."""
+    objective, removed = requirement.objective, Fraction(1, 10)  # A reward is no share of runs.
+    if objective.kind == "probability" and isinstance(before, Enclosure):
+        removed = abs(before.midpoint - requirement.threshold)
+    is_task = objective.kind == "probability" and objective.maximize
+    if not is_task or (objective.paying & ~objective.model.labelled("goal")).any():
+        for kept, late in dict.fromkeys(
+            (Fraction(kept if goal else 1), Fraction(late) * removed * bool(time_limit_of(agent.model)))
+            for kept, late in _CONCESSIONS
+        ):
+            yield [
+                Bound(side, ">=", floor)
+                for side, share, less in ((goal, kept, 0), (finishing, 1, late))
+                if side and (floor := _floor(side.mean(agent)) * share - less) > 0
+            ]
+    if is_task:  # It asks for something to happen, which standing still cannot do.
+        yield []
 
 
 class _Guides:

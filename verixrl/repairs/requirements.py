@@ -19,6 +19,8 @@ from verixrl.solvers.proposals import FloatProblem
 
 _DOUBT = 1e-10
 """Floats give a policy the benefit of the doubt within this share of the bound."""
+_NEGLIGIBLE = 1e-13
+"""The share of the bound that an estimate may leave out in each state."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +61,12 @@ class Bound:
         objective, size = self.objective, abs(float(self.threshold))
         limit = float(1 - self.threshold if objective.complemented else self.threshold)
         scale = min(size, abs(limit)) or max(size, abs(limit))
-        values = self.floats.values(weights[objective.choices], scale * 1e-14)
+        values = self.floats.start_values(weights, scale * _NEGLIGIBLE)
+        doubt = scale * max(_DOUBT, _NEGLIGIBLE * objective.model.n_states)
         starts = list(objective.model.initial)
-        missing = objective.sign * (limit - values[starts])
+        missing = objective.sign * (limit - values)
         if self.in_every_start:
-            missing = np.maximum(missing - _DOUBT * scale, 0)
+            missing = np.maximum(missing - doubt, 0)
         else:
-            missing -= _DOUBT * scale
+            missing -= doubt
         return max(float(missing @ self.floats.initial[starts]), 0.0)

@@ -14,6 +14,7 @@ from verixrl.core.arrays import Floats, Ints, first_largest, members
 from verixrl.core.policy import Policy
 from verixrl.repairs.guides import Guide
 from verixrl.repairs.requirements import Bound
+from verixrl.solvers.proposals import LARGE
 
 Changes = dict[int, int]
 """The choice to take in each changed state."""
@@ -35,12 +36,14 @@ class Search:
         self.confirm: Callable[[Changes], bool] = lambda _: True
         """A further test of the changes that floats accept."""
         self._visitor = replace(self.objective, steps=None).floats()
-        self._calls, self._limit = 0, 0
+        self._calls, self._limit, self._is_large = 0, 0, self.model.n_states > LARGE
         self.is_pruned = True
         """Whether there was time to try without each change of the last result."""
 
     def smallest(self, guide: Guide) -> Changes | None:
         """None if following the guide never meets the bounds."""
+        if self._is_large and not self._could_meet(guide):
+            return None
         if (found := self._grown(guide)) is None:
             return None
         self._limit = self._work + _EFFORT
@@ -61,7 +64,7 @@ class Search:
 
     def meets(self, changes: Changes) -> bool:
         weights = self._weights(changes)
-        return not any(each.shortfall(weights) for each in self.bounds) and self.confirm(changes)
+        return not any(each.shortfall(weights[each.objective.choices]) for each in self.bounds) and self.confirm(changes)
 
     def pruned(self, changes: Changes) -> Changes:
         """Undo changes, the least used first and many at once while that works."""
@@ -84,14 +87,21 @@ class Search:
                     batch = min(batch, len(waiting) + 1) // 2
         return changes
 
+    def _could_meet(self, guide: Guide) -> bool:
+        """Whether the guide itself meets the requirement. If not, a mixture seldom does."""
+        return not self.bounds[0].shortfall(self._following(guide))
+
+    def _following(self, guide: Guide) -> Floats:
+        weights = np.zeros(self.objective.model.n_choices)
+        weights[guide.choices] = 1
+        return weights
+
     def _grown(self, guide: Guide) -> Changes | None:
         """Give the states that lose most the guide's choice."""
         objective, changes = self.objective, Changes()
         usual = np.zeros(objective.model.n_states)
         if objective.product:  # The guide's choice depends on its memory: prefer its usual one.
-            following = np.zeros(objective.model.n_choices)
-            following[guide.choices] = 1
-            usual = self._visitor.visits(following, guide.discount) * 1e9
+            usual = self._visitor.visits(self._following(guide), guide.discount) * 1e9
         while not self.meets(changes):
             weights = self._weights(changes)
             visits = self._visitor.visits(weights[objective.choices], guide.discount)
@@ -105,7 +115,7 @@ class Search:
             if not is_open.any():
                 return None
             ranked = np.flatnonzero(is_open)[np.argsort(-gains[is_open], kind="stable")]
-            batch = 1 + len(changes) // (4 if self.model.n_states < 10_000 else 1)
+            batch = 1 + len(changes) // (1 if self._is_large else 4)
             changes |= {state: int(choices[state]) for state in ranked[:batch].tolist()}
         return changes
 
@@ -145,7 +155,7 @@ class Search:
 
     def _rank(self, changes: Changes) -> tuple[float, float]:
         weights = self._weights(changes)
-        shortfall = sum(each.shortfall(weights) for each in self.bounds)
+        shortfall = sum(each.shortfall(weights[each.objective.choices]) for each in self.bounds)
         return shortfall, 0 if shortfall else self._size(changes)[1]
 
     def _size(self, changes: Changes) -> tuple[int, float]:

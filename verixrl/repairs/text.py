@@ -121,7 +121,7 @@ def of_repair(found: RepairResult) -> Account:
     else:
         sentences.append("It is not proven that each of them is needed.")
     if found.goal and found.goal[1].upper < found.goal[0].lower:
-        sentences.append("No repair was found that reaches the goal as often as before.")
+        sentences.append("The repaired agent reaches the goal less often than before.")
     if found.needs_state:
         sentences.append(
             "The agent's observation does not tell the changed states from others, so the wrapper "
@@ -221,7 +221,8 @@ def _costliest(found: Blame, model: Mdp) -> str:
     before, after = (shown(each, objective) for each in (found.quantity, first.alone))
     if before == after:
         return f"{sentence}; {first.better} is better, but alone it leaves the agent at {after}."
-    return f"{sentence}; {first.better} there would take the agent from {before} to {after}."
+    caveat = ", though it would finish less often" * first.stalls
+    return f"{sentence}; {first.better} there would take the agent from {before} to {after}{caveat}."
 
 
 def _decisions(found: Blame, model: Mdp, better: str, title: str) -> list[Table]:

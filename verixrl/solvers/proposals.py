@@ -7,8 +7,10 @@ import numpy as np
 from verixrl.core.arrays import Floats, Ints, Mask, kernel
 from verixrl.core.mdp import Mdp
 
+LARGE = 10_000
+"""With more states, a search can afford only a few evaluations."""
 _MAX_SWEEPS = 600
-"""A chain that has not settled by then gets a sparse solve."""
+"""A chain that has not settled with the work of this many full sweeps gets a sparse solve."""
 _LEAK = 1e-14
 """Keeps that solve regular where there are closed loops."""
 
@@ -42,14 +44,25 @@ class FloatProblem:
 
     def values(self, policy: Floats, tolerance: float, *, everywhere: bool = False) -> Floats:
         """In the states that the policy can reach, or `everywhere`."""
-        # Less its payoff, a state's value is a plain sum of rewards.
-        paid = np.add.reduceat(policy * self._paid, self.mdp.choice_start[:-1])
-        starts = np.ones(len(paid)) if everywhere else self.initial
-        return self.payoffs + self._total(policy, starts, paid - self.payoffs, 1, tolerance)
+        starts = np.ones(self.mdp.n_states) if everywhere else self.initial
+        return self.payoffs + self._total(policy, starts, self._gains(policy), 1, tolerance)
+
+    def start_values(self, policy: Floats, tolerance: float) -> Floats:
+        """From a single start, only the states that carry its mass need any work."""
+        starts = list(self.mdp.initial)
+        if len(starts) > 1 or self.mdp.n_states < LARGE:
+            return self.values(policy, tolerance)[starts]
+        visits = self._total(policy, self.initial, None, 1, tolerance)
+        return np.asarray(self.payoffs[starts] + visits @ self._gains(policy))
 
     def visits(self, policy: Floats, discount: float = 1) -> Floats:
         """The expected visits to each live state, under a further discount."""
-        return self._total(policy, self.initial, None, discount, 1e-15)
+        return self._total(policy, self.initial, None, discount, 1e-13)
+
+    def _gains(self, policy: Floats) -> Floats:
+        """Less its payoff, a state's value is a plain sum of these."""
+        paid = np.add.reduceat(policy * self._paid, self.mdp.choice_start[:-1])
+        return np.asarray(paid - self.payoffs)
 
     def _total(
         self, policy: Floats, starts: Floats, paid: Floats | None, discount: float, tolerance: float
@@ -137,9 +150,10 @@ def _spread(
         at = starts[rows[entry] + 1]
         targets[at], chances[at] = columns[entry], weights[entry]
         starts[rows[entry] + 1] += 1
-    work = 0
-    for sweep in range(_MAX_SWEEPS):
-        before = work
+    work = sweep = 0
+    while work <= _MAX_SWEEPS * len(rows):
+        before = work = work + 1 + n // 4
+        sweep += 1
         for turn in range(n):
             state = turn if sweep % 2 else n - 1 - turn
             amount = waiting[state]
@@ -150,5 +164,5 @@ def _spread(
                 for entry in range(starts[state], starts[state + 1]):
                     waiting[targets[entry]] += amount * chances[entry]
         if work == before:
-            return total, work + sweep * n, True
+            return total, work, True
     return total, work, False

@@ -191,6 +191,8 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
 
 def _route_of(benchmark: Reference, corridor: Corridor, cell_size: int) -> str:
     """Empty unless the route gives this corridor here: it may come from another model's option."""
+    if benchmark.model.excluded is not None:  # The auditor's routes leave no state out.
+        return ""
     try:
         start = single_start(benchmark.model)
         named = Lattice(benchmark.model, cell_size).parse(corridor.cells, start)
@@ -202,7 +204,8 @@ def _route_of(benchmark: Reference, corridor: Corridor, cell_size: int) -> str:
 def _conditions_of(mdp: Mdp, corridor: Corridor) -> Entry:
     """Empty unless the conditions give this corridor here."""
     with suppress(InputError):
-        if (texts := corridor.conditions) and _same(corridor_where(mdp, *texts), corridor):
+        texts = corridor.conditions if mdp.excluded is None else None
+        if texts and _same(corridor_where(mdp, *texts), corridor):
             scope = Scope.of(mdp)
             return {"conditions": [condition_entry(parse_condition(each), scope) for each in texts]}
     return {}
