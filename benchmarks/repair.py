@@ -19,11 +19,10 @@ from verixrl.core.rationals import Rationals
 from verixrl.solvers.proposals import matrix_of
 
 
-def with_mistakes(best, count, rng, among=None):
+def with_mistakes(best, count, rng):
     """An optimal policy, with another action in some states that have a choice."""
     mdp, choices = best.model, best.support.copy()
-    among = np.flatnonzero(~mdp.absorbing) if among is None else among
-    states = rng.choice(among, count, replace=False)
+    states = rng.choice(np.flatnonzero(~mdp.absorbing), count, replace=False)
     for state in states:
         others = np.setdiff1d(np.arange(*mdp.choice_start[state : state + 2]), choices[state])
         choices[state] = rng.choice(others)
@@ -179,19 +178,19 @@ def episodes(agents, count=500):
 def large(folder, side=317):
     mdp, rng = verixrl.load(lake(folder, side, 0.03, 0), gamma="0.95"), np.random.default_rng(0)
     best = verixrl.check(mdp, "Rmax=? [Cdiscount=0.95]").optimal_policy
-    near = np.flatnonzero(~mdp.absorbing & (mdp.positions.sum(axis=1) < 4))
     noise = Rationals.constant(Fraction(1, 80), mdp.n_choices)
     for name, agent in (
-        ("5 mistakes", with_mistakes(best, 5, rng, near)[0]),
         ("1,000 mistakes", with_mistakes(best, 1000, rng)[0]),
         ("5% noise", verixrl.Policy(mdp, best.probabilities.times(Fraction(19, 20)) + noise)),
     ):
         began = time.process_time()
         found = verixrl.why(mdp, agent)
         print(f"{mdp.n_states:,} states, {name}: why {time.process_time() - began:.1f} s", end="")
-        own, most = (float(verixrl.check(x.chain(), 'P=? [F "goal"]').value) for x in (agent, best))
+        own, least = (
+            float(verixrl.check(x.chain(), 'P=? [F "hole"]').value) for x in (agent, best)
+        )
         began = time.process_time()
-        found = verixrl.repair(mdp, f'P>={(own + most) / 2:.6f} [F "goal"]', agent)
+        found = verixrl.repair(mdp, f'P<={(own + least) / 2:.6f} [F "hole"]', agent)
         print(f", repair {time.process_time() - began:.1f} s.", found.headline(), found.is_minimal)
 
 

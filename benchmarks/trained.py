@@ -32,15 +32,15 @@ class Shaped(gymnasium.Wrapper):
         return observation, reward, terminated, *rest
 
 
-def crossing():
-    """One step in ten takes a random action. The agent sees 7 by 7 tiles."""
+def crossing(slip):
+    """With chance `slip`, a step takes a random action. The agent sees 7 by 7 tiles."""
     env = gymnasium.make("MiniGrid-LavaCrossingS9N1-v0")
-    env = minigrid.wrappers.StochasticActionWrapper(env, prob=0.9)
+    env = minigrid.wrappers.StochasticActionWrapper(env, prob=1 - slip)
     return minigrid.wrappers.ImgObsWrapper(env)
 
 
-def flat_crossing():
-    env = gymnasium.wrappers.FlattenObservation(crossing())
+def flat_crossing(slip=0.5):
+    env = gymnasium.wrappers.FlattenObservation(crossing(slip))
     space = gymnasium.spaces.Box(0, 64, env.observation_space.shape)
     return gymnasium.wrappers.TransformObservation(env, lambda x: x.astype("float32") / 4, space)
 
@@ -54,7 +54,7 @@ def checkpoints(folder, name, count=4):
     paths = [folder / f"{name}-{number}.zip" for number in range(1, count + 1)]
     if not paths[-1].exists():
         if name == "ppo":
-            env = Shaped(OneLayout(flat_crossing()))
+            env = Shaped(OneLayout(flat_crossing(slip=0.1)))
             settings = {"n_steps": 512, "batch_size": 128, "learning_rate": 1e-3, "gamma": 0.95}
             model, steps = PPO("MlpPolicy", env, seed=0, **settings), 8_000
         else:

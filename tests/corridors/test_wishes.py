@@ -56,7 +56,12 @@ def test_an_environment_pays_nothing_for_a_goal_that_comes_too_early():
 
 
 @pytest.mark.parametrize(
-    "wishes", [("--avoid", "col=2"), ("--avoid", "0,0"), ("--via", "0,4", "--avoid", "row<2 & col=3 | row=1 & col=4")]
+    "wishes",
+    [
+        ("--avoid", "col=2"),
+        ("--avoid", "0,0"),
+        ("--via", "0,4", "--avoid", "row<2 & col=3 | row=1 & col=4"),
+    ],
 )
 def test_wishes_that_no_route_respects(cli, write, wishes):
     path = write("map.txt", "\n".join(ROWS))

@@ -57,7 +57,9 @@ def test_a_detour_may_cost_some_of_the_goal_and_says_so(write):
     agent = verixrl.check(path, 'Pmax=? [F "goal"]').optimal_policy
     found = verixrl.repair(path, "P<=0.2 [F row<2 & col=2]", agent)
     assert verixrl.check(path, found.query, policy=found).value is True
-    assert 0.5 < found.goal[1].lower < found.goal[0].lower and "less often" in " ".join(str(found).split())
+    assert 0.5 < found.goal[1].lower < found.goal[0].lower and "less often" in " ".join(
+        str(found).split()
+    )
 
 
 def test_a_formula_and_a_cost_are_repaired(write):

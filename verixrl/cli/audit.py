@@ -7,6 +7,7 @@ import typer
 
 import verixrl
 from verixrl.cli.common import ActionOrder, Json, show
+from verixrl.cli.options import Avoid, Via
 
 
 def audit(
@@ -24,12 +25,21 @@ def audit(
         bool, typer.Option("--lean", help="Also run the checker that is proved correct in Lean.")
     ] = False,
     action_order: ActionOrder = None,
+    avoid: Avoid = None,
+    via: Via = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
     """Re-check a saved result in exact arithmetic, without any solver."""
     with verixrl.show_progress():
         result = verixrl.audit(
-            certificate, model, policy=policy, lean=lean, action_order=action_order, **flags
+            certificate,
+            model,
+            policy=policy,
+            lean=lean,
+            action_order=action_order,
+            avoid=avoid,
+            via=via,
+            **flags,
         )
     show(result, as_json, passed=result.passed)

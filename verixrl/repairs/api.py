@@ -143,7 +143,9 @@ def repair(
         objective = objective_of(term, agent.model, more_is_better(term), exact or None)
         threshold = Checker(mdp, None, None).threshold(term)
     with stage(f"Repairing the decisions in {mdp.n_states:,} states"):
-        found = repair_of(agent, Bound(objective, term.comparison, threshold, in_every_start=True))
+        # As for `check`: in an environment, chance draws the start.
+        bound = Bound(objective, term.comparison, threshold, in_every_start=mdp.interface is None)
+        found = repair_of(agent, bound)
     result = RepairResult(
         **vars(found), model=mdp, agent=agent, query=property, objective=objective, flags=flags
     )

@@ -135,7 +135,9 @@ def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> B
         mended = overridden(agent, {each.number: int(instead[each.number])})
         if is_covered(mended, model.initial):
             alone = objective.quantity(objective.answers(mended))
-            stalls = not place and not objective.maximize and _stalls(agent, mended, objective.exact)
+            stalls = (
+                not place and not objective.maximize and _stalls(agent, mended, objective.exact)
+            )
             decisions[place] = replace(each, alone=alone, stalls=stalls)
     total, rest = _total(costs), _total(costs.take(np.setdiff1d(np.arange(len(costs)), listed)))
     if Verdict.FAILS in (total.at_most(gap), gap.at_most(total)):

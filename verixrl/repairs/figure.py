@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import textwrap
 from collections.abc import Callable, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
@@ -86,8 +86,9 @@ def comparison_chart(found: CompareResult, axes: Axes) -> None:
     axes.set(ylabel=textwrap.shorten(found.query, 50), xlim=(0.5, len(found.names) + 0.5))
     axes.margins(y=0.1)
     if len(found.names) <= _NAMED_AGENTS:
-        folder = os.path.commonprefix(found.names).rfind("/") + 1
-        names = [name[folder:][-20:] for name in found.names]
+        paths = list(map(PurePath, found.names))
+        together = len({path.parent for path in paths}) == 1
+        names = [(path.name if together else str(path))[-20:] for path in paths]
         axes.set_xticks(range(1, len(names) + 1), names, rotation=30, ha="right")
     else:
         axes.set(xlabel="agent, in the order given")

@@ -48,7 +48,7 @@ class Repair:
     changes: tuple[Change, ...] = ()
     before: Quantity
     after: Quantity
-    """The property's quantity, at the worst start if there are several."""
+    """The property's quantity, at the worst start or, in an environment, the mean of all."""
     best: Quantity | None = None
     """If no policy meets the requirement, the best quantity of any."""
     goal: tuple[Enclosure, Enclosure] | None
@@ -126,7 +126,10 @@ def _concessions(
     is_task = objective.kind == "probability" and objective.maximize
     if not is_task or (objective.paying & ~objective.model.labelled("goal")).any():
         for kept, late in dict.fromkeys(
-            (Fraction(kept if goal else 1), Fraction(late) * removed * bool(time_limit_of(agent.model)))
+            (
+                Fraction(kept if goal else 1),
+                Fraction(late) * removed * bool(time_limit_of(agent.model)),
+            )
             for kept, late in _CONCESSIONS
         ):
             yield [

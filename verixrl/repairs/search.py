@@ -64,7 +64,9 @@ class Search:
 
     def meets(self, changes: Changes) -> bool:
         weights = self._weights(changes)
-        return not any(each.shortfall(weights[each.objective.choices]) for each in self.bounds) and self.confirm(changes)
+        return not any(
+            each.shortfall(weights[each.objective.choices]) for each in self.bounds
+        ) and self.confirm(changes)
 
     def pruned(self, changes: Changes) -> Changes:
         """Undo changes, the least used first and many at once while that works."""

@@ -93,7 +93,7 @@ def of_repair(found: RepairResult) -> Account:
     before, after = (shown(each, objective) for each in (found.before, found.after))
     figures = [found.before, found.after, found.overrides, *found.value]
     notes = _notes(model, figures, found.agent.reading, None, valued=True)
-    worst = " at the worst start" * (len(model.initial) > 1)
+    worst = " at the worst start" * (len(model.initial) > 1 and model.interface is None)
     if found.best is not None:
         headline = (
             f"{model.name}: no policy meets {query}. The best possible{worst} is "
@@ -222,7 +222,9 @@ def _costliest(found: Blame, model: Mdp) -> str:
     if before == after:
         return f"{sentence}; {first.better} is better, but alone it leaves the agent at {after}."
     caveat = ", though it would finish less often" * first.stalls
-    return f"{sentence}; {first.better} there would take the agent from {before} to {after}{caveat}."
+    return (
+        f"{sentence}; {first.better} there would take the agent from {before} to {after}{caveat}."
+    )
 
 
 def _decisions(found: Blame, model: Mdp, better: str, title: str) -> list[Table]:

@@ -9,7 +9,9 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
+from verixrl.corridors.benchmark import ending_at_goals
 from verixrl.corridors.result import CorridorResult
+from verixrl.corridors.wishes import Wishes
 from verixrl.formats.files import MAX_FILE_BYTES, write_files
 from verixrl.theorems.audit_result import AuditResult
 from verixrl.theorems.audits import audit_file
@@ -70,6 +72,8 @@ def audit(
     policy: "PolicySource | None" = None,
     lean: bool = False,
     action_order: str | Sequence[str] | None = None,
+    avoid: str | None = None,
+    via: str | None = None,
     **flags: Unpack[ModelFlags],
 ) -> AuditResult:
     """Check a certificate in exact arithmetic, with no solver.
@@ -80,6 +84,8 @@ def audit(
         policy: Confirm that it is about this agent.
         lean: Also run the checker that is proved correct in Lean.
         action_order: The actions of the agent's columns or numbers, if not in the model's order.
+        avoid: What the routes were asked to avoid.
+        via: What they were asked to pass.
         **flags: The model flags, as for `load`.
 
     Returns:
@@ -93,19 +99,22 @@ def audit(
         >>> verixrl.audit("routes.json", "two-ways").passed
         True
     """
-    for name, value in {"policy": policy, "action_order": action_order, **flags}.items():
+    given = {"policy": policy, "action_order": action_order, "avoid": avoid, "via": via}
+    for name, value in {**given, **flags}.items():
         if model is None and value is not None:
             raise InputError(f"`{name}` applies only to a model. Pass `model` too.")
     program = lean_checker() if lean else None
     mdp = None if model is None else open_model(model, flags)
+    wishes = mdp and Wishes.of(ending_at_goals(mdp), avoid, via)
 
     def agent_in(model: Mdp) -> Policy | None:
         from verixrl.agents.loading import optional_policy
 
-        return optional_policy(model, policy, action_order)
+        agent = optional_policy(wishes.original if wishes else model, policy, action_order)
+        return wishes.lifted(agent) if wishes and agent else agent
 
     with stage("Checking the witnesses"):
-        return audit_file(Path(certificate), mdp, agent_in, program)
+        return audit_file(Path(certificate), wishes.model if wishes else mdp, agent_in, program)
 
 
 def _certificate(result: object) -> tuple[Mdp, str]:
