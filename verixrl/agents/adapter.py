@@ -11,16 +11,21 @@ from typing import Any
 import numpy as np
 
 from verixrl.agents.answers import AnswerError, Array
-from verixrl.agents.randomness import Randomness, is_library
+from verixrl.agents.randomness import Randomness
 from verixrl.core.agent import Decisions
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError, NotFiniteError, VerixrlError
 from verixrl.core.floats import ROUNDING
 from verixrl.core.mdp import Mdp
+from verixrl.core.references import is_library
 from verixrl.formats.sheets import listing
 
 _SIGNALLED = range(129, 160)
 """The command line turns a signal, such as Ctrl-C, into an exit with one of these statuses."""
+TWO_ANSWERS = (
+    "it gave two answers to one observation. If it remembers, give it an `act` method that "
+    "returns its memory. If it draws, take a parameter `rng`."
+)
 _REPEATED = 32
 """How many situations are asked again, to find an agent that keeps a memory of its own."""
 
@@ -80,7 +85,7 @@ class BaseAdapter(ABC):
 
     def __init__(self, setting: Setting, code: object = None) -> None:
         """`code` is the user's own object, if any of the user's code is run."""
-        self.setting, self.name = setting, setting.name
+        self.setting, self.name, self.code = setting, setting.name, code
         self._randomness = None if code is None else Randomness(code)
         self._unused_rng = np.random.default_rng(0)
         self._earlier: list[tuple[Situations, Array]] = []
@@ -155,13 +160,14 @@ class BaseAdapter(ABC):
         return (answers.argmax(axis=1) + self.setting.first_action).tolist(), after
 
     def _checked(self, asked: Situations, rng: np.random.Generator) -> Answers:
-        answers, memories = self._run(asked, rng)
+        answers, memories = self.run(asked, rng)
         # One episode at a time, an agent may keep what it likes.
         if self._randomness and (asked.exact or len(asked) > 1) and not self.draws:
             self._repeat(asked, answers, rng)
         return answers, memories
 
-    def _run(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def run(self, asked: Situations, rng: np.random.Generator) -> Answers:
+        """`answer`, in the environment's order of actions."""
         places = self.setting.places
         if len(places) and asked.masks is not None:
             asked = replace(asked, masks=asked.masks[:, places])
@@ -183,14 +189,13 @@ class BaseAdapter(ABC):
             self._earlier.append((deepcopy(asked.only(place)), np.array(answers[place], float)))
         self._batches += 1
         for one, before in self._earlier[::-1] if self._batches.bit_count() == 1 else ():
-            again = np.asarray(self._run(replace(one, exact=True), rng)[0][0], float)
-            if not (self.draws or np.allclose(again, before, atol=1e-3, equal_nan=True)):
-                raise InputError.at(
-                    self.name,
-                    None,
-                    "it gave two answers to one observation. If it remembers, give it an `act` "
-                    "method that returns its memory. If it draws, take a parameter `rng`.",
-                )
+            if self.contradicts(one, before, rng):
+                raise InputError.at(self.name, None, TWO_ANSWERS)
+
+    def contradicts(self, one: Situations, before: Array, rng: np.random.Generator) -> bool:
+        """Whether it now answers otherwise, though it draws nothing."""
+        again = np.asarray(self.run(replace(one, exact=True), rng)[0][0], float)
+        return not (self.draws or np.allclose(again, before, atol=1e-3, equal_nan=True))
 
     @contextmanager
     def _naming(self, observations: Sequence[object]) -> Iterator[None]:

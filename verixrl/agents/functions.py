@@ -140,7 +140,7 @@ class AgentAdapter(BaseAdapter):
             answer, after = self.agent.decide(seen, asked.memories)
         else:
             every = model.valuations if model.observations is None else model.observations
-            answer, after = self.agent.act(every[seen], masks, asked.memories)
+            answer, after = self.agent.act(every[seen].astype(np.int64), masks, asked.memories)
         if np.shape(answer) != masks.shape or len(after) != len(asked):
             cause = f"`act` must return probabilities of shape {masks.shape}, and as many memories."
             raise InputError.at(self.name, None, cause)

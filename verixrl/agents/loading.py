@@ -6,7 +6,9 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import FunctionType, MethodType
 from typing import Any, Protocol, Unpack, runtime_checkable
 
 import numpy as np
@@ -22,12 +24,13 @@ from verixrl.agents.orders import ActionOrder, in_order, places_of, require_no_o
 from verixrl.agents.predictors import Predictor
 from verixrl.agents.strategies import STRATEGY_SUFFIXES, is_strategy, read_strategy
 from verixrl.agents.user_code import named_object
-from verixrl.core.agent import Adapter, Agent, TableAgent
+from verixrl.core.agent import Agent, TableAgent
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError, NeedsModelError
 from verixrl.core.interface import Spaces
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
+from verixrl.core.references import is_library
 from verixrl.formats.files import PYTHON, SAMPLED
 from verixrl.formats.policy_tables import read_policy
 from verixrl.solvers.graph import reachable
@@ -71,7 +74,7 @@ def open_agent(
     sampled: bool = False,
     action_order: ActionOrder = None,
     actions: Sequence[str] | None = None,
-) -> Adapter:
+) -> BaseAdapter:
     """The agent as it acts in an environment. `actions` names those of a Discrete space.
 
     It raises NeedsModelError for an agent that only `open_policy` can read.
@@ -87,6 +90,26 @@ def open_agent(
         actions = ()
     setting = _setting(name, actions, action_order, sampled)
     return _adapter(agent, replace(setting, seen=spaces.observation, action_space=space))
+
+
+def on_trial(source: PolicySource, env: Any, order: ActionOrder) -> BaseAdapter | None:
+    """The user's own code, in an adapter for `trials` alone: answers settle how it is read."""
+    from verixrl.simulators.meanings import meaning_of
+
+    with suppress(InputError):
+        if _is_own_code(_resolved(source, False, order)[0]):
+            spaces = Spaces(env.observation_space, env.action_space)
+            names = meaning_of(env, {}).actions or None
+            return open_agent(source, spaces, action_order=order, actions=names)
+    return None
+
+
+def require_tabular(source: PolicySource, env: Any, order: ActionOrder) -> None:
+    """Its actions must follow from what it is shown."""
+    from verixrl.agents.trials import require_blind
+
+    if agent := on_trial(source, env, order):
+        require_blind(agent, env)
 
 
 def open_policy(
@@ -122,6 +145,9 @@ def open_policy(
             )
         policy = replace(policy, model=mdp, reading=f"The agent was read as {policy.reading}.")
     else:
+        if mdp.interface and mdp.interface.reopen and _is_own_code(agent):
+            with mdp.interface.reopen() as env:
+                require_tabular(source, env, action_order)
         setting = _setting(name, mdp.actions, action_order, sampled)
         policy, given = policy_of(mdp, _adapter_on(mdp, agent, setting))
     model = policy.model
@@ -168,6 +194,11 @@ def _resolved(source: object, sampled: bool, order: ActionOrder) -> tuple[object
     if isinstance(source, TableAgent) and order is not None:
         raise InputError("this agent knows its actions by name. Leave out `action_order`.")
     return source, name, sampled
+
+
+def _is_own_code(agent: object) -> bool:
+    is_function = isinstance(agent, FunctionType | MethodType | partial)
+    return is_function or not is_library(type(agent).__module__)
 
 
 def _setting(name: str, actions: Sequence[str], order: ActionOrder, sampled: bool) -> Setting:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from verixrl.agents.loading import PolicySource, open_agent, optional_policy
+from verixrl.agents.loading import PolicySource, open_agent, optional_policy, require_tabular
 from verixrl.core.agent import Adapter
 from verixrl.core.errors import NeedsModelError, NotFiniteError
 from verixrl.core.interface import Spaces
@@ -15,7 +15,7 @@ from verixrl.core.policy import Policy
 from verixrl.core.terms import Term
 from verixrl.simulators.agent_tracing import Reached, reached_by
 from verixrl.simulators.gym_tables import table_model
-from verixrl.simulators.live import live_environment
+from verixrl.simulators.live import borrowed, live_environment
 from verixrl.simulators.meanings import meaning_of
 from verixrl.simulators.state_graph import StateGraph
 from verixrl.simulators.tracing import traced, whole_model
@@ -36,6 +36,9 @@ def open_environment(
     """The model, and the agent's policy on it or on their product."""
     timed = any(part.symbol == "reward" for part in term.walk())
     with live_environment(source, flags) as env:
+        if policy is not None:
+            with borrowed(env):
+                require_tabular(policy, env, action_order)
 
         @cache
         def acting() -> Adapter | None:

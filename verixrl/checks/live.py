@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from verixrl.agents.loading import PolicySource, open_agent, open_policy
+from verixrl.agents.loading import PolicySource, on_trial, open_agent, open_policy
 from verixrl.agents.orders import ActionOrder
 from verixrl.checks.judging import Criterion
 from verixrl.checks.statistical import RunSettings, statistics
@@ -36,12 +36,17 @@ def check_live(
     *notes: str,
 ) -> StatisticalResult:
     require_gymnasium()
+    from verixrl.agents.trials import may_read
     from verixrl.simulators.playing import LivePlayer
+
+    def is_read(env: object) -> bool:
+        agent = on_trial(policy, env, action_order)
+        return agent is not None and may_read(agent, env)
 
     refuse(flags, "start", "runs, which begin where the environment's reset puts them")
     refuse(flags, "slip reward cost simulator", "an environment", "Its settings go in `const`.")
     criterion = Criterion.of(term, gamma_of(flags))
-    playing = partial(LivePlayer, source, flags, goal=_goal(flags))
+    playing = partial(LivePlayer, source, flags, goal=_goal(flags), is_read=is_read)
     try:
         player = playing(partial(open_agent, policy, action_order=action_order))
     except NeedsModelError:

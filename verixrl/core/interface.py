@@ -1,6 +1,7 @@
 """What an environment shows an agent, and what it takes from one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,11 @@ class Interface:
     """What any result about the model must say."""
     reward_notes: tuple[str, ...] = ()
     """The same, for a result about its rewards."""
+    reopen: Callable[[], AbstractContextManager[object]] | None = None
+    """The environment itself, in the process that traced it."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"reopen": None}
 
     @property
     def hides_state(self) -> bool:

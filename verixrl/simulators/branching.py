@@ -94,6 +94,9 @@ class Brancher:
         self.deducts = not self.clocked and pay_goal_in_full(env)
         held = [value for layer in layers for value in vars(layer).values() if callable(value)]
         own = [layer for layer in layers if not is_library(type(layer))]
+        own_code = Code(own, [*readers, *held])
+        if self.clocks and own_code.mentions("_elapsed_steps"):
+            raise NeedsClock
         self.may_read_truncation = any(
             not type(layer).__module__.startswith("verixrl.")
             and (layer is not self.bare or any(clock.layer is layer for clock in self.clocks))
@@ -101,7 +104,7 @@ class Brancher:
         )
         """Whether the user's own code is told when the time is up."""
         self.draws = Draws(self._situation)
-        self.shortcuts = shortcuts.install(env, Code(own, [*readers, *held]), self.draws)
+        self.shortcuts = shortcuts.install(env, own_code, self.draws)
         vars(self.bare)["_np_random"] = self.draws
         shared = [*filter(is_recorder, layers_of(env)), *self.shortcuts.shared]
         self.snapshots = Snapshots(layers, shared, settings.changing, self.shortcuts.codecs)
@@ -161,6 +164,9 @@ class Brancher:
         except (TypeError, AttributeError) as error:
             if Uniform.__name__ in str(error) or "dtype('O')" in str(error):
                 raise Untraceable(CONTINUOUS) from None
+            if (method := str(error).partition("(")[0]).startswith(f"{Draws.__name__}."):
+                name = method.replace(Draws.__name__, "np_random")
+                raise Untraceable(f"it gives {name} arguments that cannot be followed") from None
             raise
 
     def _step(self, source: Arrival, action: int, last: bool) -> tuple[Arrival, Any]:

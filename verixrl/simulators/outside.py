@@ -7,12 +7,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from types import CodeType, FunctionType, MethodType
+from io import IOBase
+from types import FunctionType, MethodType, NoneType
 from typing import Any
 
 import numpy as np
 from gymnasium import Env, Space
 
+from verixrl.core.references import names_in, reached_from, watching_entropy
 from verixrl.simulators.draws import Untraceable
 from verixrl.simulators.live import is_library
 from verixrl.simulators.snapshots import GENERATORS
@@ -20,7 +22,22 @@ from verixrl.simulators.snapshots import GENERATORS
 _ENTROPY = {"default_rng", "RandomState", "SystemRandom", "Random", "urandom", "secrets", "uuid4"}
 _UNUSED = {"__init__", "render", "close", "seed"}
 _FRAMEWORKS = ("gymnasium.core", "minigrid.minigrid_env", "verixrl.", "typing", "builtins")
-_DATA = (int, float, str, tuple, list, dict, set, deque, np.ndarray, *GENERATORS)
+_DRAWS = "it draws from {}, not np_random. Draw from self.np_random"
+_CHANGES = "it changes {}, which is outside the environment"
+_DATA = (
+    NoneType,
+    bytearray,
+    int,
+    float,
+    str,
+    tuple,
+    list,
+    dict,
+    set,
+    deque,
+    np.ndarray,
+    *GENERATORS,
+)
 
 
 class Code:
@@ -56,7 +73,7 @@ class Code:
 
     @cached_property
     def _names(self) -> set[str]:
-        return {name for function in self.functions for name in _names_in(function.__code__)}
+        return {name for function in self.functions for name in names_in(function.__code__)}
 
     def mentions(self, *names: str) -> bool:
         return not self._names.isdisjoint(names)
@@ -66,14 +83,34 @@ class Code:
         """Refuse code that, within, draws from another generator or changes outside data."""
         for name in sorted(_ENTROPY & self._names):
             raise Untraceable(f"it uses {name}, not np_random. Draw from self.np_random")
+        if self.mentions("next", "send"):
+            for name, value in self._values():
+                if isinstance(value, Iterator) and not isinstance(value, IOBase):
+                    raise Untraceable(_CHANGES.format(name))
+
+        def refuse() -> None:
+            raise Untraceable(_DRAWS.format("a generator with no seed"))
+
         before = self._outside(held)
-        yield
+        with watching_entropy(refuse):
+            yield
         for name, value in self._outside(held).items():
             if before.get(name, value) != value:
                 raise Untraceable(name)
 
+    @cached_property
+    def _generators(self) -> list[object]:
+        """Those of the user's other modules too."""
+        found = reached_from(*self.functions, ends=(Env,))
+        kinds = np.random.Generator, np.random.RandomState
+        return [x for x in found if issubclass(type(x), kinds) or type(x) is random.Random]
+
+    def _values(self) -> list[tuple[str, Any]]:
+        values = [item for function in self.functions for item in _referred(function)]
+        return values + [item for kind in self.classes for item in vars(kind).items()]
+
     def _outside(self, held: Iterable[object]) -> dict[str, object]:
-        drawn = "it draws from {}, not np_random. Draw from self.np_random".format
+        drawn = _DRAWS.format
         found: dict[str, object] = {
             drawn("the module random"): random.getstate(),
             drawn("np.random"): pickle.dumps(np.random.get_state()),
@@ -81,33 +118,23 @@ class Code:
         if (torch := sys.modules.get("torch")) and self.mentions("torch"):
             found[drawn("PyTorch")] = torch.get_rng_state().numpy().tobytes()
         own = [vars(each).get("_np_random") if isinstance(each, Space) else each for each in held]
-        generators = [each for each in own if isinstance(each, GENERATORS)]
+        generators = [each for each in own if isinstance(each, GENERATORS)] + self._generators
         found[drawn("a space or a generator of its own")] = pickle.dumps(generators)
-        values = [item for function in self.functions for item in _referred(function)]
-        values += [item for kind in self.classes for item in vars(kind).items()]
-        for name, value in values:
+        for name, value in self._values():
             data = isinstance(value, _DATA) or (hasattr(value, "__dict__") and not callable(value))
             if data and not name.startswith("__") and not isinstance(value, Env):
-                cause = f"it changes {name}, which is outside the environment"
+                cause = _CHANGES.format(name)
                 with suppress(Exception):  # Modules and the like cannot be pickled.
                     found[cause] = found.get(cause), pickle.dumps(value)
         return found
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-        elif isinstance(constant, str) and constant.isidentifier():  # As in getattr.
-            yield constant
-
-
 def _referred(function: FunctionType) -> Iterator[tuple[str, Any]]:
     """Its global variables, defaults and enclosing variables, by name."""
     scope = function.__globals__
-    yield from ((name, scope[name]) for name in _names_in(function.__code__) if name in scope)
+    yield from ((name, scope[name]) for name in names_in(function.__code__) if name in scope)
     yield from (("a default argument", value) for value in function.__defaults__ or ())
+    yield from (vars(function) | (function.__kwdefaults__ or {})).items()
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):
             yield name, cell.cell_contents

@@ -3,12 +3,13 @@
 import random
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, Space
 from gymnasium.utils import EzPickle
 from gymnasium.utils.env_checker import data_equivalence
 
@@ -16,18 +17,21 @@ from verixrl.core.agent import Adapter
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError, VerixrlError
 from verixrl.core.interface import Spaces
+from verixrl.core.references import reached_from
 from verixrl.core.terms import Term
 from verixrl.simulators.conditions import StepScope
+from verixrl.simulators.draws import Untraceable
 from verixrl.simulators.episodes import BATCH, Moment, Moments
 from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import Env, layers_of, live_environment, mask_of, time_limit_of
 from verixrl.simulators.meanings import Step, meaning_of
+from verixrl.simulators.outside import Code
+from verixrl.simulators.snapshots import GENERATORS
 
 OpenAgent = Callable[..., Adapter]
 """From the spaces, and the names of the `actions`."""
 
 _TRIAL_STEPS = 30
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
 class LivePlayer(ExitStack):
@@ -38,8 +42,14 @@ class LivePlayer(ExitStack):
     """
 
     def __init__(
-        self, source: Any, flags: Mapping[str, Any], open_agent: OpenAgent, goal: Term | None
+        self,
+        source: Any,
+        flags: Mapping[str, Any],
+        open_agent: OpenAgent,
+        goal: Term | None,
+        is_read: Callable[[Env], bool] | None = None,
     ) -> None:
+        """`is_read` tells whether the agent looks at this very environment."""
         super().__init__()
         self._original = source if isinstance(source, str) else _copied(source)
         self._flags, self._open_agent, self._goal = flags, open_agent, goal
@@ -51,9 +61,11 @@ class LivePlayer(ExitStack):
             self.meaning = meaning_of(env, flags)
             spaces = Spaces(env.observation_space, env.action_space)
             self.agent = open_agent(spaces, actions=self.meaning.actions or None)
-            self.is_seeded = _plays_alike(env, env) and not _has_own_generator(env)
+            code = Code(layers_of(env))
+            self.is_seeded = _plays_alike(env, env) and _draws_from_seed(env, code)
             self._envs = [env]
-            if self.is_seeded and self._original is not None:
+            is_apart = self.is_seeded and self._original is not None and _keeps_to_itself(env, code)
+            if is_apart and not (is_read and is_read(env)):
                 other = self._another()
                 self._envs += [other] * _plays_alike(other, env)
             self.is_parallel = len(self._envs) > 1
@@ -145,9 +157,26 @@ def _copied(env: Env) -> Env | None:
     return None
 
 
-def _has_own_generator(env: Env) -> bool:
-    values = (value for layer in layers_of(env) for value in vars(layer).values())
-    return any(isinstance(x, _GENERATORS) and x is not env.unwrapped.np_random for x in values)
+def _draws_from_seed(env: Env, code: Code) -> bool:
+    """Copies would repeat each other's draws from any generator that `reset` leaves as it is."""
+    bare = env.unwrapped
+    before = bare.np_random
+    with _global_generators(0):
+        env.reset(seed=0)
+    if bare.np_random is before and code.mentions("np_random", "_np_random"):
+        return False
+    found = reached_from(*layers_of(env), ends=() if code.mentions("sample") else (Space,))
+    return not any(
+        issubclass(type(each), GENERATORS) and each is not bare.np_random for each in found
+    )
+
+
+def _keeps_to_itself(env: Env, code: Code) -> bool:
+    """Episodes that run side by side must share no global variable or generator."""
+    try:
+        return bool(_trial(env, partial(code.watched, ())))
+    except Untraceable:
+        return False
 
 
 def _plays_alike(one: Env, other: Env) -> bool:
@@ -158,7 +187,9 @@ def _plays_alike(one: Env, other: Env) -> bool:
         return False
 
 
-def _trial(env: Env) -> list[Any]:
+def _trial(
+    env: Env, watched: Callable[[], AbstractContextManager[None]] = nullcontext
+) -> list[Any]:
     space = deepcopy(env.action_space)
     space.seed(0)
     with _global_generators(0):
@@ -167,7 +198,8 @@ def _trial(env: Env) -> list[Any]:
         for _ in range(_TRIAL_STEPS):
             mask = mask_of(env, info) if isinstance(space, Discrete) else None
             action = space.sample(None if mask is None else mask.astype(np.int8))
-            observation, reward, terminated, truncated, info = env.step(action)
+            with watched():
+                observation, reward, terminated, truncated, info = env.step(action)
             trace += [deepcopy(observation), float(reward)]
             if terminated or truncated:
                 break

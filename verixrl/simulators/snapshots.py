@@ -11,13 +11,14 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from enum import Enum
 from fractions import Fraction
 from logging import Logger
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, EllipsisType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 from gymnasium import Space
 from gymnasium.envs.registration import EnvSpec
 
+from verixrl.core.references import reached_from
 from verixrl.simulators.draws import CONTINUOUS, Draws, Uniform, Untraceable
 
 Snapshot = tuple[Any, ...]
@@ -45,6 +46,8 @@ class Snapshots:
         changing: frozenset[str] = frozenset(),
         codecs: dict[type, Codec] | None = None,
     ) -> None:
+        if any(_is_slotted(type(layer)) for layer in layers):
+            raise Untraceable("it keeps attributes in __slots__")
         self.layers, self.codecs = layers, codecs or {}
         self.shared = [*layers, *shared]
         self._atoms = set[type](_ATOMS)
@@ -58,6 +61,7 @@ class Snapshots:
         for name, value in (item for layer in layers for item in vars(layer).items()):
             if type(value) in (list, tuple, dict) and name not in changing:
                 self._watch(name, value)
+        self.index()
         self._learning = True
         self.take()
         self._learning = False
@@ -66,6 +70,12 @@ class Snapshots:
         """Needed again in each process that unpickles this."""
         self._tokens = {id(each): (_shared, place) for place, each in enumerate(self.shared)}
         self._tables = [(name, table, _plain_data(table)) for name, table, _ in self._tables]
+        self._in_tables = {
+            id(part): name
+            for name, table, _ in self._tables
+            for part in reached_from(table, ends=(type, FunctionType))
+            if type(part) in _CONTAINERS
+        }
 
     def take(self) -> Snapshot:
         for name, table, data in self._tables:
@@ -73,6 +83,8 @@ class Snapshots:
                 raise Changed(name)
         self._memo, self._views = {}, []
         taken = tuple([self._attributes(vars(layer)) for layer in self.layers])
+        for part in self._in_tables.keys() & self._memo.keys() if self._tables else ():
+            raise Changed(self._in_tables[part])  # A copy of the part would lose its table.
         if self._views:
             self._require_apart()
         return taken
@@ -147,16 +159,18 @@ class Snapshots:
         if kind in _CONTAINERS:
             factory = self._all([value.default_factory] if kind is defaultdict else [])
             return _mapping, kind, factory, self._all(value), self._all(value.values())
-        try:
-            return _unpickled, pickle.dumps(value)
+        try:  # As `copy` does. Its parts may be shared with other attributes, unlike a pickle's.
+            make, arguments, state, items, pairs, *_ = *value.__reduce_ex__(4), None, None, None
         except Exception:  # Each class refuses in its own way.
             raise Untraceable(
                 f"its state holds a {kind.__name__}, which cannot be copied"
             ) from None
+        parts = self._all([make, *arguments]), self._all([state, *map(_listed, (items, pairs))])
+        return _reduced, *parts
 
     def _special(self, value: Any) -> Any:
         kind = type(value)
-        if isinstance(value, (*_ATOMS, Enum, np.generic)):
+        if isinstance(value, (*_ATOMS, Enum, np.generic, EllipsisType, np.ufunc)):
             self._atoms.add(kind)
             return value
         if isinstance(value, Uniform):
@@ -180,8 +194,11 @@ class Snapshots:
             return _method, value.__func__, self._all([value.__self__])
         if isinstance(value, tuple) and hasattr(kind, "_make"):
             return _immutable, kind, self._all(value)
-        slotted = any(vars(base).get("__slots__") for base in kind.__mro__)
-        if hasattr(value, "__dict__") and kind.__basicsize__ <= _PLAIN_SIZE and not slotted:
+        if (
+            hasattr(value, "__dict__")
+            and kind.__basicsize__ <= _PLAIN_SIZE
+            and not _is_slotted(kind)
+        ):
             _PLAIN.add(kind)
         return NotImplemented
 
@@ -212,6 +229,10 @@ _CONTAINERS = {list, deque, set, dict, OrderedDict, defaultdict, np.ndarray}
 _PLAIN: set[type] = set()
 """The classes met so far whose objects hold nothing but their `__dict__`."""
 _PLAIN_SIZE = Snapshots.__basicsize__
+
+
+def _is_slotted(kind: type) -> bool:
+    return any(vars(base).get("__slots__") for base in kind.__mro__)
 
 
 class _DataPickler(pickle.Pickler):
@@ -302,5 +323,24 @@ def _coded(owner: Snapshots, frozen: Snapshot) -> Any:
     return built
 
 
-def _unpickled(owner: Snapshots, frozen: Snapshot) -> Any:
-    return owner.keep(pickle.loads(frozen[1]))  # Bytes that `take` made, never a file's.
+def _reduced(owner: Snapshots, frozen: Snapshot) -> Any:
+    place = len(owner._built)
+    owner.keep(None)
+    make, *arguments = owner.thaw_all(frozen[1])
+    built = owner._built[place] = make(*arguments)
+    state, items, pairs = owner.thaw_all(frozen[2])
+    if state is not None and hasattr(built, "__setstate__"):
+        built.__setstate__(state)
+    elif state is not None:
+        for attributes in state if isinstance(state, tuple) else [state]:
+            for name, value in (attributes or {}).items():
+                object.__setattr__(built, name, value)
+    for item in items:
+        built.append(item)
+    for key, value in pairs:
+        built[key] = value
+    return built
+
+
+def _listed(items: Iterable[Any] | None) -> tuple[Any, ...]:
+    return tuple(items or ())

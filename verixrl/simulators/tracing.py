@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from gymnasium.spaces import Discrete
@@ -32,7 +33,10 @@ _ALLOCATIONS = 200_000
 def environment_model(source: Any, flags: Mapping[str, Any], workers: Workers | None) -> Mdp:
     """`source` is `gym:ID` or an environment."""
     with live_environment(source, flags) as env:
-        return table_model(env, flags) or traced(env, flags, whole_model, workers)
+        model = table_model(env, flags) or traced(env, flags, whole_model, workers)
+    assert model.interface is not None
+    reopen = partial(live_environment, source, flags)
+    return replace(model, interface=replace(model.interface, reopen=reopen))
 
 
 def whole_model(graph: StateGraph) -> Mdp:
