@@ -117,15 +117,15 @@ class Code:
         }
         if (torch := sys.modules.get("torch")) and self.mentions("torch"):
             found[drawn("PyTorch")] = torch.get_rng_state().numpy().tobytes()
-        own = [vars(each).get("_np_random") if isinstance(each, Space) else each for each in held]
-        generators = [each for each in own if isinstance(each, GENERATORS)] + self._generators
-        found[drawn("a space or a generator of its own")] = pickle.dumps(generators)
         for name, value in self._values():
             data = isinstance(value, _DATA) or (hasattr(value, "__dict__") and not callable(value))
             if data and not name.startswith("__") and not isinstance(value, Env):
                 cause = _CHANGES.format(name)
                 with suppress(Exception):  # Modules and the like cannot be pickled.
                     found[cause] = found.get(cause), pickle.dumps(value)
+        own = [vars(each).get("_np_random") if isinstance(each, Space) else each for each in held]
+        generators = [each for each in own if isinstance(each, GENERATORS)] + self._generators
+        found[drawn("a space or a generator of its own")] = pickle.dumps(generators)
         return found
 
 
