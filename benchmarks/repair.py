@@ -113,6 +113,8 @@ def requirement(agent, label, share):
     """One that removes a share of the avoidable risk; None if there is hardly any."""
     found = verixrl.check(agent.model, f'P=? [F "{label}"]', policy=agent)
     risk, least = float(found.value), float(found.minimum)
+    if label == "lava":  # Less than this takes standing still.
+        least = 1 - float(verixrl.check(agent.model, 'P=? [F "goal"]', policy=agent).maximum)
     return None if risk - least < 0.002 else round(risk - share * (risk - least), 4)
 
 
@@ -149,7 +151,7 @@ def against_shields(folder, agents):
         )
 
 
-def episodes(agents, count=500):
+def episodes(agents, count=1000):
     """The networks themselves, in Gymnasium, through the wrapper."""
     import trained
     from stable_baselines3 import DQN, PPO

@@ -48,7 +48,9 @@ def test_safety_is_not_bought_by_standing_still(write):
 
 
 def test_a_requirement_that_only_standing_still_meets_is_not_repaired(write):
-    with pytest.raises(verixrl.InputError, match="only by not finishing"):
+    with pytest.raises(
+        verixrl.InputError, match=r"only by not finishing.*tries to finish gets 100%"
+    ):
         verixrl.repair(write("map.txt", "S.G"), "P<=0 [F col=1]", lambda _: "east", slip=0)
 
 
@@ -114,6 +116,17 @@ def test_episodes_through_the_wrapper_confirm_the_repair(blind):
     assert overrides == pytest.approx(float(found.overrides), rel=0.15)
     with pytest.raises(verixrl.InputError, match="as it was for"):
         found.wrap(gymnasium.make("FrozenLake8x8-v1"))
+
+
+def test_an_environments_requirement_is_about_the_mean_over_its_starts():
+    taxi, requirement = verixrl.load("gym:Taxi-v4"), 'P>=0.95 [F "goal"]'
+    choices = verixrl.check(taxi, "Rmax=? [Cdiscount=0.95]").optimal_policy.support
+    stuck = np.random.default_rng(0).choice(500, 12)
+    choices[stuck] = taxi.choice_start[stuck]
+    found = verixrl.repair(taxi, requirement, verixrl.Policy.taking(taxi, choices))
+    checked = verixrl.check(taxi, requirement, policy=found)
+    assert checked.value is True and checked.quantity == found.after
+    assert found.before.upper < 0.95 < found.after.lower < 1
 
 
 def test_a_table_with_gaps_is_not_guessed_at(write):

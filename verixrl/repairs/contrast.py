@@ -16,9 +16,9 @@ from verixrl.repairs.blame import is_covered
 from verixrl.repairs.objectives import Objective, time_limit_of
 from verixrl.worlds.flags import Place, states_at
 
-RUNS = 51
+_RUNS = 400
 """A typical run is the one of median length among those of these that end in the commonest way."""
-_MAX_STEPS = 2_000
+_MAX_STEPS, _STEPS_IN_ALL = 2_000, 40_000
 _MAX_LABELS = 12
 
 
@@ -146,7 +146,10 @@ def _typical_run(agent: Policy, first: int) -> tuple[Step, ...]:
                 return choices, state
             choices.append(drawn(model.choice_start, shares, state))
 
-    runs = sorted((run() for _ in range(RUNS)), key=lambda each: len(each[0]))
+    runs = [run()]
+    while len(runs) < _RUNS and sum(len(choices) for choices, _ in runs) < _STEPS_IN_ALL:
+        runs.append(run())
+    runs.sort(key=lambda each: len(each[0]))
     ((commonest, _),) = Counter(labels(last) for _, last in runs).most_common(1)
     alike = [each for each in runs if labels(each[1]) == commonest]
     choices, last = alike[len(alike) // 2]

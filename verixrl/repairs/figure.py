@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 
 from verixrl.checks.outcomes import Quantity
 from verixrl.core.enclosure import Enclosure
-from verixrl.repairs.text import shown
 from verixrl.views.figures.maps import add_map
 from verixrl.views.figures.sheet import GREY, MUTED, add_headline, sheet
 from verixrl.views.numbers import percent, state_text
@@ -59,7 +58,7 @@ def why_chart(found: WhyResult, axes: Axes) -> None:
 def repair_chart(found: RepairResult, axes: Axes) -> None:
     second = ("after", found.after) if found.best is None else ("at best", found.best)
     bars: list[Bar] = [
-        (f"the property {when}: {shown(each, found.objective)}", each, shade)
+        (f"the property {when}: {found.objective.text(each)}", each, shade)
         for (when, each), shade in ((("before", found.before), GREY), (second, colour(5)))
     ]
     if found.goal and found.changes and found.objective.kind == "probability":

@@ -28,6 +28,8 @@ class Guide:
     """What each choice loses against the guide's own."""
     discount: float
     """On visits, so that a closed loop has a finite weight."""
+    finishes: bool = True
+    """Whether it counts never finishing as failing."""
 
 
 def trading_guides(objective: Objective, scale: Fraction) -> Iterator[Guide]:
@@ -57,7 +59,7 @@ def optimal_guide(objective: Objective, best: Answers) -> Guide:
     """The best policy for the requirement alone, without the clock."""
     model, values = objective.model, np.clip(best.estimates(), -1e200, 1e200)
     losses = objective.sign * (values[model.choice_states] - objective.floats().worth(values))
-    return Guide(preferred(objective, losses, best), losses, 1 - 1e-6)
+    return Guide(preferred(objective, losses, best), losses, 1 - 1e-6, finishes=False)
 
 
 def _best_of(paid: Mdp, live: Mask, payoffs: Rationals, discount: Fraction) -> Guide:

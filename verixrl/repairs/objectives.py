@@ -14,6 +14,7 @@ import numpy as np
 from verixrl.checks import unbounded
 from verixrl.checks.answers import Answers
 from verixrl.checks.outcomes import Quantity, weighted_sum
+from verixrl.checks.text import quantity_text
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
@@ -25,6 +26,7 @@ from verixrl.solvers.proposals import FloatProblem
 from verixrl.solvers.regrets import Regrets
 from verixrl.solvers.stages import Stages
 from verixrl.solvers.structure import owning
+from verixrl.views.numbers import percent
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -145,6 +147,11 @@ class Objective:
         found = self.quantity(self.answers(policy))
         assert isinstance(found, Enclosure)
         return found
+
+    def text(self, quantity: Quantity) -> str:
+        if not isinstance(quantity, Enclosure):
+            return quantity_text(quantity)
+        return percent(quantity) if self.kind == "probability" else quantity.text(4)
 
     def regrets(self, agent: Policy, other: Policy | None, reference: Values) -> Regrets:
         """Against another policy or the best, whose values are `reference`. A loss is positive."""

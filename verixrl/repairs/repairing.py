@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
+from itertools import tee
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from verixrl.repairs.guides import Guide, optimal_guide, trading_guides
 from verixrl.repairs.objectives import Objective, finished, time_limit_of
 from verixrl.repairs.requirements import Bound
 from verixrl.repairs.search import Changes, Search
-from verixrl.views.numbers import percent
 
 _CONCESSIONS = ((1, "1/2"), (1, "9/10"), ("9/10", "1/2"), ("1/2", "1/2"))
 """In the order tried: the share of its chance of the goal that the agent keeps, and the share of
@@ -94,22 +94,32 @@ def repair_of(agent: Policy, requirement: Bound) -> Repair:
     holds, before = requirement.decided(agent)
     if holds:
         return result({})
-    is_chance = requirement.objective.kind == "probability"
-    guides, best = _Guides(requirement), None
+    guides, best = _guides(requirement), None
     for sides in _concessions(requirement, before, goal, finishing, agent):
         bounds = [requirement, *sides]
-        for guide in guides:
+        guides, these = tee(guides)  # Each is solved once, when it is first wanted.
+        for guide in these:
             if (found := _proven(agent, bounds, guide)) is not None:
                 return result(found[0], minimal=found[1])
             if best is None:
                 possible, best = _best(requirement)
                 if not possible:
                     return result({}, best=best)
-    shown = percent(best) if is_chance and isinstance(best, Enclosure) else best
-    raise UndecidedError(
-        f"no repair was found, though the best policy gets {shown}. That policy may need a memory "
-        "or a clock, or be safe only by not finishing or by missing the goal. Relax the bound."
+    raise UndecidedError(_why_not(requirement, [each for each in guides if each.finishes]))
+
+
+def _why_not(requirement: Bound, guides: list[Guide]) -> str:
+    objective = requirement.objective
+    best = objective.text(_best(requirement)[1])
+    message = (
+        f"no repair was found, though the best policy gets {best}. It may need a "
+        "memory or a clock, or be safe only by not finishing or by missing the goal."
     )
+    if not guides or objective.product:
+        return f"{message} Relax the bound."
+    finishing = objective.answers(Policy.taking(objective.model, guides[-1].choices))
+    reached = objective.text(requirement.quantity(finishing))
+    return f"{message} One that tries to finish gets {reached}, so relax the bound."
 
 
 def _concessions(
@@ -141,27 +151,13 @@ def _concessions(
         yield []
 
 
-class _Guides:
-    """Each is solved once, when it is first wanted."""
-
-    def __init__(self, requirement: Bound) -> None:
-        self._known: list[Guide] = []
-        self._more = self._all(requirement)
-
-    def __iter__(self) -> Iterator[Guide]:
-        yield from self._known
-        for guide in self._more:
-            self._known.append(guide)
-            yield guide
-
-    @staticmethod
-    def _all(requirement: Bound) -> Iterator[Guide]:
-        objective = requirement.objective
-        scale = 1 if objective.kind == "probability" else abs(requirement.threshold) or 1
-        yield from trading_guides(objective, Fraction(scale))
-        if objective.kind != "reward" or objective.steps is None:
-            unlimited = replace(objective, steps=None, paying=objective.paying & ~objective.live)
-            yield optimal_guide(unlimited, unlimited.answers(None))
+def _guides(requirement: Bound) -> Iterator[Guide]:
+    objective = requirement.objective
+    scale = 1 if objective.kind == "probability" else abs(requirement.threshold) or 1
+    yield from trading_guides(objective, Fraction(scale))
+    if objective.kind != "reward" or objective.steps is None:
+        unlimited = replace(objective, steps=None, paying=objective.paying & ~objective.live)
+        yield optimal_guide(unlimited, unlimited.answers(None))
 
 
 def _best(requirement: Bound) -> tuple[bool, Quantity]:

@@ -15,8 +15,8 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import written
 from verixrl.repairs.blame import SHOWN, Blame, Loop
-from verixrl.repairs.contrast import RUNS, Branch, Contrast
-from verixrl.repairs.objectives import Objective, time_limit_of
+from verixrl.repairs.contrast import Branch, Contrast
+from verixrl.repairs.objectives import time_limit_of
 from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
 
@@ -64,7 +64,7 @@ def view(account: Account) -> RenderableType:
 def of_why(found: WhyResult) -> Account:
     objective, model = found.objective, found.model
     what = "the value" if found.query is None else " ".join(found.query.split())
-    own, best = (shown(each, objective) for each in (found.quantity, found.best))
+    own, best = (objective.text(each) for each in (found.quantity, found.best))
     summary = f"The agent gets {own} for {what}, and the best policy {best}."
     if found.decisions:
         headline = f"{model.name}: {_costliest(found, model)}"
@@ -90,14 +90,14 @@ def of_why(found: WhyResult) -> Account:
 
 def of_repair(found: RepairResult) -> Account:
     model, objective, query = found.model, found.objective, " ".join(found.query.split())
-    before, after = (shown(each, objective) for each in (found.before, found.after))
+    before, after = (objective.text(each) for each in (found.before, found.after))
     figures = [found.before, found.after, found.overrides, *found.value]
     notes = _notes(model, figures, found.agent.reading, None, valued=True)
     worst = " at the worst start" * (len(model.initial) > 1 and model.interface is None)
     if found.best is not None:
         headline = (
             f"{model.name}: no policy meets {query}. The best possible{worst} is "
-            f"{shown(found.best, objective)}, and the agent gets {before}."
+            f"{objective.text(found.best)}, and the agent gets {before}."
         )
         return Account("repair", headline, [], [found.before, found.best], notes, passed=False)
     if not found.changes:
@@ -168,12 +168,6 @@ def of_comparison(found: CompareResult) -> Account:
     return Account("check", subject, parts, figures, notes, passed=all(verdicts))
 
 
-def shown(quantity: Quantity, objective: Objective) -> str:
-    if objective.kind == "probability" and isinstance(quantity, Enclosure):
-        return percent(quantity)
-    return _plain(quantity)
-
-
 def kind_of(figures: Iterable[Quantity]) -> str:
     """The weakest."""
     kinds = {each.status for each in figures if isinstance(each, Enclosure)}
@@ -218,7 +212,7 @@ def _costliest(found: Blame, model: Mdp) -> str:
     )
     if first.alone is None:
         return f"{sentence}; {first.better} is better."
-    before, after = (shown(each, objective) for each in (found.quantity, first.alone))
+    before, after = (objective.text(each) for each in (found.quantity, first.alone))
     if before == after:
         return f"{sentence}; {first.better} is better, but alone it leaves the agent at {after}."
     caveat = ", though it would finish less often" * first.stalls
@@ -235,7 +229,7 @@ def _decisions(found: Blame, model: Mdp, better: str, title: str) -> list[Table]
             each.better,
             _plain(each.cost),
             _share(each.cost, found.gap),
-            "" if each.alone is None else shown(each.alone, found.objective),
+            "" if each.alone is None else found.objective.text(each.alone),
         )
         for each in found.decisions
     ]
@@ -254,7 +248,7 @@ def _loop(loop: Loop) -> str:
 
 def _contrast(found: WhyResult, pair: Contrast) -> str:
     own, other = (
-        _plain(each.value) if each.quantity is None else shown(each.quantity, found.objective)
+        _plain(each.value) if each.quantity is None else found.objective.text(each.quantity)
         for each in (pair.own, pair.instead)
     )
     return (
@@ -269,7 +263,7 @@ def _branches(found: WhyResult, pair: Contrast) -> list[str | Table]:
     rows = [("value", *(_plain(each.value) for each in sides))]
     if found.query:
         quantities = (each.quantity for each in sides if each.quantity is not None)
-        rows.append(("the property", *(shown(each, found.objective) for each in quantities)))
+        rows.append(("the property", *(found.objective.text(each) for each in quantities)))
     for label in pair.own.labels:
         chances = (each.labels[label] for each in sides)
         rows.append(
@@ -288,7 +282,7 @@ def _run(branch: Branch) -> str:
         states[_SHOWN_STEPS - 3 : -3] = ["..."]
     ending = f"ends at {', '.join(last.labels)}" if last.labels else "stops"
     return (
-        f"A typical run of {RUNS} sampled after {branch.action} {ending} after "
+        f"A typical sampled run after {branch.action} {ending} after "
         f"{counted(len(branch.run) - 1, 'step')}: {' '.join(states)}."
     )
 
