@@ -97,6 +97,7 @@ def test_a_report_that_leaves_slices_out_keeps_the_path_and_says_so(visit, tmp_p
     found.report(tmp_path / "part.html")
     page = visit(tmp_path / "part.html")
     assert "3 of the 6 combinations" in page.inner_text(".key")
+    assert page.locator("#violation .linked").count() == 3
     page.click("#violation tbody tr:last-child")
     assert readout(page)[1]["value from here"] == "1"
 

@@ -77,7 +77,11 @@ class Slices:
                     rest = name.removesuffix(stem) if name.endswith(stem) else name[len(stem) :]
                     found.setdefault(rest, [None, None])[axis] = column
         return [
-            Piece(name.strip("_"), (down, across), self._absent([down, across]))
+            Piece(
+                "#" * name.strip("_").isdigit() + name.strip("_"),
+                (down, across),
+                self._absent([down, across]),
+            )
             for name, (down, across) in found.items()
             if not _MOTION.fullmatch(name.strip("_"))
             and (None not in (down, across) or name.endswith("_"))

@@ -26,7 +26,9 @@ if (packed) {
     player?.clear();
   });
   for (const each of all("[data-zoom]")) each.addEventListener("click", () => map.magnify(Number(each.dataset.zoom)));
-  linkStates([...scene.axes.filter(Boolean), ...scene.variables.map(({ name }) => name)], (state) => map.show(state));
+  const [names, held] = [scene.variables.map(({ name }) => name), new Set(scene.slices.map(String))];
+  const isHeld = (state) => held.has(String(names.map((name) => state.get(name))));
+  linkStates([...scene.axes.filter(Boolean), ...names], isHeld, (state) => map.show(state));
   new IntersectionObserver((changes) => {
     document.getElementById("readout").classList.toggle("near", changes.at(-1).isIntersecting);
   }).observe(map.canvas);

@@ -33,13 +33,14 @@ for (const table of all("table:has(thead)")) {
 }
 
 // Calls `show` with a row's state when the row is chosen. Names and values are written "(a, b)".
-function linkStates(needed, show) {
+function linkStates(needed, isHeld, show) {
   const parts = (text) => text.slice(1, -1).split(", ");
   for (const table of all("[data-variables]")) {
     const names = parts(table.dataset.variables);
     if (!needed.every((name) => names.includes(name))) continue;
     for (const row of table.tBodies[0].rows) {
       const state = new Map(parts(row.dataset.state).map((text, at) => [names[at], Number({ true: 1, false: 0 }[text] ?? text)]));
+      if (!isHeld(state)) continue;
       row.cells[0].replaceChildren(Object.assign(button(row.cells[0].textContent, null), { title: "Show this state on the map" }));
       row.classList.add("linked");
       row.addEventListener("click", () => {
