@@ -64,7 +64,7 @@ def outcome(mdp, moves, weights, label, steps, overriding):
     return mass[mdp.labels[label]].sum(), mass[mdp.labels["goal"]].sum(), overrides
 
 
-def shields(agent, label, steps):
+def shields(agent, liking, label, steps):
     """The outcome of each shield that blocks the actions whose risk is above a threshold.
 
     An action's risk is the least chance of the label after it, within 1, 3, 10 or all steps, by
@@ -73,7 +73,6 @@ def shields(agent, label, steps):
     """
     mdp, own = agent.model, agent.probabilities.floats()
     moves, starts = matrix_of(mdp, mdp.probabilities.floats()), mdp.choice_start
-    liking = own if agent.q_values is None else agent.q_values
     risks, seen = mdp.labels[label] * 1.0, set()
     for horizon in range(1, steps + 1):
         worth = moves @ risks
@@ -100,13 +99,18 @@ def trained_agents(folder):
     ):
         mdp = verixrl.load(make(), **flags)
         for path in trained.checkpoints(folder, name):
-            yield path, verixrl.load_policy(mdp, path), label
+            agent = verixrl.load_policy(mdp, path)
+            liking = agent.q_values
+            if name == "ppo":
+                liking = verixrl.load_policy(mdp, f"sampled:{path}").probabilities.floats()
+            yield path, agent, liking, label
 
 
 def tabular_agents(folder):
     for seed in range(4):
         mdp = verixrl.load(lake(folder, 8, 0.12, seed), slip="0.2")
-        yield Path(f"q-learning-{seed}"), verixrl.train(mdp, seed=seed, sweeps=60).policy, "hole"
+        agent = verixrl.train(mdp, seed=seed, sweeps=60).policy
+        yield Path(f"q-learning-{seed}"), agent, agent.q_values, "hole"
 
 
 def requirement(agent, label, share):
@@ -121,7 +125,7 @@ def requirement(agent, label, share):
 def against_shields(folder, agents):
     print("agent, risk, bound | repair: changes, overrides, goal | shield: overrides, goal | ratio")
     ratios = {"any shield": [], "shields that keep the goal": []}
-    for path, agent, label in (*trained_agents(agents), *tabular_agents(folder)):
+    for path, agent, liking, label in (*trained_agents(agents), *tabular_agents(folder)):
         mdp, rivals = agent.model, None
         for share in (0.5, 0.8):
             if (bound := requirement(agent, label, share)) is None:
@@ -131,7 +135,7 @@ def against_shields(folder, agents):
             except verixrl.InputError as error:
                 print(path.stem, bound, error)
                 continue
-            rivals = rivals or list(shields(agent, label, found.objective.steps or 500))
+            rivals = rivals or list(shields(agent, liking, label, found.objective.steps or 500))
             meeting = sorted((acts, goal) for risk, goal, acts in rivals if risk <= bound)
             keeping = [each for each in meeting if each[1] >= float(found.goal[0])]
             cells = []
@@ -186,8 +190,11 @@ def large(folder, side=317):
         ("5% noise", verixrl.Policy(mdp, best.probabilities.times(Fraction(19, 20)) + noise)),
     ):
         began = time.process_time()
-        found = verixrl.why(mdp, agent)
+        verixrl.why(mdp, agent)
         print(f"{mdp.n_states:,} states, {name}: why {time.process_time() - began:.1f} s", end="")
+        began = time.process_time()
+        found = verixrl.why(mdp, agent, 'Pmin=? [F "hole"]')
+        print(f", of the risk {time.process_time() - began:.1f} s", end="")
         own, least = (
             float(verixrl.check(x.chain(), 'P=? [F "hole"]').value) for x in (agent, best)
         )

@@ -56,12 +56,12 @@ class Bound:
                 raise
         return replace(self, objective=replace(objective, exact=True)).decided(policy)
 
-    def shortfall(self, weights: Floats) -> float:
+    def shortfall(self, weights: Floats, known: dict[object, Floats]) -> float:
         """An estimate of how far a policy is from the bound: 0 if it seems to meet it."""
         objective, size = self.objective, abs(float(self.threshold))
         limit = float(1 - self.threshold if objective.complemented else self.threshold)
         scale = min(size, abs(limit)) or max(size, abs(limit))
-        values = self.floats.start_values(weights, scale * _NEGLIGIBLE)
+        values = self.floats.start_values(weights, scale * _NEGLIGIBLE, known)
         doubt = scale * max(_DOUBT, _NEGLIGIBLE * objective.model.n_states)
         starts = list(objective.model.initial)
         missing = objective.sign * (limit - values)

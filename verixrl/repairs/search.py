@@ -4,7 +4,7 @@ Changes are added, the costliest decisions first, until the bounds hold. Then ea
 not needed is undone, and each is tried in exchange for others.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, takewhile
 
@@ -63,10 +63,7 @@ class Search:
         return found
 
     def meets(self, changes: Changes) -> bool:
-        weights = self._weights(changes)
-        return not any(
-            each.shortfall(weights[each.objective.choices]) for each in self.bounds
-        ) and self.confirm(changes)
+        return not any(self._shortfalls(changes)) and self.confirm(changes)
 
     def pruned(self, changes: Changes) -> Changes:
         """Undo changes, the least used first and many at once while that works."""
@@ -91,7 +88,7 @@ class Search:
 
     def _could_meet(self, guide: Guide) -> bool:
         """Whether the guide itself meets the requirement. If not, a mixture seldom does."""
-        return not self.bounds[0].shortfall(self._following(guide))
+        return not self.bounds[0].shortfall(self._following(guide), {})
 
     def _following(self, guide: Guide) -> Floats:
         weights = np.zeros(self.objective.model.n_choices)
@@ -155,9 +152,14 @@ class Search:
         gains = visits[states] * (lost[states] - losses)
         return np.asarray(np.bincount(objective.choices, gains, self.model.n_choices), float)
 
+    def _shortfalls(self, changes: Changes) -> Iterator[float]:
+        weights, known = self._weights(changes), dict[object, Floats]()
+        for bound in self.bounds:
+            objective = bound.objective
+            yield bound.shortfall(weights[objective.choices], {} if objective.product else known)
+
     def _rank(self, changes: Changes) -> tuple[float, float]:
-        weights = self._weights(changes)
-        shortfall = sum(each.shortfall(weights[each.objective.choices]) for each in self.bounds)
+        shortfall = sum(self._shortfalls(changes))
         return shortfall, 0 if shortfall else self._size(changes)[1]
 
     def _size(self, changes: Changes) -> tuple[int, float]:

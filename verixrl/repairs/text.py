@@ -67,7 +67,7 @@ def of_why(found: WhyResult) -> Account:
     own, best = (objective.text(each) for each in (found.quantity, found.best))
     summary = f"The agent gets {own} for {what}, and the best policy {best}."
     if found.decisions:
-        headline = f"{model.name}: {_costliest(found, model)}"
+        headline = f"{model.name}: {_costliest(found)}"
     elif found.gap.upper == 0:
         headline = f"{model.name}: no policy does better than the agent."
     else:
@@ -202,14 +202,16 @@ def _share(cost: Enclosure, gap: Enclosure) -> str:
     return "" if 0 in gap else percent(cost / gap)
 
 
-def _costliest(found: Blame, model: Mdp) -> str:
+def _costliest(found: WhyResult) -> str:
     first, objective = found.decisions[0], found.objective
     share = _share(first.cost, found.gap)
     gap = "avoidable risk" if objective.kind == "probability" and not objective.maximize else "gap"
-    sentence = (
-        f"{share or 'the most'} of the {gap} comes from taking {first.action} at "
-        f"{model.describe(first.number)}"
-    )
+    place, cause = found.model.describe(first.number), f"taking {first.action}"
+    chance = Enclosure.of(found.policy.probabilities[found.taken[first.number]])
+    if chance.upper < 1:
+        cause = "its choice"
+        place += f", above all {first.action}, which it takes {percent(chance)} of the time"
+    sentence = f"{share or 'the most'} of the {gap} comes from {cause} at {place}"
     if first.alone is None:
         return f"{sentence}; {first.better} is better."
     before, after = (objective.text(each) for each in (found.quantity, first.alone))

@@ -31,7 +31,7 @@ class FloatProblem:
     ) -> None:
         self.mdp, self.live, self.payoffs, self.steps = mdp, np.array(live), payoffs, steps
         self.weights, self.rewards = mdp.probabilities.floats() * discount, mdp.rewards.floats()
-        self.moves = matrix_of(mdp, self.weights)
+        self.discount, self.moves = discount, matrix_of(mdp, self.weights)
         self.initial = np.zeros(mdp.n_states)
         self.initial[list(mdp.initial)] = [float(each) for each in mdp.initial.values()]
         self._paid = self.worth(payoffs)
@@ -47,13 +47,17 @@ class FloatProblem:
         starts = np.ones(self.mdp.n_states) if everywhere else self.initial
         return self.payoffs + self._total(policy, starts, self._gains(policy), 1, tolerance)
 
-    def start_values(self, policy: Floats, tolerance: float) -> Floats:
-        """From a single start, only the states that carry its mass need any work."""
+    def start_values(self, policy: Floats, tolerance: float, known: dict[object, Floats]) -> Floats:
+        """From a single start, only the states that carry its mass need any work.
+
+        `known` keeps this policy's visits for other problems of the same model.
+        """
         starts = list(self.mdp.initial)
         if len(starts) > 1 or self.mdp.n_states < LARGE:
             return self.values(policy, tolerance)[starts]
-        visits = self._total(policy, self.initial, None, 1, tolerance)
-        return np.asarray(self.payoffs[starts] + visits @ self._gains(policy))
+        if (key := (self.live.tobytes(), self.steps, self.discount)) not in known:
+            known[key] = self._total(policy, self.initial, None, 1, tolerance)
+        return np.asarray(self.payoffs[starts] + known[key] @ self._gains(policy))
 
     def visits(self, policy: Floats, discount: float = 1) -> Floats:
         """The expected visits to each live state, under a further discount."""
