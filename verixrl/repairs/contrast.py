@@ -9,6 +9,7 @@ import numpy as np
 from verixrl.checks.outcomes import Quantity, Step, weighted_sum
 from verixrl.core.arrays import Floats, Ints
 from verixrl.core.errors import InputError
+from verixrl.core.intervals import as_estimates
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.states import State
@@ -78,12 +79,16 @@ def contrast(
         for name, mask in list(model.labels.items())[:_MAX_LABELS]
         if name != "start" and mask.any()
     }
+
+    def marked(chance: Quantity) -> Quantity:
+        return as_estimates(chance) if model.estimate else chance
+
     first, second = (
         Branch(
             model.action(choice),
             values[side],
             quantities[side],
-            {name: chances[side] for name, chances in labels.items()},
+            {name: marked(chances[side]) for name, chances in labels.items()},
             _typical_run(agent, choice),
         )
         for side, choice in enumerate(pair)
