@@ -1,16 +1,20 @@
-"""How often `explain` finds the formula that a Q-learned agent was trained for.
+"""How often `explain` finds the formula that an agent was trained for.
 
     python benchmarks/explanation_accuracy.py [STUDY]... [--cases N] [--seed N]
 
-The agents come from `train`, which shares no code with the scorer's solver. They are softmax,
-greedy and noisy in turn, and `explain` sees only their action probabilities.
+The study `deep` trains networks (see deep_agents.py). In the others, the agents come from `train`,
+which shares no code with the scorer's solver, and are softmax, greedy and noisy in turn. `explain`
+sees only action probabilities.
 """
 
 import argparse
 import statistics
+import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 
@@ -109,6 +113,61 @@ def agent_for(model, formula, case, seed):
     return kind, replace(policy, q_values=None)
 
 
+def episodes_csv(policy, count, random, steps=60):
+    model, chances = policy.model, policy.probabilities.floats()
+    outcomes, names = model.probabilities.floats(), [each.name for each in model.variables]
+
+    def drawn(weights, starts, group):
+        first, last = starts[group : group + 2]
+        return random.choice(np.arange(first, last), p=weights[first:last])
+
+    rows = [["episode", *names, "action"]]
+    for episode in range(count):
+        state = random.choice(list(model.initial))
+        for _ in range(steps):
+            if model.absorbing[state]:
+                break
+            choice = drawn(chances, model.choice_start, state)
+            rows.append([episode, *model.state(state), model.action(choice)])
+            state = model.successors[drawn(outcomes, model.transition_start, choice)]
+        rows.append([episode, *model.state(state), ""])
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def deep(cases, seed):
+    """Each network is explained, then 50 of its episodes, then a random agent on its layout."""
+    from deep_agents import deep_agent
+
+    def answer(model, *agent, **log):
+        result = explain(model, *agent, **log, top=1, jobs=1)
+        return result.explanations[0].formula if result.fits else None
+
+    counts, case, included = Counter(), -1, 0
+    while included < (cases or 120):
+        if (found := deep_agent(seed, case := case + 1)) is None:
+            continue
+        (task, about, agent), random = found, np.random.default_rng([seed, case, 1])
+        model, many, included = task.model, len(task.model.initial) > 1, included + 1
+        given = answer(model, agent)
+        groups = "all", task.kind, "many starts" if many else "one start", *about.split(", ")
+        answers = dict.fromkeys(groups, given)
+        if many:
+            with tempfile.TemporaryDirectory() as folder:
+                (log := Path(folder, "log.csv")).write_text(episodes_csv(agent, 50, random))
+                answers["50 episodes"] = answer(model, episodes=log)
+        for group, formula in answers.items():
+            counts[group, "true" if formula == task.truth else "wrong" if formula else "none"] += 1
+        aimless = answer(model, random.integers(4, size=model.n_states))
+        counts["random agents", "wrong" if aimless else "none"] += 1
+        if given != task.truth:
+            print(f"  case {case}, {', '.join(groups[2:])}: {task.truth} gave {given}", flush=True)
+    print(f"deep: {included} of {case + 1} trained agents meet the inclusion rule")
+    for group in sorted({group for group, _ in counts}):
+        print(
+            f"  {group}: " + ", ".join(f"{counts[group, x]} {x}" for x in ("true", "wrong", "none"))
+        )
+
+
 def navigation(cases, seed):
     outcomes = {kind: [] for kind in AGENTS}
     for case in range(cases or 200):
@@ -126,17 +185,17 @@ def navigation(cases, seed):
 
 def aimless(cases, seed):
     """Agents that no formula should explain. Rewards are random, and 0 where episodes end."""
-    crowned = {"random": 0, "reward-driven": 0}
+    accepted = {"random": 0, "reward-driven": 0}
     for case in range(cases := cases or 100):
         random = np.random.default_rng([seed, case])
         model = navigation_map(random, "F(goal)")
         paid = random.integers(100, size=model.n_states) * ~model.absorbing
         paying = replace(model, rewards=Rationals.over(paid[model.choice_states], 2000))
         agents = random.integers(4, size=model.n_states), agent_for(paying, None, case, seed)[1]
-        for kind, agent in zip(crowned, agents, strict=True):
-            crowned[kind] += explain(model, agent, top=1).fits
-    for kind, count in crowned.items():
-        print(f"{kind} agents: a formula is crowned for {count} of {cases}")
+        for kind, agent in zip(accepted, agents, strict=True):
+            accepted[kind] += explain(model, agent, top=1).fits
+    for kind, count in accepted.items():
+        print(f"{kind} agents: a formula is accepted for {count} of {cases}")
 
 
 def flag(cases, seed):
@@ -181,7 +240,7 @@ def discovery(cases, seed):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (navigation, aimless, flag, discovery)}
+    studies = {study.__name__: study for study in (deep, navigation, aimless, flag, discovery)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; default: all")
     parser.add_argument("--cases", type=int)

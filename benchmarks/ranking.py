@@ -13,18 +13,18 @@ from measure import line, timed
 from scipy.sparse import block_array, csr_array
 
 import verixrl
-from verixrl.explanations.scoring import FINE, GAMMAS
+from verixrl.explanations.constants import LENIENCE
+from verixrl.explanations.scoring import FINE
 from verixrl.explanations.space import Space
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import invariant_of, task_of
-from verixrl.solvers.estimates import LANES, FloatModel
+from verixrl.solvers.estimates import BEST, LANES, FloatModel
 from verixrl.storm.isolation import isolated
 
 SAMPLE = 88
 PATIENCE = 0.25
-LANE = 2
-"""The discount at which the values are compared."""
+GAMMA = 0.95
 
 
 def storm_model(mdp, gamma):
@@ -66,8 +66,9 @@ def row(folder, seed):
     assert result.candidates == space.size
     assert truth in (result.explanations[0].formula, *result.explanations[0].tied)
 
-    plain, discounted = storm_model(mdp, 1.0), storm_model(mdp, GAMMAS[LANE])
+    plain, discounted = storm_model(mdp, 1.0), storm_model(mdp, GAMMA)
     floats, atoms = FloatModel.of(mdp), {name: f'"{name}"' for name in mdp.labels}
+    chances = agent.probabilities.floats()
     queries = untils = solves = 0
     for candidate in random.Random(seed).sample(list(space), SAMPLE):
         formula = candidate.formula(list(mdp.labels))
@@ -76,8 +77,8 @@ def row(folder, seed):
         seconds, theirs = storm_time(discounted, f'({safe}) U (({goal}) & ({safe}) & "alive")')
         untils += seconds
         steps = Automaton.of(formula).steps(Scope.of(mdp))
-        seconds, values = timed(partial(floats.values, steps, True, np.array(GAMMAS), FINE))
+        seconds, values = timed(partial(floats.values, steps, 0.0, chances, GAMMA, LENIENCE, FINE))
         solves += seconds / LANES
-        assert np.allclose(values[:, LANE], theirs.get_value_vector()[:-1], rtol=1e-3, atol=1e-6)
+        assert np.allclose(values[:, BEST], theirs.get_value_vector()[:-1], rtol=1e-3, atol=1e-6)
     line("Ranking 1,408 formulas on capture the flag", ours, queries * space.size / SAMPLE, "10×")
     line("One product solve on capture the flag", solves / SAMPLE, untils / SAMPLE, "2×")

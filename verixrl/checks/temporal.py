@@ -6,7 +6,7 @@ import numpy as np
 
 from verixrl.checks import unbounded
 from verixrl.checks.answers import Answers
-from verixrl.core.arrays import Ints, Mask
+from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
@@ -14,7 +14,7 @@ from verixrl.core.terms import FALSE, TRUE, Term, as_until, constant, negated
 from verixrl.logic.automata import Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.product import product
-from verixrl.solvers.structure import end_components, owning
+from verixrl.logic.satisfaction import accepting_states
 
 MAX_NESTED_STEPS = 100
 MAX_UNROLLED_SYMBOLS = 5_000
@@ -27,7 +27,7 @@ def probability(
         return probability(mdp, negated(path), scope, True, needed, exact).complement()
     paired = product(mdp, automaton_of(path, scope), scope)
     whole, entries = paired.model, paired.entries
-    target = accepting(whole, paired.automaton.shape.priorities[paired.memories])
+    target = accepting_states(paired)
     everywhere, starts = np.ones(whole.n_states, bool), whole.mask(entries[needed])
     found = unbounded.until(whole, everywhere, target, True, starts, exact)
     assert found.event is not None
@@ -109,13 +109,3 @@ def _with_bounds(path: Term, scope: Scope) -> Term:
 def _size(path: Term) -> int:
     copies = 1 + max((int(end.number) for end in path.steps if end), default=0)
     return 1 + path.is_temporal * copies * sum(map(_size, path.operands))
-
-
-def accepting(mdp: Mdp, priorities: Ints) -> Mask:
-    """The end components that a policy can roam for ever with an odd greatest priority."""
-    found = np.zeros(mdp.n_states, bool)
-    for priority in np.unique(priorities[priorities % 2 == 1]):
-        inside, components = end_components(mdp, priorities <= priority)
-        roaming = owning(mdp, inside)
-        found |= roaming & np.isin(components, components[roaming & (priorities == priority)])
-    return found

@@ -17,8 +17,13 @@ def _searching(text: str) -> Any:
 def explain(
     model: Model,
     policy: Annotated[
-        str, typer.Option(metavar="FILE", help="The agent: .csv, .npy, .onnx or an SB3 .zip.")
-    ],
+        str | None,
+        typer.Option(metavar="FILE", help="The agent: .csv, .npy, .onnx or an SB3 .zip."),
+    ] = None,
+    episodes: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Instead, its log: CSV, or a Minari dataset's folder."),
+    ] = None,
     predicates: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B=EXPR", help="Labels and definitions. Default: every label."),

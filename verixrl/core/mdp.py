@@ -70,8 +70,8 @@ class Mdp:
     valuations: Ints
     """One row for each state, one column for each variable. A file's are `narrowest`."""
     labels: Mapping[str, Mask] = field(default_factory=dict)
-    wordings: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """For some labels, clauses that say that it is true and that it is false."""
+    wordings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For some labels, clauses that say that it is true, is false and, optionally, comes true."""
     definitions: Mapping[str, Term] = field(default_factory=dict)
     """A file's constants and formulas, which conditions and properties may use."""
     reward_structures: tuple[RewardStructure, ...] = ()

@@ -1,22 +1,33 @@
 """`explain`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
 from verixrl.agents.loading import PolicySource, open_policy
+from verixrl.agents.orders import ActionOrder, in_order
 from verixrl.core.errors import InputError
+from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
+from verixrl.core.terms import negated
+from verixrl.explanations.events import Event
 from verixrl.explanations.investigation import investigate
 from verixrl.explanations.method import Method, Score, Search, SpaceName
+from verixrl.explanations.parts import ENDLESS_STEPS
 from verixrl.explanations.result import ExplainResult
+from verixrl.formats import minari
+from verixrl.formats.episode_tables import read_episode_table
+from verixrl.formats.episodes import Episodes
 from verixrl.logic import spot
 from verixrl.logic.evaluation import states_where
 from verixrl.logic.formula_reading import read_formula
+from verixrl.logic.formulas import eventually, invariant_of, patrol_of
 from verixrl.logic.predicates import PredicateSource, read_predicates, scope_of, truth_of
 from verixrl.simulators.fresh_runs import Prediction, caveat
 from verixrl.views.results import recorded
@@ -27,8 +38,9 @@ from verixrl.worlds.loading import ModelSource, open_model
 @recorded
 def explain(
     model: ModelSource,
-    policy: PolicySource,
+    policy: PolicySource | None = None,
     *,
+    episodes: str | os.PathLike[str] | None = None,
     action_order: str | Sequence[str] | None = None,
     predicates: PredicateSource = None,
     formulas: str | Sequence[str] = (),
@@ -53,6 +65,7 @@ def explain(
     Args:
         model: Anything that `load` opens.
         policy: The agent.
+        episodes: Instead of an agent, its log: a CSV file, or a Minari dataset's folder.
         action_order: The actions of the agent's columns or numbers, if not in the model's order.
         predicates: Labels and `NAME=EXPR` definitions; by default, all labels.
         formulas: Rank these instead of searching.
@@ -104,7 +117,13 @@ def explain(
         )
     workers = Workers(jobs, executor)
     mdp = open_model(model, flags, workers=workers)
-    agent = open_policy(mdp, policy, action_order=action_order)
+    log = None if episodes is None else _read_log(mdp, Path(episodes), action_order)
+    if log and policy is None:
+        agent = log.policy()
+    elif policy is not None and not log:
+        agent = open_policy(mdp, policy, action_order=action_order)
+    else:
+        raise InputError("give one of `policy` and `episodes`: an agent, or its log.")
     mdp = agent.model
     known = read_predicates(mdp, () if texts and predicates is None else predicates)
     trees = []
@@ -117,14 +136,30 @@ def explain(
         over = states_where(replace(mdp, labels={**mdp.labels, **truth_of(known)}), ends)
         if over[mdp.is_initial].all():
             raise InputError(f"`ends` {ends!r} is true at the start. Name where episodes end.")
-    found = investigate(agent, known, trees, over, method, workers)
+    found = investigate(agent, log, known, trees, over, method, workers)
     return replace(found, caveat=caveat(mdp, _predictions(found)))
 
 
+def _read_log(mdp: Mdp, path: Path, order: ActionOrder) -> Episodes:
+    numbered = in_order(mdp, order)
+    if path.is_dir() or path.suffix.lower() in minari.SUFFIXES:
+        return replace(minari.read_minari(numbered, path), model=mdp)
+    return replace(read_episode_table(numbered, path, order is not None), model=mdp)
+
+
 def _predictions(found: ExplainResult) -> Iterator[Prediction]:
-    for best in found.ranked[:1]:
-        steps = best.automaton.steps(scope_of(found.predicates, found.model.n_states))
-        succeeds = partial(best.automaton.accepts, steps)
-        yield Prediction(
-            f"the agent fulfils {best.formula}", best.satisfaction, found.policy, succeeds
-        )
+    """None without an agent to run, or for a patrol, which no run decides."""
+    if not found.ranked or found.episodes or patrol_of((best := found.ranked[0]).tree):
+        return
+    steps = best.automaton.steps(scope_of(found.predicates, found.model.n_states))
+    succeeds, claim = partial(best.automaton.accepts, steps), f"the agent fulfils {best.formula}"
+    if best.automaton.has_task:
+        yield Prediction(claim, best.satisfaction, found.policy, succeeds)
+        return
+    broken = Event(eventually(negated(invariant_of(best.tree))), found.predicates, ENDLESS_STEPS)
+    yield Prediction(
+        f"{claim} for {ENDLESS_STEPS} steps",
+        -broken.chance(found.policy.chain(), False) + 1,
+        found.policy,
+        lambda run: succeeds(run[: ENDLESS_STEPS + 1]),
+    )

@@ -1,35 +1,31 @@
 """One formula as an explanation of an agent, with the evidence for it."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from fractions import Fraction
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, first_largest
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest, first_true
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
+from verixrl.core.rationals import Rationals
 from verixrl.core.states import State
-from verixrl.core.terms import Term, negated, predicate
+from verixrl.core.terms import TRUE, Term, negated, predicate
 from verixrl.explanations.english import english
+from verixrl.explanations.events import Event, Tally
 from verixrl.explanations.evidence import UNTRIED
+from verixrl.explanations.milestones import milestones
 from verixrl.explanations.ranking import Group, Tie
 from verixrl.explanations.score_cache import ScoreCache
-from verixrl.explanations.scoring import Fit, Objective
+from verixrl.formats.episodes import Episodes
 from verixrl.logic.automata import Automaton
-from verixrl.logic.formulas import keeping, meaning_of
-from verixrl.logic.predicates import Predicates, scope_of
-from verixrl.logic.product import product
-from verixrl.logic.satisfaction import chance
+from verixrl.logic.formulas import invariant_of, keeping, meaning_of, patrol_of, task_of
+from verixrl.logic.predicates import Predicates
 from verixrl.prism.writing.properties import prism_atoms
-from verixrl.solvers.estimates import FloatModel
 from verixrl.storm.properties import PropertyCheck
 
 DEPARTURES = 5
-LEAST_EXPLAINED = 0.3
-AMPLY_EXPLAINED = 0.8
-LEAST_PROMPTNESS, ADEPT = 0.25, 0.9
-MANY_STATES = 500
+SCOPE = "G ends with the task: it covers each step up to and including the one that completes it."
 
 
 @dataclass(frozen=True)
@@ -48,8 +44,14 @@ class Explanation:
     formula: str
     """In Spot's syntax."""
     english: str
+    milestones: tuple[str, ...] = field(repr=False)
+    """The predicates that the model forces on the way to the first goal, in order."""
+    scope: str = field(repr=False)
+    """Beside a task, how long G lasts; otherwise empty."""
     property: str = field(repr=False)
     """The PRISM property that means the same."""
+    score: float = field(repr=False)
+    """An estimate, in nats: the evidence against random play, less the price of its length."""
     divergence: float
     """An estimate, in nats for each decision, like `margin` and `explained`."""
     margin: float = field(repr=False)
@@ -57,7 +59,9 @@ class Explanation:
     explained: float = field(repr=False)
     """The share of the agent's departure from random play that the formula accounts for."""
     satisfaction: Enclosure
-    """The probability that the agent fulfils the formula."""
+    """The probability that the agent fulfils the formula; from logs, a confidence interval."""
+    tally: Tally | None = field(repr=False)
+    """The logged episodes that fulfil it. No finite episode decides a patrol."""
     best_possible: Enclosure = field(repr=False)
     objection: str = field(repr=False)
     """Why the formula does not explain the agent; empty if it does."""
@@ -76,93 +80,91 @@ class Explanation:
     """In each state, the choice that an agent that wanted the formula would like best."""
 
 
+@dataclass(frozen=True, eq=False)
 class ExplanationBuilder:
     """Turns ranked formulas into explanations."""
 
-    def __init__(
-        self, policy: Policy, predicates: Predicates, cache: ScoreCache, exact: bool
-    ) -> None:
-        self.policy, self.predicates, self.cache = policy, predicates, cache
-        self.exact = exact or None
-        self.chain = policy.chain()
-        self._chain_floats = FloatModel.of(self.chain)
-        self._atoms = prism_atoms(policy.model, predicates.values())
+    policy: Policy
+    episodes: Episodes | None
+    predicates: Predicates
+    cache: ScoreCache
+    exact: bool
+    chosen: bool
+    """Whether the score chose the formulas' lengths, and so must pay for them to accept one."""
 
     def assess(self, group: Group, leading: float) -> Explanation:
-        formula, fit, scorer = group.leader, group.fit, self.cache.scorer
-        checked = formula
-        if self.policy.model.estimate:
-            checked = keeping(formula, negated(predicate(UNTRIED)))
-        automaton, objective = Automaton.of(checked), self.cache.objective(formula)
-        satisfaction = self._chance(self.chain, automaton)
-        divergences, ratings = scorer.detail(objective, fit)
-        choices = first_largest(ratings, self.policy.model.choice_start)
+        formula, fit, scorer, mdp = group.leader, group.fit, self.cache.scorer, self.policy.model
+        checked = keeping(formula, negated(predicate(UNTRIED))) if mdp.estimate else formula
+        event, objective = (
+            Event(meaning_of(checked), self.predicates),
+            self.cache.objective(formula),
+        )
+        best, tally = event.chance(mdp, self.exact or None), None
+        if self.episodes is None:
+            satisfaction = event.chance(self.policy.chain(), self.exact or None)
+            best = best.clamped(satisfaction.lower, 1)
+        elif patrol_of(formula):
+            satisfaction = Enclosure(Fraction(0), Fraction(1))
+        else:
+            satisfaction = (tally := event.tally(self.episodes)).interval
+        divergences = scorer.state_divergences(objective, fit.softmax)
+        liked = scorer.favourites(objective, fit.softmax.lane)
+        steps = milestones(mdp, formula, self.predicates)
         return Explanation(
             formula=str(formula),
-            english=english(formula, self.predicates),
-            property=f"P=? [{meaning_of(checked).prism(self._atoms)}]",
+            english=english(formula, self.predicates, steps),
+            milestones=tuple(map(str, steps)),
+            scope=SCOPE if task_of(formula) and invariant_of(formula) != TRUE else "",
+            property=f"P=? [{event.prism(prism_atoms(mdp, self.predicates.values()))}]",
+            score=group.evidence - scorer.price(group.length),
             divergence=fit.divergence,
             margin=fit.divergence - leading,
-            explained=fit.explained,
+            explained=max(1 - fit.divergence / max(scorer.null_divergence, 1e-12), 0.0),
             satisfaction=satisfaction,
-            best_possible=self._chance(self.policy.model, automaton).clamped(satisfaction.lower, 1),
-            objection=self._objection(fit, objective, satisfaction),
+            tally=tally,
+            best_possible=best,
+            objection=self._objection(group, event, satisfaction, best),
             tied=tuple(tie.formula for tie in group.ties),
             ties=group.ties,
             rivals=sum(tie.same_runs_as is None for tie in group.ties),
-            departures=self._departures(divergences, ratings, choices),
-            gamma=fit.gamma,
-            temperature=1 / fit.sharpness,
+            departures=self._departures(divergences, liked),
+            gamma=scorer.discount,
+            temperature=1 / fit.softmax.sharpness,
             tree=checked,
-            automaton=automaton,
+            automaton=Automaton.of(checked),
             state_divergences=divergences,
-            formula_choices=choices,
+            formula_choices=first_true(liked, mdp.choice_start),
         )
-
-    def _objection(self, fit: Fit, objective: Objective, satisfaction: Enclosure) -> str:
-        scorer = self.cache.scorer
-        doubtful = fit.explained < AMPLY_EXPLAINED and objective.has_task
-        promptness = scorer.promptness(objective, self._chain_floats) if doubtful else None
-        # An unconverged learner breaks near ties at random, which costs it little. Over many
-        # states, doing nearly as well as the best policy is no luck.
-        adept = (promptness or 0) >= ADEPT and scorer.evidence.effective_states >= MANY_STATES
-        if fit.explained < LEAST_EXPLAINED / (2 if adept else 1):
-            return f"it accounts for only {fit.explained:.0%} of the agent's preferences"
-        if satisfaction.upper == 0:
-            return "the agent never fulfils it"
-        if not fit.at_stake:
-            return "it is decided before the agent makes most of its choices"
-        if promptness is not None and promptness < LEAST_PROMPTNESS:
-            return "the agent fulfils it too seldom or too late to be trying"
-        return ""
-
-    def _chance(self, mdp: Mdp, automaton: Automaton) -> Enclosure:
-        scope = scope_of(self.predicates, mdp.n_states)
-        return chance(product(mdp, automaton, scope), self.exact).value
 
     def checks(self, found: Explanation) -> list[PropertyCheck]:
-        """For Storm: the agent's table and the formula's property, not our chain or automaton."""
-        labels = {name: f"p{place}" for place, name in enumerate(found.tree.names)}
-        check = partial(
-            PropertyCheck,
-            path=meaning_of(found.tree).prism(
-                {name: f'"{label}"' for name, label in labels.items()}
-            ),
-            labels={label: self.predicates[name].states for name, label in labels.items()},
-        )
-        what, table = f"chance of fulfilling {found.formula}", self.policy.probabilities
-        return [
-            check(what=f"the agent's {what}", value=found.satisfaction, table=table),
-            check(what=f"the best {what}", value=found.best_possible),
-        ]
+        event = Event(meaning_of(found.tree), self.predicates)
+        what = f"chance of fulfilling {found.formula}"
+        own = event.check(f"the agent's {what}", found.satisfaction, self.policy)
+        best = event.check(f"the best {what}", found.best_possible, None)
+        return [best] if self.episodes else [own, best]
 
-    def _departures(
-        self, divergences: Floats, ratings: Floats, choices: Ints
-    ) -> tuple[Departure, ...]:
+    def _objection(self, group: Group, event: Event, own: Enclosure, best: Enclosure) -> str:
+        if not group.fit.at_stake:
+            return "it is decided at the start, or no policy can fulfil it"
+        if not group.fit.pursued:
+            return "the agent fulfils it too seldom or too late to be trying"
+        if group.evidence > self.cache.scorer.threshold(group.length if self.chosen else 1):
+            return ""
+        # Where few choices matter, even the best policy gives little evidence. But to reach an
+        # optimum that is neither 0 nor 1, and that random play misses, is no accident.
+        mdp = self.policy.model
+        if not self.episodes and 0 < best.lower <= own.upper and best.upper < 1:
+            random_play = Policy.weighted(mdp, Rationals.constant(1, mdp.n_choices))
+            if event.chance(random_play.chain(), False).upper < own.lower:
+                return ""
+            return "random play does as well at it"
+        return "the evidence for it is too weak to rule out chance"
+
+    def _departures(self, divergences: Floats, liked: Mask) -> tuple[Departure, ...]:
         mdp, evidence = self.policy.model, self.cache.scorer.evidence
         taken = first_largest(evidence.target, mdp.choice_start)
-        worse = ratings[taken] < ratings[choices] - 1e-4 * np.abs(ratings[choices])
-        blame = evidence.weights * divergences * worse
+        choices, blame = first_true(liked, mdp.choice_start), evidence.weights * divergences
+        blame *= ~liked[taken]
         worst = np.argsort(-blame, kind="stable")[:DEPARTURES]
         return tuple(
             Departure(

@@ -1,33 +1,37 @@
 """Proposing predicates: a target where the agent ends, and regions that it goes around.
 
-Each proposal starts from a few telling states and is reshaped for as long as the explanation
-F(target) & G(!avoided) fits better. Every comparison in a region has a small price.
+Each proposal starts from a few telling states and is reshaped for as long as the score of
+F(target) & G(!avoided) rises.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, Mask, first_largest
+from verixrl.core.arrays import Floats, Ints, Mask, first_largest, first_true
 from verixrl.core.mdp import Mdp
 from verixrl.core.names import identifier
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.core.terms import predicate
-from verixrl.explanations.ranking import Group, clearly_below, priced, within_chance
+from verixrl.explanations.ranking import Group
 from verixrl.explanations.regions import Ball, Box, Region
-from verixrl.explanations.scoring import Objective, Scorer, fit_roughly
-from verixrl.logic.automata import Automaton
+from verixrl.explanations.scoring import Fit, Objective, Scorer, fit_roughly
 from verixrl.logic.evaluation import Scope
-from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of
+from verixrl.logic.formulas import always, eventually, goals_of, invariant_of, keeping, task_of
 from verixrl.logic.predicates import Predicate, Predicates, scope_of
 
 MAX_AVOIDED = 3
 _SEEDS = 8
 _CLIMBS = 6
+_REGION_LENGTH, _COMPARISON_LENGTH = 2, 0.05
+"""In predicates. A region is picked from many, and the simpler of two that fit alike is taken."""
+_LEAST_KEPT = 0.75
+"""Some region can be fitted to any agent's errors, so a proposed one must really be avoided."""
+_SAFETY = always(predicate("safe"))
 _SHAPE = keeping(eventually(predicate("target")), predicate("safe"))
 
 
@@ -35,12 +39,15 @@ _SHAPE = keeping(eventually(predicate("target")), predicate("safe"))
 class _Sketch:
     """An explanation in the making: the user's best formula, or none, with proposed regions."""
 
-    task: Mask
+    task: Mask | None
     invariant: Mask
     target: Region | None = None
     """It replaces the task."""
     avoided: tuple[Region, ...] = ()
+    length: int = 0
+    """Of the user's part."""
     cost: float = np.inf
+    """Minus the score."""
 
 
 def discover(
@@ -51,15 +58,18 @@ def discover(
     blank = _Sketch(~everywhere, everywhere)
     with stage("Proposing predicates"):
         sketches = [search.with_target(blank)]
-        task = task_of(leader.leader) if leader else None
-        if leader and task and task.symbol == "F" and not task.operands[0].is_temporal:
-            conditions = task.operands[0], invariant_of(leader.leader)
-            wanted, safe = (scope_of(given, mdp.n_states).where(each) for each in conditions)
-            sketches.append(_Sketch(wanted, safe, cost=leader.fit.divergence))
-            if not safe.all():
-                sketches.append(search.with_target(replace(blank, invariant=safe)))
+        bar = 0.0
+        if leader and leader.fit.pursued:
+            bar = min(cost := scorer.price(leader.length) - leader.fit.evidence, 0.0)
+            where, goals = scope_of(given, mdp.n_states).where, goals_of(task_of(leader.leader))
+            safe, kept = where(invariant := invariant_of(leader.leader)), len(invariant.names)
+            if len(goals) == 1 or leader.leader == always(invariant):
+                wanted = where(goals[0]) if goals else None
+                sketches.append(_Sketch(wanted, safe, length=leader.length, cost=cost))
+            if kept:
+                sketches.append(search.with_target(replace(blank, invariant=safe, length=kept)))
         best = min(map(search.completed, sketches), key=lambda sketch: sketch.cost)
-    if leader and not best.cost < clearly_below(scorer, leader.fit.divergence):
+    if not best.cost < bar:
         return {}
     found: dict[str, Predicate] = {}
     wishes = [("target", best.target)]
@@ -89,7 +99,7 @@ class _RegionSearch:
         names = [variable.name for variable in mdp.variables]
         self.everything = list(range(len(names)))
         self.coordinates = [names.index(name) for name in mdp.coordinates]
-        self.divergences: dict[bytes, float] = {}
+        self.fits: dict[bytes, Fit] = {}
 
     def with_target(self, sketch: _Sketch) -> _Sketch:
         """One in which episodes end is preferred: a wider one can hide the agent's slips."""
@@ -99,17 +109,13 @@ class _RegionSearch:
         )
         free = self._best(seeds, using) or sketch
         final = self._best(seeds, using, self.evidence.stops | ~self.evidence.reachable)
-        return final if final and free.cost >= clearly_below(self.scorer, final.cost) else free
+        return final if final and final.cost <= free.cost + self.scorer.step else free
 
     def completed(self, sketch: _Sketch) -> _Sketch:
         while np.isfinite(sketch.cost) and len(sketch.avoided) < MAX_AVOIDED:
             longer = self._with_avoided(sketch)
-            if longer is None or not longer.cost < clearly_below(self.scorer, sketch.cost):
+            if longer is None or not longer.cost < sketch.cost:
                 break
-            if sketch.avoided:
-                worse, better = (self.scorer.fit(self._objective(x)) for x in (sketch, longer))
-                if sketch.cost - longer.cost < within_chance(self.scorer, better, worse):
-                    break
             sketch = longer
         return sketch
 
@@ -117,9 +123,10 @@ class _RegionSearch:
         """Start from where the sketch's agent goes and ours does not."""
         scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.floats.arrays
         objective = self._objective(sketch)
-        divergences, ratings = scorer.detail(objective, scorer.fit(objective))
+        agent = scorer.fit(objective).softmax
+        divergences = scorer.state_divergences(objective, agent)
         declined = np.zeros(self.model.n_choices)
-        declined[first_largest(ratings, self.model.choice_start)] = 1
+        declined[first_true(scorer.favourites(objective, agent.lane), self.model.choice_start)] = 1
         pull = (declined - evidence.target) * (evidence.weights * divergences)[
             self.model.choice_states
         ]
@@ -131,7 +138,7 @@ class _RegionSearch:
         return longer and self._reshaped(longer)
 
     def _reshaped(self, sketch: _Sketch) -> _Sketch:
-        """Each region was bent to make up for those that came later; let it spring back."""
+        """Re-optimise each region given the others."""
         before = np.inf
         while sketch.cost < before:
             before = sketch.cost
@@ -159,7 +166,8 @@ class _RegionSearch:
         from scipy.sparse.csgraph import connected_components
 
         mdp, evidence = self.model, self.evidence
-        idle = np.flatnonzero(evidence.takes_first & evidence.reachable & ~evidence.stops)
+        takes_first = first_largest(evidence.target, mdp.choice_start) == mdp.choice_start[:-1]
+        idle = np.flatnonzero(takes_first & evidence.reachable & ~evidence.stops)
         starts = mdp.transition_start[mdp.choice_start]
         edges = np.ones(len(mdp.successors), bool), mdp.successors.copy(), starts
         areas = connected_components(csr_array(edges, (mdp.n_states,) * 2)[idle][:, idle])[1]
@@ -212,29 +220,34 @@ class _RegionSearch:
         return min(found, key=lambda sketch: sketch.cost, default=None)
 
     def _ranked(self, sketches: dict[Region, _Sketch]) -> list[tuple[Region, _Sketch]]:
-        objectives = [self._objective(sketch) for sketch in sketches.values()]
-        keys = [objective.steps.astype(np.int8).tobytes() for objective in objectives]
-        new = {
-            key: x for key, x in zip(keys, objectives, strict=True) if key not in self.divergences
-        }
-        fits = self.workers.map(fit_roughly, self.scorer, list(new.values()), "Scoring regions")
-        for key, fit in zip(new, fits, strict=True):
-            self.divergences[key] = fit.divergence if fit.eligible else np.inf
-        priced = [
-            (region, replace(sketch, cost=self._cost(sketch, self.divergences[key])))
-            for (region, sketch), key in zip(sketches.items(), keys, strict=True)
-        ]
+        bare = {region: replace(sketch, avoided=()) for region, sketch in sketches.items()}
+        priced = []
+        for (region, sketch), fit, unhindered in zip(
+            sketches.items(), self._fits(sketches.values()), self._fits(bare.values()), strict=True
+        ):
+            kept = fit.at_stake and fit.pursued and fit.success >= _LEAST_KEPT * unhindered.success
+            cost = self._cost(sketch, fit.evidence) if kept else np.inf
+            priced.append((region, replace(sketch, cost=cost)))
         return sorted(priced, key=lambda pair: pair[1].cost)
 
-    def _cost(self, sketch: _Sketch, divergence: float) -> float:
+    def _fits(self, sketches: Iterable[_Sketch]) -> list[Fit]:
+        objectives = list(map(self._objective, sketches))
+        keys = [objective.steps.astype(np.int8).tobytes() for objective in objectives]
+        new = {key: x for key, x in zip(keys, objectives, strict=True) if key not in self.fits}
+        fits = self.workers.map(fit_roughly, self.scorer, list(new.values()), "Scoring regions")
+        self.fits |= zip(new, fits, strict=True)
+        return [self.fits[key] for key in keys]
+
+    def _cost(self, sketch: _Sketch, evidence: float) -> float:
         regions = filter(None, (sketch.target, *sketch.avoided))
-        return priced(self.scorer, divergence, sum(region.length(self.model) for region in regions))
+        lengths = (_REGION_LENGTH + _COMPARISON_LENGTH * x.length(self.model) for x in regions)
+        return self.scorer.price(sketch.length + sum(lengths)) - evidence
 
     def _objective(self, sketch: _Sketch) -> Objective:
         safe = sketch.invariant.copy()
         for region in sketch.avoided:
             safe &= ~region.states(self.model)
         target = sketch.target.states(self.model) if sketch.target else sketch.task
-        return Objective.of(
-            Automaton.of(_SHAPE), Scope(len(safe), labels={"target": target, "safe": safe})
-        )
+        if target is None:
+            return Objective.of(_SAFETY, Scope(len(safe), labels={"safe": safe}))
+        return Objective.of(_SHAPE, Scope(len(safe), labels={"target": target, "safe": safe}))

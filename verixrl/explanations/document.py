@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from verixrl.core.enclosure import Enclosure
 from verixrl.explanations.assessment import Explanation
+from verixrl.explanations.events import Tally
+from verixrl.explanations.parts import Part
 from verixrl.formats.documents import document, number
 
 if TYPE_CHECKING:
@@ -31,6 +34,8 @@ def to_json(found: ExplainResult) -> str:
         "discovered": found.discovered,
         "explanations": ranked if found.explanations else [],
         "closest": [] if found.explanations else ranked,
+        "episodes": found.episodes and len(found.episodes.logged),
+        "parts": [_part(each, found.method.exact) for each in found.parts],
         "starts": [asdict(start) for start in found.starts],
         "storm": found.agreement and found.agreement.value,
         "storm_coverage": found.storm_coverage.value,
@@ -38,16 +43,34 @@ def to_json(found: ExplainResult) -> str:
     return document("explain", content | ({"estimated": caveat.content()} if caveat else {}))
 
 
+def _share(value: Enclosure, tally: Tally | None, in_full: bool) -> dict[str, Any]:
+    counts = {"tally": asdict(tally)} if tally else {}
+    return {**number(value, in_full), **counts}
+
+
+def _part(part: Part, in_full: bool) -> dict[str, Any]:
+    return {
+        "formula": part.formula,
+        "english": part.english,
+        "property": part.property,
+        "agent": _share(part.agent, part.tally, in_full),
+        "indifferent": number(part.indifferent, in_full),
+    }
+
+
 def _entry(explanation: Explanation, in_full: bool) -> dict[str, Any]:
     return {
         "formula": explanation.formula,
         "property": explanation.property,
         "english": explanation.english,
+        "milestones": explanation.milestones,
+        "scope": explanation.scope or None,
+        "score": explanation.score,
         "divergence": explanation.divergence,
         "margin": explanation.margin,
         "explained": explanation.explained,
         "objection": explanation.objection or None,
-        "satisfaction": number(explanation.satisfaction, in_full),
+        "satisfaction": _share(explanation.satisfaction, explanation.tally, in_full),
         "best_possible": number(explanation.best_possible, in_full),
         "gamma": explanation.gamma,
         "temperature": explanation.temperature,

@@ -1,69 +1,85 @@
-"""A formula as a sentence."""
+"""A formula as a sentence. Parentheses keep each sentence to one reading."""
 
-from verixrl.core.terms import FALSE, TRUE, Term, negated
-from verixrl.logic.formulas import invariant_of, task_of
+from collections.abc import Sequence
+
+from verixrl.core.terms import FALSE, TRUE, Term, joined, negated
+from verixrl.logic.formulas import goals_of, invariant_of, patrol_of, task_of
 from verixrl.logic.predicates import Predicates
 
+AGENT = "the agent "
 
-def english(formula: Term, predicates: Predicates) -> str:
-    words, task, invariant = _Words(predicates), task_of(formula), invariant_of(formula)
+
+def english(formula: Term, predicates: Predicates, milestones: Sequence[Term] = ()) -> str:
+    """`milestones` are the steps that the model forces before the task's goals."""
+    words, task, invariant = Words(predicates), task_of(formula), invariant_of(formula)
     if task is None:
-        sentence = f"at every step, {words.invariant(invariant)}"
-    elif invariant == TRUE:
-        sentence = words.task(task)
+        clauses = [f"again and again {words.arrival(goal)}" for goal in patrol_of(formula)]
+        kept = [f"at every step, {words.invariant(invariant)}"] * (invariant != TRUE or not clauses)
+        sentence = "; ".join(clauses + kept)
     else:
-        sentence = f"{words.task(task)}; until then, {words.invariant(invariant)}"
-    # A name keeps its letter case.
-    named_first = sentence.startswith(tuple(f"{name} " for name in predicates))
-    return f"{sentence if named_first else sentence[0].upper() + sentence[1:]}."
+        sentence = words.task(task, "at the start ")
+        if milestones:
+            sentence = words.steps([*milestones, *goals_of(task)])
+        if invariant != TRUE:
+            sentence += f"; until that is done, {words.invariant(invariant)}"
+    return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-class _Words:
+class Words:
     def __init__(self, predicates: Predicates) -> None:
         self.predicates = predicates
 
-    def task(self, task: Term) -> str:
-        if not task.is_temporal:
-            return f"at the start, {self.condition(task)}"
-        return self.step(task)
+    def steps(self, goals: Sequence[Term]) -> str:
+        clauses = [self.arrival(goal) for goal in goals]
+        if all(clause.startswith(AGENT) for clause in clauses):
+            clauses[1:] = [clause.removeprefix(AGENT) for clause in clauses[1:]]
+        return f"in this order, {', '.join(clauses[:-1])}, and {clauses[-1]}"
 
-    def step(self, part: Term) -> str:
+    def arrival(self, condition: Term) -> str:
+        wording = self.predicates[condition.name].wording if condition.name else None
+        if wording and len(wording) > 2:
+            return wording[2]
+        places = self.places(condition)
+        return f"{AGENT}reaches {' or '.join(places)}" if places else self.condition(condition)
+
+    def task(self, part: Term, now: str = "") -> str:
+        """`now` dates a condition that no temporal operator does."""
         if not part.is_temporal:
-            places = self.places(part, "|")
-            return f"the agent reaches {' or '.join(places)}" if places else self.condition(part)
+            return now + self.condition(part)
         match part.symbol:
             case "F":
-                return f"eventually {self.step(part.operands[0])}"
+                return f"eventually {self.goal(part.operands[0])}"
             case "X":
-                return f"on the next step {self.step(part.operands[0])}"
+                return f"on the next step {self.enclosed(part.operands[0])}"
             case "U":
                 meanwhile, goal = part.operands
-                kept = (self.step if meanwhile.is_temporal else self.invariant)(meanwhile)
-                return f"{self.enclosed(meanwhile, kept)} until {self.enclosed(goal)}"
-        first, *rest = part.operands
-        if part.symbol == "&" and not first.is_temporal and [x.symbol for x in rest] == ["F"]:
-            return f"{self.step(first)}, and after that {self.step(rest[0].operands[0])}"
+                kept = (self.enclosed if meanwhile.is_temporal else self.invariant)(meanwhile)
+                reached = self.enclosed(goal) if goal.is_temporal else self.arrival(goal)
+                return f"eventually {reached}, and at every step before that, {kept}"
         joint = ", and " if part.symbol == "&" else ", or "
-        return joint.join(map(self.enclosed, part.operands))
+        return joint.join(self.enclosed(each, now) for each in part.operands)
 
-    def enclosed(self, part: Term, text: str = "") -> str:
-        """In parentheses, if what follows could be read as belonging to it."""
-        text = text or self.step(part)
+    def goal(self, part: Term) -> str:
+        if not part.is_temporal:
+            return self.arrival(part)
+        later = [each for each in part.conjuncts if each.is_temporal]
+        if part.symbol != "&" or [each.symbol for each in later] != ["F"]:
+            return self.enclosed(part)
+        first = joined("&", (each for each in part.operands if not each.is_temporal))
+        return f"{self.arrival(first)}, and then or later {self.goal(later[0].operands[0])}"
+
+    def enclosed(self, part: Term, now: str = "") -> str:
+        text = self.task(part, now)
         return f"({text})" if ", " in text and part.is_temporal else text
 
     def invariant(self, condition: Term) -> str:
-        if places := self.places(negated(condition), "|"):
-            return f"the agent avoids {_listed(places)}"
-        if condition.symbol == "&":
-            parts = list(map(self.invariant, condition.operands))
-            plain = not any(word in part for part in parts for word in (" and ", " or ", " when "))
-            return (" and " if plain else ", and ").join(parts)
+        if places := self.places(negated(condition)):
+            return f"{AGENT}avoids {' and '.join(places)}"
         if condition.symbol == "|":
             causes = [each.operands[0] for each in condition.operands if each.symbol == "!"]
-            rest = tuple(each for each in condition.operands if each.symbol != "!")
+            rest = [each for each in condition.operands if each.symbol != "!"]
             if len(causes) == 1 and rest:
-                allowed = rest[0] if len(rest) == 1 else Term("|", rest)
-                return f"{self.condition(causes[0])} only when {self.condition(allowed)}"
+                return f"{self.condition(causes[0])} only when {self.operand(joined('|', rest))}"
         return self.condition(condition)
 
     def condition(self, condition: Term) -> str:
@@ -73,18 +89,15 @@ class _Words:
             name = condition.names[0]
             wording = self.predicates[name].wording or (f"{name} holds", f"{name} does not hold")
             return wording[condition.symbol == "!"]
-        parts = [
-            f"({self.condition(each)})" if len(each.operands) > 1 else self.condition(each)
-            for each in condition.operands
-        ]
-        return (" and " if condition.symbol == "&" else " or ").join(parts)
+        joint = " and " if condition.symbol == "&" else " or "
+        return joint.join(map(self.operand, condition.operands))
 
-    def places(self, condition: Term, operator: str) -> list[str]:
-        """The names, if the condition only joins predicates that have no wording of their own."""
-        parts = condition.operands if condition.symbol == operator else (condition,)
+    def operand(self, condition: Term) -> str:
+        text = self.condition(condition)
+        return f"({text})" if len(condition.operands) > 1 else text
+
+    def places(self, condition: Term) -> list[str]:
+        """The names, if it is a choice among predicates that have no wording of their own."""
+        parts = condition.operands if condition.symbol == "|" else (condition,)
         plain = all(x.symbol == "predicate" and not self.predicates[x.name].wording for x in parts)
         return [part.name for part in parts] if plain else []
-
-
-def _listed(names: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

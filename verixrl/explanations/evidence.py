@@ -1,25 +1,25 @@
 """What the agent does, and how much each state counts. Every formula is judged on the same states.
 
-A state counts by the agent's visits, up to the end of its episodes. The agent is nudged off its
-path now and then, and the visits are flattened by a cube root: a formula must explain how the
-agent recovers too, and one state in which it is stuck cannot outvote the rest.
+A state counts at most once, however long the agent stays in it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask
+from verixrl.core.mdp import DEFAULT_GAMMA
 from verixrl.core.policy import Policy
+from verixrl.explanations.constants import LEAST_NOISE, NUDGE
+from verixrl.formats.episodes import Episodes
 from verixrl.solvers import graph
 from verixrl.solvers.estimates import FloatModel
 
 UNTRIED = "unvisited"
-LEAST_NOISE = 0.05
-NUDGE = 0.3
-FLATTENING = 1 / 3
-SAMPLE_STATES = 1500
-PROBE_STATES = 150
+_SAMPLE_STATES, _PROBE_STATES = 1500, 150
+"""For speed, the most states on which divergences are summed, and temperatures are fitted."""
+LONGEST_HORIZON = 1000
+"""Steps. Beyond it, value iteration takes too long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,102 +41,95 @@ class Sample:
 @dataclass(frozen=True, eq=False)
 class Evidence:
     floats: FloatModel
-    planner: FloatModel
-    """Where an action's value comes from: the best play after it, or the agent's own."""
+    chances: Floats
+    """The agent's probability of each choice."""
+    uniform: Floats
+    """A random agent's."""
     target: Floats
-    """The agent's probability of each choice, with at least `noise` of it spread uniformly."""
+    """The agent's, with at least `noise` of it spread uniformly."""
     noise: float
-    greedy: bool
-    """Whether the agent has one favourite action in each state, apart from uniform noise."""
-    decisiveness: float
-    """Its divergence from random play, in nats: all that there is to explain."""
-    nudged: Floats
     stops: Mask
     discount: float
     reachable: Mask
     untried: Mask
     """The state that stands for all that an estimated model has not seen. It fails any formula."""
-    takes_first: Mask
-    """Where the agent favours its first action alone, as a greedy one does when all are tied."""
     visits: Floats
-    """The agent's own discounted visits, with no nudging."""
+    """The agent's discounted visits."""
+    random_visits: Floats
     weights: Floats
     """For each state. They sum to 1, or to 0 if the agent never shows a preference."""
+    amount: float
+    """How many states' worth of evidence there is: the weights' sum before it was made 1."""
     sample: Sample
     probe: Sample
     """A smaller sample, on which temperatures are fitted."""
 
-    @property
-    def habitual(self) -> bool:
-        return self.planner is not self.floats
-
-    @property
-    def effective_states(self) -> float:
-        """How many equally weighted states would say as much."""
-        return float(1 / np.square(self.weights).sum()) if self.weights.any() else 0.0
+    def nudged_visits(self, steps: Ints) -> Floats:
+        nudged = (1 - NUDGE) * self.chances + NUDGE * self.uniform
+        return self.floats.visits(steps, nudged, self.stops, self.discount)
 
 
 def gather(
-    policy: Policy, ends: Mask, *, by_certainty: bool, weighted: bool, habitual: bool = False
+    policy: Policy, episodes: Episodes | None, ends: Mask, *, by_certainty: bool, weighted: bool
 ) -> Evidence:
-    """`by_certainty` takes the poster's weights, 1 - entropy / its maximum, instead of visits.
-
-    A `habitual` agent is judged only on its own paths, given how it goes on to act.
-    """
+    """`by_certainty` takes the poster's weights, 1 - entropy / its maximum, instead of visits."""
     mdp, floats = policy.model, FloatModel.of(policy.model)
     firsts, owner = mdp.choice_start[:-1], mdp.choice_states
     counts = np.diff(mdp.choice_start)
     chances, uniform = policy.probabilities.floats(), 1 / counts[owner]
     stops, reachable = ends | mdp.absorbing, graph.reachable(mdp)
+    counted = reachable & ~stops & (counts > 1)
+    if policy.covered is not None:
+        counted &= policy.covered
     floors = np.minimum.reduceat(chances, firsts) * counts
     prefers = floors < 1 - 1e-9
     if policy.q_values is not None:
         # Equal estimates, or none (NaN), mean that the agent never learned what to do there.
         gaps = np.abs(policy.q_values - policy.q_values[firsts][owner])
         prefers &= np.logical_or.reduceat(gaps > 0, firsts)
-    nudged = (1 - NUDGE) * chances + NUDGE * uniform
-    discount = min(max(float(mdp.gamma), 0.95), 0.999)
+    if episodes:
+        floats = replace(floats, initial=episodes.starts)
+    # The formula's agent must look as far ahead as the agent's median episode, if those end.
+    median = (
+        np.argmax(floats.arrivals(chances, stops, LONGEST_HORIZON) >= 0.5) if stops.any() else 0
+    )
+    horizon = max(1 / (1 - max(mdp.gamma, DEFAULT_GAMMA)), int(median))
+    discount = float(1 - 1 / min(horizon, LONGEST_HORIZON))
     no_memory = np.zeros((1, mdp.n_states), np.int32)
-    visits = floats.visits(no_memory, chances, stops, discount)[0]
-    counted = reachable & ~stops & (counts > 1)
-    if policy.covered is not None:
-        counted &= policy.covered
+    visits, nudged_visits, random_visits = (
+        floats.visits(no_memory, (1 - nudge) * chances + nudge * uniform, stops, discount)[0]
+        for nudge in (0, NUDGE, 1)
+    )
     weights: Floats
     if not weighted:
         weights = counted.astype(np.float64)
     elif by_certainty:
         entropy = -np.add.reduceat(chances * np.log(np.maximum(chances, 1e-300)), firsts)
         weights = np.maximum(1 - entropy / np.log(np.maximum(counts, 2)), 0) * (counted & prefers)
-    elif habitual:
-        weights = visits * (counted & prefers)
+    elif episodes:
+        seen = np.add.reduceat(episodes.counts, firsts)
+        weights = seen / (seen + 1) * counted
     else:
-        weights = floats.visits(no_memory, nudged, stops, discount)[0] ** FLATTENING
-        weights *= counted & prefers
-    weights = weights / (weights.sum() or 1)
+        weights = np.sqrt(np.minimum(nudged_visits, 1)) * (counted & prefers)
+    amount = float(weights.sum())
+    weights = weights / (amount or 1)
     own_noise = float(floors[weights > 0].min(initial=1))
     top_up = max(LEAST_NOISE - own_noise, 0) / (1 - min(own_noise, LEAST_NOISE))
-    others = np.arange(mdp.n_choices) != firsts[owner]
-    above_floor = chances > floors[owner] * uniform * (1 + 1e-9)
-    # States without weight may have less noise than the others, and logarithms need some.
-    target = np.maximum((1 - top_up) * chances + top_up * uniform, 1e-12)
-    favourites = np.add.reduceat(above_floor, firsts, dtype=np.int64)
     return Evidence(
         floats=floats,
-        planner=FloatModel.of(policy.chain()) if habitual else floats,
-        target=target,
-        greedy=bool(
-            (favourites[weights > 0] <= 1).all() and (floors[weights > 0] < own_noise + 1e-3).all()
-        ),
-        decisiveness=float((weights[owner] * target * np.log(target / uniform)).sum()),
-        noise=min(max(own_noise, LEAST_NOISE), 0.5),
-        nudged=nudged,
+        chances=chances,
+        uniform=uniform,
+        # States without weight may have less noise than the others, and logarithms need some.
+        target=np.maximum((1 - top_up) * chances + top_up * uniform, 1e-12),
+        noise=max(own_noise, LEAST_NOISE),
         stops=stops,
         discount=discount,
         reachable=reachable,
         untried=mdp.labelled(UNTRIED) & (mdp.estimate is not None),
-        takes_first=~np.logical_or.reduceat(above_floor & others, firsts),
         visits=visits,
+        random_visits=random_visits,
         weights=weights,
-        sample=Sample.of(weights, mdp.n_states if by_certainty else SAMPLE_STATES),
-        probe=Sample.of(weights, PROBE_STATES),
+        amount=amount,
+        sample=Sample.of(weights, mdp.n_states if by_certainty else _SAMPLE_STATES),
+        probe=Sample.of(weights, _PROBE_STATES),
     )

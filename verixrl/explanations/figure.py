@@ -43,6 +43,8 @@ def _ranking(axes: Axes, found: ExplainResult) -> None:
         formula = textwrap.fill(each.formula, 52)
         axes.text(0, place - 0.1, formula, family="monospace", size=7, va="bottom")
         axes.text(0, place + 0.11, chances + ties, color=MUTED, size=7, va="top")
+    if scope := next((each.scope for each in shown if each.scope), ""):
+        axes.set_title(textwrap.fill(scope, 60), size=7, color=MUTED, loc="left")
     widest = max((each.divergence for each in shown), default=0)
     axes.set(
         xlim=(0, 1.2 * widest if widest > 0 else 1),

@@ -13,28 +13,30 @@ from verixrl.core.parallel import Workers
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.core.terms import Term
-from verixrl.explanations.assessment import LEAST_EXPLAINED, ExplanationBuilder
+from verixrl.explanations.assessment import ExplanationBuilder
 from verixrl.explanations.discovery import discover
 from verixrl.explanations.evidence import UNTRIED, gather
 from verixrl.explanations.method import Method
-from verixrl.explanations.ordered_goals import ordered_goals
-from verixrl.explanations.ranking import Group, Tie, groups, tied
+from verixrl.explanations.ordered_goals import Ordered, with_two_goals
+from verixrl.explanations.parts import parts_of
+from verixrl.explanations.ranking import Group, Tie, groups
 from verixrl.explanations.result import ExplainResult, Start
 from verixrl.explanations.score_cache import ScoreCache
 from verixrl.explanations.scoring import Scorer
 from verixrl.explanations.search import LocalSearch, Walk
-from verixrl.explanations.space import Space
+from verixrl.explanations.space import EMPTY, Candidate, Space
+from verixrl.formats.episodes import Episodes
 from verixrl.logic.predicates import Predicates, named
 from verixrl.storm.cross_check import CrossCheck
 
 MAX_PREDICATES = 24
 MAX_EXHAUSTIVE = 1_000_000
-"""Formulas. The default space has 459,708 for six predicates."""
-_HABITUAL_NATS = 12
-"""The evidence, over all states, below which a formula may fit an agent's habits by luck."""
+"""Formulas. The default space has over 400,000 for six predicates."""
 _THREADS_PAY_FROM = 5_000
 """Transitions. On smaller models, most of a formula's time is spent in Python."""
 _AUTO_FORMULAS = 40_000
+_FOLLOWED_UP = 3
+"""How many of the best formulas with memory have their neighbours scored."""
 _AUTO_WORK = 2e9
 """Classes times transitions: about a minute on one core."""
 
@@ -52,6 +54,7 @@ class _Ranking:
 
 def investigate(
     policy: Policy,
+    episodes: Episodes | None,
     predicates: Predicates,
     formulas: Sequence[Term],
     ends: Mask,
@@ -60,7 +63,7 @@ def investigate(
 ) -> ExplainResult:
     """Rank the given formulas or, if there are none, search for the best."""
     mdp, poster = policy.model, method.score == "poster"
-    evidence = gather(policy, ends, by_certainty=poster, weighted=method.weighting)
+    evidence = gather(policy, episodes, ends, by_certainty=poster, weighted=method.weighting)
     if not (evidence.reachable & ~evidence.stops & (np.diff(mdp.choice_start) > 1)).any():
         raise InputError(f"an agent has no choice to make in {mdp.name}, so nothing to explain.")
     scorer = Scorer(evidence, np.arange(mdp.n_states), float(mdp.gamma), poster)
@@ -90,22 +93,28 @@ def investigate(
         if found := discover(mdp, scorer, varying, leader, workers):
             cache = ScoreCache(mdp, scorer, {**varying, **found}, workers)
             ranking = _searched(cache, method)
-    if not poster and method.weighting and not _explains(ranking) and not found:
-        own = gather(policy, ends, by_certainty=False, weighted=True, habitual=True)
-        again = ScoreCache(mdp, replace(scorer, evidence=own), varying, workers)
-        if (second := _by_habit(again, formulas, method)) is not None:
-            evidence, cache, ranking = own, again, second
 
     untried = {UNTRIED: named(mdp, UNTRIED)} if mdp.estimate else {}
-    builder = ExplanationBuilder(policy, {**varying, **found, **untried}, cache, method.exact)
+    used, chosen = {**varying, **found, **untried}, not formulas and method.space == "default"
+    builder = ExplanationBuilder(policy, episodes, used, cache, method.exact, chosen)
+    parts, habitual = [], False
     with stage("Checking with Storm"), CrossCheck(mdp) as storm:
         with stage("Proving the probabilities"):
             ranked = [builder.assess(x, ranking.groups[0].fit.divergence) for x in ranking.groups]
-        storm.submit([check for each in ranked for check in builder.checks(each)], cores)
+            if ranked and not ranked[0].objection:
+                leader = ranking.groups[0]
+                parts = list(parts_of(leader.leader, policy, episodes, used, cache, method.exact))
+                habitual = (
+                    leader.fit.best_play_evidence <= scorer.threshold(1) < leader.fit.evidence
+                )
+        checks = [check for each in ranked for check in builder.checks(each)]
+        storm.submit(checks + [check for each in parts for check in each.checks(policy)], cores)
     return ExplainResult(
         model=mdp,
         policy=policy,
+        episodes=episodes,
         method=method,
+        parts=tuple(parts),
         predicates={**predicates, **found, **untried},
         discovered=tuple(found),
         constant=tuple(name for name in predicates if name not in varying),
@@ -116,7 +125,7 @@ def investigate(
         space_size=ranking.space_size,
         richer_candidates=ranking.richer_candidates,
         starts=ranking.starts,
-        habitual=evidence.habitual,
+        habitual=habitual,
         agreement=storm.agreement if ranked else None,
         storm_coverage=storm.coverage,
         weights=evidence.weights,
@@ -124,35 +133,16 @@ def investigate(
     )
 
 
-def _explains(ranking: _Ranking) -> bool:
-    return bool(ranking.groups) and ranking.groups[0].fit.explained >= LEAST_EXPLAINED
-
-
-def _by_habit(cache: ScoreCache, formulas: Sequence[Term], method: Method) -> _Ranking | None:
-    """A network often takes a detour that no optimal agent would, yet keeps making progress."""
-    evidence = cache.scorer.evidence
-    most = evidence.decisiveness * evidence.effective_states
-    if most < _HABITUAL_NATS:
-        return None
-    ranking = _given(cache, formulas) if formulas else _searched(cache, method)
-    if not _explains(ranking):
-        return None
-    fit = ranking.groups[0].fit
-    return ranking if fit.eligible and fit.explained * most >= _HABITUAL_NATS else None
-
-
 def _given(cache: ScoreCache, formulas: Sequence[Term]) -> _Ranking:
     """Each formula keeps its own entry, so that each gets its probabilities."""
-    fits = dict(zip(formulas, cache.fit(formulas), strict=True))
-    order = sorted(fits, key=lambda each: (round(fits[each].divergence, 6), len(str(each))))
-    found = []
-    for place, formula in enumerate(order):
-        pairs = [
-            *((other, tied(cache.scorer, fits[other], fits[formula])) for other in order[:place]),
-            *((x, tied(cache.scorer, fits[formula], fits[x])) for x in order[place + 1 :]),
-        ]
-        ties = tuple(Tie(str(other), fits[other].divergence) for other, equal in pairs if equal)
-        found.append(Group(formula, fits[formula], ties=ties))
+    scorer, fits, found = cache.scorer, dict(zip(formulas, cache.fit(formulas), strict=True)), []
+    for formula, fit in fits.items():
+        equal = (x for x in fits if abs(fits[x].evidence - fit.evidence) <= scorer.tie)
+        ties = tuple(Tie(str(other), fits[other].divergence) for other in equal if other != formula)
+        evidence = fit.evidence + scorer.run_evidence(cache.objective(formula))
+        length = sum(part.symbol == "predicate" for part in formula.walk())
+        found.append(Group(formula, fit, evidence, length, ties=ties))
+    found.sort(key=lambda x: (not x.fit.pursued, scorer.price(x.length) - x.evidence))
     return _Ranking(found, "given", len(fits), len(fits), len(fits))
 
 
@@ -171,32 +161,45 @@ def _searched(cache: ScoreCache, method: Method) -> _Ranking:
     if method.search == "auto" and space.size <= _AUTO_FORMULAS:
         transitions = len(cache.scorer.evidence.floats.arrays.successors)
         cheap = count <= 3 or space.size * transitions <= _AUTO_WORK
-        exhaustive = cheap or len(set(map(cache.outcomes, space))) * transitions <= _AUTO_WORK
+        exhaustive = cheap or len(set(map(cache.key, space))) * transitions <= _AUTO_WORK
     if exhaustive:
         cache.score(cache.enter(space))
     else:
         search = LocalSearch(cache, space, method.expansion, method.extension)
         with stage("Searching for formulas"):
             walks = search.walks(method.starts, method.seed)
-    cache.refine(cache.outcomes(walk.best) for walk in walks)
+    classes = len(cache.classes)
+    if not space.uses_all and method.score != "poster":
+        _add_ordered(cache)
+    cache.refine(cache.key(walk.best) for walk in walks)
     found = list(itertools.islice(groups(cache), method.top))
-    ranking = _Ranking(
+    return _Ranking(
         found,
         "exhaustive" if exhaustive else "local",
-        cache.candidates,
-        len(cache.classes),
+        cache.count(Candidate),
+        classes,
         space.size,
-        starts=tuple(_start(cache, walk, space, found) for walk in walks),
+        cache.count(Ordered),
+        tuple(_start(cache, walk, space, found) for walk in walks),
     )
-    if space.uses_all or method.score == "poster" or not found:
-        return ranking
-    better, tried = ordered_goals(cache, found[0])
-    best = [better, *found][: method.top] if better else found
-    return replace(ranking, groups=best, richer_candidates=tried)
+
+
+def _add_ordered(cache: ScoreCache) -> None:
+    """Score every formula with two goals, and then the neighbours of the best while that helps."""
+    count = len(cache.names)
+    plain = max(itertools.chain(*cache.classes.values()), key=cache.rough_score, default=None)
+    bar = cache.rough_score(plain) - cache.scorer.step if plain else 0.0
+    new, met = list(with_two_goals(count, plain.invariant if plain else EMPTY)), list[Ordered]()
+    while new:
+        cache.score(cache.enter(new))
+        met = sorted([*met, *new], key=cache.rough_score, reverse=True)
+        best = [each for each in met[:_FOLLOWED_UP] if cache.rough_score(each) > bar]
+        longer = dict.fromkeys(other for each in best for other in each.neighbours(count))
+        new = [each for each in longer if each not in cache.classes]
 
 
 def _start(cache: ScoreCache, walk: Walk, space: Space, found: list[Group]) -> Start:
-    key = cache.outcomes(walk.best)
+    key = cache.key(walk.best)
     fit = cache.fits[key]
     return Start(
         str(walk.first.formula(cache.names)),

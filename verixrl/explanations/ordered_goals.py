@@ -1,85 +1,63 @@
-"""Ordered goals and until. One is taken only if it fits clearly better than every plain formula."""
+"""The formulas that need memory: goals in order, until, and patrols."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
 
-from verixrl.core.terms import TRUE, Term, joined, negated, predicate
-from verixrl.explanations.ranking import Group, Tie, clearly_below, priced, tied
-from verixrl.explanations.score_cache import ScoreCache
-from verixrl.logic.formulas import eventually, invariant_of, keeping, task_of, until
+from verixrl.core.terms import Term, joined, negated, predicate
+from verixrl.explanations.space import EMPTY, Side
+from verixrl.logic.formulas import eventually, in_order, keeping, patrolling, until
 
-_FOLLOWED_UP = 3
-_LEAST_EXPLAINED = 0.5
-"""Among so many, one often explains a third of an aimless agent by luck."""
-
-
-def ordered_goals(cache: ScoreCache, plain: Group) -> tuple[Group | None, int]:
-    """The best richer explanation, if it earns its length, and how many formulas were tried."""
-    bar = clearly_below(cache.scorer, plain.fit.divergence)
-    if bar <= 0:
-        return None, 0
-    scores: dict[Term, float] = {}
-
-    def score(formulas: list[Term]) -> None:
-        new = [formula for formula in dict.fromkeys(formulas) if formula not in scores]
-        for formula, fit in zip(new, cache.fit(new, rough=True), strict=True):
-            scores[formula] = fit.divergence if fit.eligible else float("inf")
-
-    score(
-        [each for task in _tasks(cache.names) for each in _kept(task, invariant_of(plain.leader))]
-    )
-    while True:
-        before = len(scores)
-        best = sorted(scores, key=lambda x: priced(cache.scorer, scores[x], len(x.names)))[
-            :_FOLLOWED_UP
-        ]
-        # Longer versions of a formula that is no better than a plain one rarely clear the bar.
-        best = [each for each in best if scores[each] < plain.fit.divergence]
-        score([longer for formula in best for longer in _longer(formula, cache.names)])
-        if len(scores) == before:
-            break
-    close = sorted((each for each in scores if scores[each] <= bar), key=scores.__getitem__)[:30]
-    fits = dict(zip(close, cache.fit(close), strict=True))
-    top = min(fits.values(), key=lambda fit: fit.divergence, default=None)
-    if top is None or top.divergence > bar or top.explained < _LEAST_EXPLAINED:
-        return None, len(scores)
-    equal = [each for each in fits if tied(cache.scorer, top, fits[each])]
-    equal = [each for each in equal if fits[each].divergence <= bar]
-    leader, *others = sorted(equal, key=lambda each: (_length(each), fits[each].divergence))
-    ties = tuple(Tie(str(each), fits[each].divergence) for each in others)
-    return Group(leader, fits[leader], ties=ties), len(scores)
+Shape = Literal["sequence", "patrol", "until", "not before"]
+MAX_GOALS = 4
 
 
-def _tasks(names: tuple[str, ...]) -> Iterator[Term]:
-    for first, second in itertools.permutations(map(predicate, names), 2):
-        yield eventually(joined("&", (first, eventually(second))))
-        yield joined("&", (until(negated(second), first), eventually(second)))
-        yield until(second, first)
+class Ordered(NamedTuple):
+    """Goals and literals are numbered as in `Side`."""
+
+    shape: Shape
+    goals: tuple[int, ...]
+    invariant: Side = EMPTY
+
+    @property
+    def predicates(self) -> set[int]:
+        return {*self.goals, *(literal // 2 for literal in self.invariant.literals)}
+
+    @property
+    def length(self) -> int:
+        return len(self.predicates) + (self.shape == "not before")
+
+    @property
+    def awkwardness(self) -> tuple[int, int, int]:
+        """As for `Candidate`, and after any of those that is as long."""
+        return self.length, 3, get_args(Shape).index(self.shape)
+
+    def formula(self, names: Sequence[str]) -> Term:
+        goals = [predicate(names[goal]) for goal in self.goals]
+        aim = patrolling(goals) if self.shape == "patrol" else in_order(goals)
+        if self.shape == "until":
+            aim = until(*goals)
+        elif self.shape == "not before":
+            aim = joined("&", (until(negated(goals[1]), goals[0]), eventually(goals[1])))
+        return keeping(aim, self.invariant.formula(names))
+
+    def neighbours(self, predicates: int) -> Iterator["Ordered"]:
+        """With one literal fewer in the invariant, one more thing to avoid, or one more goal."""
+        for literal in self.invariant.literals:
+            yield self._replace(invariant=self.invariant.without(literal))
+        for extra in sorted(set(range(predicates)) - self.predicates):
+            for longer in self.invariant.adding(2 * extra + 1):
+                yield self._replace(invariant=longer)
+            if self.shape in ("sequence", "patrol") and len(self.goals) < MAX_GOALS:
+                for place in range(len(self.goals) + 1):
+                    yield self._replace(goals=(*self.goals[:place], extra, *self.goals[place:]))
 
 
-def _kept(task: Term, invariant: Term) -> Iterator[Term]:
-    """The task alone, and with the parts of an invariant that do not speak of its predicates."""
-    parts = [part for part in invariant.conjuncts if not set(part.names) & set(task.names)]
-    yield task
-    if invariant != TRUE and parts:
-        yield keeping(task, joined("&", parts))
-
-
-def _longer(formula: Term, names: tuple[str, ...]) -> Iterator[Term]:
-    """With one more thing to avoid, or one more goal in a sequence of up to four."""
-    task, invariant = task_of(formula), invariant_of(formula)
-    assert task is not None
-    for extra in (predicate(name) for name in names if name not in formula.names):
-        yield keeping(task, joined("&", (invariant, negated(extra))))
-        if task.symbol == "F" and len(task.names) < 4:
-            goals = list(map(predicate, task.names))
-            for place in range(len(goals) + 1):
-                yield keeping(_sequence([*goals[:place], extra, *goals[place:]]), invariant)
-
-
-def _sequence(goals: list[Term]) -> Term:
-    return eventually(joined("&", (goals[0], _sequence(goals[1:]))) if goals[1:] else goals[0])
-
-
-def _length(formula: Term) -> int:
-    return sum(part.symbol == "predicate" for part in formula.walk())
+def with_two_goals(predicates: int, invariant: Side) -> Iterator[Ordered]:
+    """Each alone, and with what is left of an invariant without its goals."""
+    for goals in itertools.permutations(range(predicates), 2):
+        clauses = (x for x in invariant.clauses if not {literal // 2 for literal in x} & {*goals})
+        for kept in dict.fromkeys((EMPTY, Side.of(invariant.operator, clauses))):
+            for shape in get_args(Shape):
+                if shape != "patrol" or goals[0] < goals[1]:
+                    yield Ordered(shape, goals, kept)

@@ -1,30 +1,23 @@
 """From scores to groups of formulas that the agent's behaviour cannot tell apart.
 
-A formula ties with a better one if it is worse by at most 0.02% of all there is to explain, plus a
-margin for the agent's own sloppiness: two standard errors of the difference over states, but no
-more than 15% of the better one's divergence. Each group is led by its simplest member.
+The formula with the best score leads. Its ties are those that fit the decisions as well or better,
+but not by enough to pay for their length.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from verixrl.core.terms import Term
-from verixrl.explanations.score_cache import Outcomes, ScoreCache
-from verixrl.explanations.scoring import Fit, Scorer
-from verixrl.explanations.space import Candidate
+from verixrl.explanations.score_cache import Hypothesis, Key, Outcomes, ScoreCache
+from verixrl.explanations.scoring import Fit
 
-TIE_FLOOR = 0.0002
-PRICE = 0.001
-TIE_SHARE = 0.15
-CLEAR_FLOOR = 0.015
-CLEAR_SHARE = 0.25
-POSTER_TIE_NATS = 1e-6
-RARE = 1e-3
 SAME_ACTIONS = "both call for nearly the same actions"
-_ROUGH_ERROR = 0.02
-_MAX_REFINED = 200
+_RARE = 1e-3
+"""Discounted visits below which a predicate is said almost never to happen."""
+_ROUGH_ERROR = 0.1
+"""How far screening may underrate a formula, in nats for each state of evidence."""
+_CONTENDERS, _MAX_REFINED = 10, 200
+"""For speed, how many classes get their whole score, and how many may tie."""
 
 
 @dataclass(frozen=True)
@@ -40,98 +33,101 @@ class Tie:
 class Group:
     leader: Term
     fit: Fit
-    classes: tuple[Outcomes, ...] = ()
+    evidence: float
+    """From decisions and runs, in nats."""
+    length: int
+    classes: tuple[Key, ...] = ()
     ties: tuple[Tie, ...] = ()
 
 
-def tied(scorer: Scorer, better: Fit, worse: Fit) -> bool:
-    gap = worse.divergence - better.divergence
-    if scorer.poster:
-        return gap <= POSTER_TIE_NATS
-    sloppiness = min(within_chance(scorer, better, worse), TIE_SHARE * better.divergence)
-    return gap <= TIE_FLOOR * scorer.evidence.decisiveness + sloppiness
-
-
-def within_chance(scorer: Scorer, better: Fit, worse: Fit) -> float:
-    """Two standard errors of the gap. A gap that one odd state makes is smaller than that."""
-    gaps = worse.by_state - better.by_state - (worse.divergence - better.divergence)
-    return 2 * float(np.sqrt(np.square(scorer.evidence.sample.weights * gaps).sum()))
-
-
-def priced(scorer: Scorer, divergence: float, length: int) -> float:
-    """What a search minimises, so that it drops the parts of a formula that explain nothing."""
-    return divergence + PRICE * scorer.evidence.decisiveness * length
-
-
-def clearly_below(scorer: Scorer, divergence: float) -> float:
-    """What a richer kind of explanation must beat: there are many, and some fit by luck."""
-    return divergence - max(CLEAR_FLOOR * scorer.evidence.decisiveness, CLEAR_SHARE * divergence)
-
-
 def groups(cache: ScoreCache) -> Iterator[Group]:
-    """Best first."""
-    remaining = sorted((key for key, fit in cache.fits.items() if fit), key=cache.divergence)
-    slack = (TIE_FLOOR + _ROUGH_ERROR) * cache.scorer.evidence.decisiveness
-    while remaining:
-        reach = cache.divergence(remaining[0]) * (1 + TIE_SHARE) + slack
-        close = [key for key in remaining if cache.divergence(key) <= reach]
-        # Where nothing fits, every formula is close; the simplest then stand for the rest.
-        close.sort(key=lambda key: _shortest(cache, key))
-        close = list(dict.fromkeys([remaining[0], *close[:_MAX_REFINED]]))
-        cache.refine(close)
-        fits = {key: fit for key in close if (fit := cache.fits[key])}
-        best = min(fits.values(), key=lambda fit: fit.divergence)
-        equal = {key for key, fit in fits.items() if tied(cache.scorer, best, fit)}
-        # Whatever fits better than the simplest of those belongs with it.
-        simplest = min(equal, key=lambda key: (_shortest(cache, key), fits[key].divergence))
-        bar = fits[simplest].divergence
-        fits = {key: fit for key, fit in fits.items() if key in equal or fit.divergence <= bar}
-        remaining = sorted((key for key in remaining if key not in fits), key=cache.divergence)
-        yield _group(cache, fits)
+    """Best first, and those that the agent does not pursue last."""
+    scorer = cache.scorer
+    slack = _ROUGH_ERROR * scorer.evidence.amount
+    simplest = {
+        key: min(members, key=lambda each: each.awkwardness)
+        for key, members in cache.classes.items()
+        if cache.fits.get(key)
+    }
+
+    def fit(key: Key) -> Fit:
+        found = cache.fits[key]
+        assert found
+        return found
+
+    def standing(key: Key) -> tuple[bool, float]:
+        return fit(key).pursued, cache.rough_score(simplest[key])
+
+    while simplest:
+        contenders = sorted(simplest, key=standing, reverse=True)[:_CONTENDERS]
+        cache.refine(contenders)
+        pursued = any(fit(key).pursued for key in contenders)
+        scores = {
+            key: standing(key)[1] + cache.run_evidence(key)
+            for key in contenders
+            if fit(key).pursued == pursued
+        }
+        best = max(scores, key=scores.__getitem__)
+        alike = (key for key in scores if simplest[key].length == simplest[best].length)
+        close = (key for key in alike if scores[key] >= scores[best] - scorer.tie)
+        lead = min(close, key=lambda key: (simplest[key].awkwardness, -scores[key]))
+        near = [key for key in simplest if _shortfall(fit(key), fit(lead)) <= scorer.tie + slack]
+        # Where nothing fits, every formula is near; the simplest then stand for the rest.
+        near = sorted(near, key=lambda key: simplest[key].awkwardness)[:_MAX_REFINED]
+        cache.refine(near)
+        equal = (key for key in near if _shortfall(fit(key), fit(lead)) <= scorer.tie)
+        fits = {key: fit(key) for key in (lead, *equal) if fit(key).pursued == pursued}
+        yield _group(cache, simplest[lead], fits)
+        for key in fits:
+            del simplest[key]
 
 
-def _shortest(cache: ScoreCache, key: Outcomes) -> tuple[int, int, int]:
-    members = cache.classes[key]
-    size = min(each.size for each in members)
-    return min(each.awkwardness for each in members if each.size == size)
+def _shortfall(fit: Fit, leader: Fit) -> float:
+    """How much worse it fits the decisions: in all, or under best play alone if that is less."""
+    return min(leader.evidence - fit.evidence, leader.best_play_evidence - fit.best_play_evidence)
 
 
-def _group(cache: ScoreCache, fits: dict[Outcomes, Fit]) -> Group:
-    members = [(candidate, key) for key in fits for candidate in cache.classes[key]]
-    members.sort(key=lambda pair: (pair[0].awkwardness, fits[pair[1]].divergence, pair[0]))
-    (leader, lead), others = members[0], members[1:]
-    reasons, formula = _Reasons(cache, leader), leader.formula(cache.names)
-    runs = {key: cache.successful_runs(key) for key in fits}
+def _group(cache: ScoreCache, leader: Hypothesis, fits: dict[Key, Fit]) -> Group:
+    others = [(each, key) for key in fits for each in cache.classes[key] if each != leader]
+    others.sort(key=lambda pair: (pair[0].awkwardness, -fits[pair[1]].evidence))
+    lead, formula = cache.key(leader), leader.formula(cache.names)
+    reasons, runs = _Reasons(cache, leader), {key: cache.successful_runs(key) for key in fits}
     simplest, ties = {runs[lead]: str(formula)}, []
     for each, key in others:
         text = str(each.formula(cache.names))
         first = simplest.setdefault(runs[key], text)
         reason = reasons.of_rewording(each) if runs[key] == runs[lead] else reasons.of_rival(each)
         ties.append(Tie(text, fits[key].divergence, reason, None if first == text else first))
-    return Group(formula, fits[lead], tuple(fits), tuple(ties))
+    evidence = fits[lead].evidence + cache.run_evidence(lead)
+    return Group(formula, fits[lead], evidence, leader.length, tuple(fits), tuple(ties))
 
 
 class _Reasons:
     """Why a formula fits as well as the leader."""
 
-    def __init__(self, cache: ScoreCache, leader: Candidate) -> None:
-        self.cache, self.leader, self.ours = cache, leader, cache.outcomes(leader)
+    def __init__(self, cache: ScoreCache, leader: Hypothesis) -> None:
+        self.cache, self.leader, self.ours = cache, leader, cache.key(leader)
         evidence, letters = cache.scorer.evidence, cache.scorer.letters
         states = [cache.truth[name][letters] for name in cache.names]
-        self.rare = [evidence.visits[where].sum() < RARE for where in states]
+        self.rare = [evidence.visits[where].sum() < _RARE for where in states]
         self.ending = [evidence.floats.absorbing[where].all() for where in states]
 
-    def of_rewording(self, other: Candidate) -> str:
+    def of_rewording(self, other: Hypothesis) -> str:
         extra = sorted(other.predicates - self.leader.predicates)
-        one_more = len(extra) == other.size - self.leader.size == 1
-        if one_more and self.ending[extra[0]] and self.cache.outcomes(other) == self.ours:
+        one_more = len(extra) == len(other.predicates) - len(self.leader.predicates) == 1
+        if one_more and self.ending[extra[0]] and self.cache.key(other) == self.ours:
             return f"{self.cache.names[extra[0]]} ends the episode anyway"
         return "the same runs of this model fulfil both"
 
-    def of_rival(self, other: Candidate) -> str:
-        cache, theirs = self.cache, self.cache.outcomes(other)
-        differing = (theirs.won ^ self.ours.won) | (theirs.going ^ self.ours.going)
-        for predicate in sorted(other.predicates | self.leader.predicates):
-            if self.rare[predicate] and not differing & ~cache.literals[2 * predicate]:
-                return f"{cache.names[predicate]} almost never happens"
+    def of_rival(self, other: Hypothesis) -> str:
+        cache, ours, theirs = self.cache, self.ours, self.cache.key(other)
+        if isinstance(ours, Outcomes) and isinstance(theirs, Outcomes):
+            differing = (theirs.won ^ ours.won) | (theirs.going ^ ours.going)
+            for predicate in sorted(other.predicates | self.leader.predicates):
+                if self.rare[predicate] and not differing & ~cache.literals[2 * predicate]:
+                    return f"{cache.names[predicate]} almost never happens"
+        if cache.evidence(theirs) > cache.evidence(ours) + cache.scorer.tie:
+            return "it fits the decisions better, but has the lower score"
+        if cache.evidence(theirs) < cache.evidence(ours) - cache.scorer.tie:
+            return "its best policy is as close to the agent"
         return SAME_ACTIONS

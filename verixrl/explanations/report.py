@@ -33,7 +33,7 @@ def page(found: ExplainResult) -> Page:
         model=found.model,
         agent=found.policy,
         scene=explanations_scene(found) if found.model.coordinates else None,
-        files=partial(_files, found) if ranked else None,
+        files=partial(_files, found) if ranked and not found.episodes else None,
         content={
             "command": "explain",
             "found": found,

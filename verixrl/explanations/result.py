@@ -10,6 +10,8 @@ from verixrl.core.policy import Policy
 from verixrl.explanations import document, text
 from verixrl.explanations.assessment import Explanation
 from verixrl.explanations.method import Method
+from verixrl.explanations.parts import Part
+from verixrl.formats.episodes import Episodes
 from verixrl.logic.predicates import Predicates
 from verixrl.storm.outcomes import Agreement, Coverage
 from verixrl.views.results import Result
@@ -38,6 +40,8 @@ class ExplainResult(Result):
     """Ranked explanations of an agent."""
 
     policy: Policy
+    """For logged episodes, their frequencies."""
+    episodes: Episodes | None
     method: Method
     predicates: Predicates
     discovered: tuple[str, ...]
@@ -45,6 +49,8 @@ class ExplainResult(Result):
     """Predicates that were left out because they are the same in every reachable state."""
     ranked: tuple[Explanation, ...]
     """Best first, whether or not they fit."""
+    parts: tuple[Part, ...]
+    """The evidence for each part of the first, if it fits."""
     search: Literal["exhaustive", "local", "given"]
     candidates: int
     """How many formulas of the space were scored."""
@@ -54,7 +60,7 @@ class ExplainResult(Result):
     richer_candidates: int
     starts: tuple[Start, ...]
     habitual: bool
-    """Whether formulas were ranked by the agent's own paths and habits, as none fits otherwise."""
+    """Whether the leader fits only given the agent's own way of going on, and not best play."""
     agreement: Agreement | None
     """What Storm says of the probabilities; None if no formula was ranked."""
     storm_coverage: Coverage

@@ -12,9 +12,9 @@ from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.terms import Term
+from verixrl.explanations.ordered_goals import Ordered
 from verixrl.explanations.scoring import Fit, Objective, Scorer, fit_roughly
-from verixrl.explanations.space import Candidate, Side
-from verixrl.logic.automata import Automaton
+from verixrl.explanations.space import EMPTY, Candidate, Side
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.predicates import Predicates
 from verixrl.solvers import graph
@@ -25,6 +25,12 @@ class Outcomes(NamedTuple):
 
     won: int
     going: int
+    has_task: bool
+
+
+Hypothesis = Candidate | Ordered
+Key = Outcomes | Ordered
+"""What a class of formulas is filed under."""
 
 
 class ScoreCache:
@@ -38,10 +44,11 @@ class ScoreCache:
         self.scorer = replace(scorer, letters=letters)
         self.names = tuple(predicates)
         self.truth = {name: each.states[examples] for name, each in predicates.items()}
-        self.classes: dict[Outcomes, dict[Candidate, None]] = {}
-        self.fits: dict[Outcomes, Fit | None] = {}
-        """None for formulas that are decided nearly at once, or that no policy can fulfil."""
-        self.refined: set[Outcomes] = set()
+        self.classes: dict[Key, dict[Hypothesis, None]] = {}
+        self.fits: dict[Key, Fit | None] = {}
+        """None for formulas that are decided at once, or that no policy can fulfil."""
+        self._refined: set[Key] = set()
+        self._run_evidence: dict[Key, float] = {}
         self._letters = len(examples)
         self._all = _bits(evidence.reachable[examples])
         self._moving = _bits(~floats.absorbing[examples])
@@ -52,58 +59,82 @@ class ScoreCache:
         self._sides: dict[Side, int] = {}
         self._model, self._workers = mdp, workers
 
-    @property
-    def candidates(self) -> int:
-        return sum(map(len, self.classes.values()))
+    def count(self, kind: type[Hypothesis]) -> int:
+        return sum(isinstance(each, kind) for members in self.classes.values() for each in members)
 
     def objective(self, formula: Term) -> Objective:
-        return Objective.of(Automaton.of(formula), Scope(self._letters, labels=self.truth))
+        return Objective.of(formula, Scope(self._letters, labels=self.truth))
 
-    def outcomes(self, candidate: Candidate) -> Outcomes:
-        task, invariant = map(self._where, candidate)
-        return Outcomes(task & invariant, ~task & invariant & self._moving)
+    def key(self, hypothesis: Hypothesis) -> Key:
+        if isinstance(hypothesis, Ordered):
+            return hypothesis
+        task, invariant = map(self._where, hypothesis)
+        if hypothesis.task == EMPTY:
+            return Outcomes(0, invariant, False)
+        return Outcomes(task & invariant, ~task & invariant & self._moving, True)
 
-    def enter(self, candidates: Iterable[Candidate]) -> list[Outcomes]:
-        """File the candidates under their classes, which are not scored yet."""
+    def enter(self, hypotheses: Iterable[Hypothesis]) -> list[Key]:
+        """File them under their classes, which are not scored yet."""
         keys = []
-        for candidate in candidates:
-            keys.append(self.outcomes(candidate))
-            self.classes.setdefault(keys[-1], {})[candidate] = None
+        for hypothesis in hypotheses:
+            keys.append(self.key(hypothesis))
+            self.classes.setdefault(keys[-1], {})[hypothesis] = None
         return keys
 
-    def score(self, keys: Iterable[Outcomes]) -> None:
+    def score(self, keys: Iterable[Key]) -> None:
         """Roughly: `refine` gives the figures that are shown."""
         new = [key for key in dict.fromkeys(keys) if key not in self.fits]
         self.fits |= dict.fromkeys(new)
-        new = [key for key in new if key.won and key.going & self._initial]
+        new = list(filter(self._is_open, new))
         for key, fit in zip(new, self.fit(list(map(self._any, new)), rough=True), strict=True):
-            self.fits[key] = fit if fit.eligible else None
+            self.fits[key] = fit if fit.at_stake else None
 
-    def refine(self, keys: Iterable[Outcomes]) -> None:
-        new = [key for key in dict.fromkeys(keys) if self.fits[key] and key not in self.refined]
+    def refine(self, keys: Iterable[Key]) -> None:
+        new = [key for key in dict.fromkeys(keys) if self.fits[key] and key not in self._refined]
         self.fits |= zip(new, self.fit(list(map(self._any, new))), strict=True)
-        self.refined.update(new)
+        self._refined.update(new)
 
     def fit(self, formulas: Sequence[Term], *, rough: bool = False) -> list[Fit]:
         objectives = [self.objective(formula) for formula in formulas]
         function = fit_roughly if rough else Scorer.fit
         return self._workers.map(function, self.scorer, objectives, "Scoring formulas")
 
-    def divergence(self, key: Outcomes) -> float:
+    def evidence(self, key: Key) -> float:
+        """From the decisions."""
         fit = self.fits[key]
-        return fit.divergence if fit else np.inf
+        return fit.evidence if fit else -np.inf
 
-    def successful_runs(self, key: Outcomes) -> bytes:
+    def rough_score(self, hypothesis: Hypothesis) -> float:
+        """Without the evidence from runs, which takes too long to find for every formula."""
+        return self.evidence(self.key(hypothesis)) - self.scorer.price(hypothesis.length)
+
+    def run_evidence(self, key: Key) -> float:
+        if key not in self._run_evidence:
+            self._run_evidence[key] = self.scorer.run_evidence(self.objective(self._any(key)))
+        return self._run_evidence[key]
+
+    def successful_runs(self, key: Key) -> bytes | Key:
         """The same for two classes exactly if the same runs fulfil both, at the same step.
 
         Classes can differ where no run gets before the formula is decided, or has become hopeless.
         """
-        won, going = (_marked(bits, self._letters)[self.scorer.letters] for bits in key)
+        if isinstance(key, Ordered) or not key.has_task:
+            return key
+        won, going = (_marked(bits, self._letters)[self.scorer.letters] for bits in key[:2])
         hopeful = graph.steps_to(self._model, won, through=going) > 0
         met = graph.reachable(self._model, through=hopeful)
         return np.packbits([met & hopeful, met & won]).tobytes()
 
-    def _any(self, key: Outcomes) -> Term:
+    def _is_open(self, key: Key) -> bool:
+        """False where the letters alone show that it is decided at once, or never can be."""
+        if isinstance(key, Ordered):
+            passed = key.goals if key.shape == "patrol" else key.goals[:-1]
+            return all(self.literals[2 * goal] & self._moving for goal in passed)
+        return bool(
+            key.going & self._initial and (key.won if key.has_task else key.going != self._all)
+        )
+
+    def _any(self, key: Key) -> Term:
         return next(iter(self.classes[key])).formula(self.names)
 
     def _where(self, side: Side) -> int:

@@ -1,29 +1,43 @@
-"""How far an agent is from one that wants a formula, in nats for each decision.
+"""The score of a formula, in nats: evidence from decisions and from runs, less its length's price.
 
-The default score is the weighted KL(agent || formula's agent), where the formula's agent takes a
-softmax of its action values, mixed with uniform noise. Its discount and temperature are fitted,
-and so is whether it weighs differences absolutely or relative to the state's value.
+The formula's agent takes a softmax of its action values. It is fitted twice, with values that
+assume the best play from then on, and the agent's own. D is the geometric mean of the two weighted
+KL(agent || formula's agent), and D0 that from a random agent, which is the null model. With N
+states' worth of evidence, the decisions give N log(D0 / D): a likelihood ratio whose dispersion is
+estimated, as in the BIC of a regression.
+
 The poster's score is KL(formula's agent || agent), at the model's discount and one temperature.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask, members
-from verixrl.explanations.divergences import Rows, divergences_of, tune
+from verixrl.core.terms import Term
+from verixrl.explanations.constants import (
+    LEAST_DIVERGENCE,
+    LEAST_STEPS,
+    LEAST_SUCCESS,
+    LENIENCE,
+    NULL_NATS,
+    PRICE,
+    RUN_WEIGHT,
+    TIE_SHARE,
+)
+from verixrl.explanations.divergences import Rows, cross_entropies, posters_divergences, tune
 from verixrl.explanations.evidence import Evidence, Sample
 from verixrl.logic.automata import LOST, WON, Automaton
 from verixrl.logic.evaluation import Scope
-from verixrl.solvers.estimates import LANES, FloatModel, action_values
+from verixrl.logic.formulas import in_order, invariant_of, keeping, patrol_of
+from verixrl.solvers.estimates import BEST, LENIENT, OWN, action_values
 
-GAMMAS = (0.75, 0.87, 0.95, 0.98)
 POSTER_TEMPERATURE = 0.01
-ROUGH, FINE = 1e-2, 1e-5
+ROUGH, FINE = 5e-2, 1e-4
 """Relative tolerances of value iteration: for screening, and for the figures that are shown."""
-
-_LEAST_AT_STAKE = 0.1
 
 
 class Objective(NamedTuple):
@@ -32,32 +46,42 @@ class Objective(NamedTuple):
     steps: Ints
     """The automaton's next state, by undecided state and by letter."""
     has_task: bool
+    repeats: bool = False
+    """Whether the task is one round of a patrol."""
 
     @classmethod
-    def of(cls, automaton: Automaton, letters: Scope) -> "Objective":
-        return cls(automaton.steps(letters), automaton.has_task)
+    def of(cls, formula: Term, letters: Scope) -> "Objective":
+        if goals := patrol_of(formula):
+            formula = keeping(in_order(goals), invariant_of(formula))
+        automaton = Automaton.of(formula)
+        return cls(automaton.steps(letters), automaton.has_task, bool(goals))
+
+
+class Softmax(NamedTuple):
+    """How the formula's agent turns values into choices."""
+
+    lane: int
+    relative: bool
+    """Whether it weighs differences relative to the state's value."""
+    sharpness: float
+    """The inverse of the temperature."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     divergence: float
-    by_state: Floats
-    """The divergence in each state of the sample. A rough fit leaves it empty."""
-    explained: float
-    """The share of the agent's departure from random play that the formula accounts for."""
-    attainable: bool
-    """Whether any policy can fulfil it."""
+    evidence: float
+    """What the decisions say for the formula against the null model, in nats."""
+    best_play_evidence: float
+    """The same, if the agent's own way of going on is left aside."""
+    softmax: Softmax
+    """Under best play."""
     at_stake: bool
-    """Whether it is undecided at some start, and in a fair share of the states that count."""
-    lane: int
-    gamma: float
-    relative: bool
-    sharpness: float
-    """The inverse of the temperature."""
-
-    @property
-    def eligible(self) -> bool:
-        return self.attainable and self.at_stake
+    """Whether it is undecided at some start, and some policy can fulfil it."""
+    success: float
+    """The agent's discounted chance of fulfilling it."""
+    pursued: bool
+    """Whether that is enough, beside the best chance of a task, for the agent to be trying."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,135 +93,188 @@ class Scorer:
     poster: bool
 
     @property
-    def gammas(self) -> Floats:
-        if self.poster:
-            return np.full(LANES, max(self.gamma, 0.01))
-        return np.array([*GAMMAS[:-1], min(max(GAMMAS[-1], self.gamma), 0.9999)])
+    def discount(self) -> float:
+        return max(self.gamma, POSTER_TEMPERATURE) if self.poster else self.evidence.discount
+
+    @property
+    def tie(self) -> float:
+        """Evidence that differs by no more than this tells no formulas apart."""
+        return 1e-4 * self.evidence.amount if self.poster else TIE_SHARE * self.step
+
+    @property
+    def step(self) -> float:
+        """The price of one more predicate."""
+        return PRICE * math.log1p(self.evidence.amount)
+
+    def price(self, length: float) -> float:
+        """Minus the logarithm of the prior. The poster's score only prefers the shorter of ties."""
+        return length * self.tie if self.poster else self.threshold(length)
+
+    def threshold(self, length: float) -> float:
+        """The evidence that a formula needs to beat the null model."""
+        return NULL_NATS + length * self.step
+
+    @cached_property
+    def null_divergence(self) -> float:
+        rows = self._rows(self.evidence.sample)
+        random_play = Softmax(BEST, False, 0.0)
+        return self._divergence(np.zeros((1, len(rows.choices))), rows, random_play)
 
     def fit(self, objective: Objective, tolerance: float = FINE) -> Fit:
-        evidence, gammas = self.evidence, self.gammas
-        steps = self._steps(objective)
-        values, shares = self._solved(steps, objective.has_task, tolerance)
+        evidence, steps = self.evidence, self._steps(objective)
+        values, shares = self._values(objective, steps, tolerance), self._shares(objective, steps)
+        decided = None if objective.repeats else steps
+        rows = self._rows(evidence.sample, shares, decided)
+        worth = self._worth(values, rows)
         if self.poster:
-            lane, relative, sharpness = 0, False, gammas[0] / POSTER_TEMPERATURE
+            agents = [Softmax(BEST, False, self.discount / POSTER_TEMPERATURE)]
         else:
-            probe = self._rows(evidence.probe, shares)
-            lane, relative, sharpness = tune(self._worth(values, probe), probe, gammas)
-        rows = self._rows(evidence.sample, shares)
-        worth = self._worth(values, rows)[lane]
-        divergence, random_play = divergences_of(worth, rows, relative, sharpness, self.poster)
-        total = max(float((rows.weights * divergence).sum()), 0.0)
-        baseline = float((rows.weights * random_play).sum())
-        sample = evidence.sample
-        places = np.searchsorted(sample.states, rows.states)
-        by_state = np.bincount(places, rows.weights * divergence, len(sample.states))
+            probe, probed = rows, worth
+            if len(evidence.probe.states) < len(evidence.sample.states):
+                probe = self._rows(evidence.probe, shares, decided)
+                probed = self._worth(values, probe)
+            agents = [
+                Softmax(lane, *tune(probed[lane], probe, self.discount))
+                for lane in (BEST + LENIENT, OWN + LENIENT)
+            ]
+        divergences = [self._divergence(worth, rows, agent) for agent in agents]
+        gains = [self._gain(each) for each in divergences]
+        # A start at which the formula is already decided says nothing about the agent.
+        undecided = evidence.floats.initial * (steps[0] >= 0)
+        best, own = undecided @ values[: len(undecided), [BEST, OWN]]
+        if not objective.has_task:  # The values are minus the risk.
+            best, own = 1.0, own + undecided.sum()
         return Fit(
-            divergence=total,
-            by_state=by_state / sample.weights if tolerance == FINE else np.empty(0),
-            explained=max(1 - total / baseline, 0.0) if baseline > 1e-12 else 0.0,
-            attainable=not objective.has_task or self._is_goal(steps, values),
-            at_stake=self._is_at_stake(steps),
-            lane=lane,
-            gamma=float(gammas[lane]),
-            relative=relative,
-            sharpness=float(sharpness),
+            divergence=math.prod(divergences) ** (1 / len(agents)),
+            evidence=sum(gains) / len(agents),
+            best_play_evidence=gains[0],
+            softmax=agents[0],
+            at_stake=bool(best > 0 if objective.has_task else undecided.any()),
+            success=float(own),
+            pursued=bool(own >= LEAST_SUCCESS * best),
         )
 
-    def promptness(self, objective: Objective, chain: FloatModel) -> float:
-        """The discounted chance of completing the task on an agent's chain, over the best one."""
-        steps = self._steps(objective)
-        theirs, best = (
-            _at_start(floats, floats.values(steps, WON, 1.0, self.gammas, 1e-4))
-            for floats in (chain, self.evidence.floats)
+    def run_evidence(self, objective: Objective) -> float:
+        """From the steps spent at the goal, and on violations, beside an agent that does not care.
+
+        That agent is random as to the goal, and takes the quickest way to it as to violations.
+        """
+        if self.poster:
+            return 0.0
+        evidence, steps = self.evidence, self._steps(objective)
+        won, lost = (steps == WON).any(axis=0), (steps == LOST).all(axis=0)
+        lost &= ~(evidence.stops & objective.has_task)  # To end elsewhere is to miss the goal.
+        stay = np.where(evidence.stops, 1 / (1 - evidence.discount), 1)
+
+        def more(where: Mask, visits: Floats, fewer: Floats) -> float:
+            one, other = (LEAST_STEPS + each @ (stay * where) for each in (visits, fewer))
+            return math.log(one / other)
+
+        own, careless = evidence.visits, evidence.random_visits
+        ratio = more(won, own, careless)
+        if objective.has_task and lost.any():
+            memories = np.arange(len(steps), dtype=steps.dtype)[:, None]
+            heedless = objective._replace(
+                steps=np.where(objective.steps == LOST, memories, objective.steps)
+            )
+            quickest = self.favourites(heedless, BEST).astype(float)
+            quickest /= np.repeat(
+                np.add.reduceat(quickest, self._starts[:-1]), np.diff(self._starts)
+            )
+            walk, stops = self._walk(heedless), evidence.stops | (won & (len(steps) == 1))
+            own, careless = (
+                evidence.floats.visits(walk, chances, stops, evidence.discount).sum(axis=0)
+                for chances in (evidence.chances, quickest)
+            )
+        return RUN_WEIGHT * evidence.amount * (ratio + more(lost, careless, own))
+
+    def favourites(self, objective: Objective, lane: int) -> Mask:
+        """The choices that an agent that wanted the formula would like best."""
+        rows, worth = self._everywhere(objective)
+        rated = worth[lane] * np.repeat(rows.weights, np.diff(rows.start))
+        ratings = np.bincount(rows.choices, rated, len(self.evidence.target))
+        best = np.repeat(np.maximum.reduceat(ratings, self._starts[:-1]), np.diff(self._starts))
+        return np.asarray(ratings >= best - 10 * FINE * np.abs(best))
+
+    def state_divergences(self, objective: Objective, agent: Softmax) -> Floats:
+        rows, worth = self._everywhere(objective)
+        counted = rows._replace(weights=rows.weights * self.evidence.weights[rows.states])
+        divergences = rows.weights * np.maximum(self._divergences(worth, counted, agent), 0)
+        return np.bincount(rows.states, divergences, len(self.letters)).astype(float)
+
+    @property
+    def _starts(self) -> Ints:
+        return self.evidence.floats.arrays.choice_start.view(np.int32)
+
+    def _everywhere(self, objective: Objective) -> tuple[Rows, Floats]:
+        steps, n = self._steps(objective), len(self.letters)
+        shares, decided = self._shares(objective, steps), None if objective.repeats else steps
+        rows = self._rows(Sample(np.arange(n), np.ones(n)), shares, decided)
+        return rows, self._worth(self._values(objective, steps, FINE), rows)
+
+    def _gain(self, divergence: float) -> float:
+        floor = LEAST_DIVERGENCE * self.null_divergence + 1e-12
+        return self.evidence.amount * math.log(
+            (self.null_divergence + floor) / (divergence + floor)
         )
-        return theirs / best if best else 0.0
 
-    def detail(self, objective: Objective, fit: Fit) -> tuple[Floats, Floats]:
-        """The divergence in each state, and how the formula's agent rates each choice."""
-        evidence = self.evidence
-        values, shares = self._solved(self._steps(objective), objective.has_task, FINE)
-        n = len(evidence.weights)
-        rows = self._rows(Sample(np.arange(n), np.ones(n)), shares)
-        worth = self._worth(values, rows)[fit.lane]
-        divergence, _ = divergences_of(worth, rows, fit.relative, fit.sharpness, self.poster)
-        rating = worth * np.repeat(rows.weights, np.diff(rows.start))
-        return (
-            np.bincount(rows.states, rows.weights * np.maximum(divergence, 0), n).astype(float),
-            np.bincount(rows.choices, rating, len(evidence.target)).astype(float),
-        )
+    def _divergence(self, worth: Floats, rows: Rows, agent: Softmax) -> float:
+        return max(float(rows.weights @ self._divergences(worth, rows, agent)), 0.0)
 
-    def _is_goal(self, steps: Ints, values: Floats) -> bool:
-        """Any place on an agent's path fits its own habits, so only where episodes end counts."""
-        evidence = self.evidence
-        if evidence.habitual:
-            won = (steps == WON).any(axis=0)
-            if (won & evidence.reachable & ~evidence.stops).any():
-                return False
-        return _at_start(evidence.floats, values) > 0
+    def _divergences(self, worth: Floats, rows: Rows, agent: Softmax) -> Floats:
+        if self.poster:
+            return posters_divergences(worth[agent.lane], rows, agent.sharpness)
+        losses = cross_entropies(worth[agent.lane], rows, agent.relative, agent.sharpness)
+        return losses - self._entropies[rows.states]
 
-    def _is_at_stake(self, steps: Ints) -> bool:
-        """F(!start) & G(!hole) is over at once, yet its lookahead fits whoever shuns holes."""
-        evidence, undecided = self.evidence, (steps >= 0).any(axis=0)
-        if not (steps[0, evidence.floats.initial > 0] >= 0).any():
-            return False
-        weights = evidence.weights[undecided]
-        stakes = weights.sum() - weights.max()  # One state is not enough.
-        return bool(stakes >= _LEAST_AT_STAKE * (stakes + evidence.weights[~undecided].sum()))
+    @cached_property
+    def _entropies(self) -> Floats:
+        target = self.evidence.target
+        return -np.add.reduceat(target * np.log(target), self._starts[:-1])
 
     def _steps(self, objective: Objective) -> Ints:
         steps = objective.steps.take(self.letters, axis=1)
         steps[:, self.evidence.untried] = LOST
         return steps
 
-    def _solved(self, steps: Ints, has_task: bool, tolerance: float) -> tuple[Floats, Floats]:
-        """Each node's values, and the share of each state's visits by memory."""
-        evidence = self.evidence
-        paying, payoff = (WON, 1.0) if has_task else (LOST, -1.0)
-        values = evidence.planner.values(steps, paying, payoff, self.gammas, tolerance)
-        if len(steps) > 1:
-            visits = evidence.floats.visits(
-                steps, evidence.nudged, evidence.stops, evidence.discount
-            )
-            visits[0] += 1e-300
-            return values, visits / visits.sum(axis=0)
-        hopeless = (values[:, -1] == 0) & has_task
-        return values, self._unfinished(steps[0] == WON, (steps[0] == LOST) | hopeless)[None]
+    def _walk(self, objective: Objective) -> Ints:
+        """The steps that a run's memory follows: a patrol starts again after each round."""
+        steps = self._steps(objective)
+        return np.where(steps == WON, 0, steps) if objective.repeats else steps
 
-    def _unfinished(self, won: Mask, lost: Mask) -> Floats:
-        """A factor for each state's weight.
+    def _values(self, objective: Objective, steps: Ints, tolerance: float) -> Floats:
+        evidence, penalty = self.evidence, objective.has_task - 1.0
+        return evidence.floats.values(
+            steps, penalty, evidence.chances, self.discount, LENIENCE, tolerance
+        )
 
-        A greedy agent that takes its first action wherever the formula is won, or wherever it is
-        lost, has finished there. Those states say nothing either way, so the others count for more.
-        """
-        evidence, factors = self.evidence, np.ones(len(won))
-        if self.poster:
-            return factors
-        acts, idle = evidence.reachable & ~evidence.stops, evidence.takes_first
-        factors[won] = not idle[won & acts].all()
-        # By degrees, so that a search can feel its way to the outline of an avoided region.
-        share = float(idle[lost & acts].mean()) if (lost & acts).any() else 0.0
-        factors[lost & idle] = min(2 - 2 * share, 1)
-        left = (evidence.weights * factors).sum()
-        return factors / left if left > 0.01 else np.ones(len(won))
+    def _shares(self, objective: Objective, steps: Ints) -> Floats | None:
+        """The share of each state's visits by memory, if there is any memory."""
+        if len(steps) == 1:
+            return None
+        visits = self.evidence.nudged_visits(self._walk(objective))
+        visits[0] += 1e-300
+        return np.asarray(visits / visits.sum(axis=0))
 
-    def _rows(self, sample: Sample, shares: Floats) -> Rows:
-        shares = shares[:, sample.states]
-        places, memories = np.nonzero(shares.T > 1e-4)
-        states = sample.states[places]
-        starts = self.evidence.floats.arrays.choice_start
-        choices, start = members(starts.view(np.int32), states)
-        weights = sample.weights[places] * shares[memories, places]
-        noise, greedy = self.evidence.noise, self.evidence.greedy and not self.poster
-        target = self.evidence.target[choices]
-        return Rows(noise, greedy, states, memories.copy(), weights, start, choices, target)
+    def _rows(
+        self, sample: Sample, shares: Floats | None = None, steps: Ints | None = None
+    ) -> Rows:
+        """Without `steps`, the formula is decided in none of them."""
+        states, weights, memories = sample.states, sample.weights, np.zeros_like(sample.states)
+        if shares is not None:
+            places, memories = np.nonzero(shares[:, states].T > 1e-4)
+            states, memories = states[places], memories.copy()
+            weights = weights[places] * shares[memories, states]
+        choices, start = members(self._starts, states)
+        after = memories if steps is None else steps[memories, states]
+        noise, target = self.evidence.noise, self.evidence.target[choices]
+        return Rows(
+            noise, states, memories, weights, after == WON, after == LOST, start, choices, target
+        )
 
     def _worth(self, values: Floats, rows: Rows) -> Floats:
         arrays = self.evidence.floats.arrays
         return action_values(arrays, values, rows.states, rows.memories, rows.start)
-
-
-def _at_start(floats: FloatModel, values: Floats) -> float:
-    return float((floats.initial * values[: len(floats.initial), -1]).sum())
 
 
 def fit_roughly(scorer: Scorer, objective: Objective) -> Fit:

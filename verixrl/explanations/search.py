@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verixrl.explanations.ranking import priced
 from verixrl.explanations.score_cache import ScoreCache
 from verixrl.explanations.space import Candidate, Space
 
@@ -81,13 +80,13 @@ class LocalSearch:
 
     def _novelty(self, path: list[Candidate], ranked: list[Candidate]) -> Candidate | None:
         """The best formula that does not fit just like one on the path, as its paddings do."""
-        known = np.array([self._divergence(each) for each in path])
-        alike = priced(self.cache.scorer, 0, 2)
-        finite = (each for each in ranked if np.isfinite(self._divergence(each)))
-        return next((x for x in finite if (abs(known - self._divergence(x)) > alike).all()), None)
+        known = np.array([self._evidence(each) for each in path])
+        alike = self.cache.scorer.tie
+        finite = (each for each in ranked if np.isfinite(self._evidence(each)))
+        return next((x for x in finite if (abs(known - self._evidence(x)) > alike).all()), None)
 
-    def _divergence(self, candidate: Candidate) -> float:
-        return self.cache.divergence(self.cache.outcomes(candidate))
+    def _evidence(self, candidate: Candidate) -> float:
+        return self.cache.evidence(self.cache.key(candidate))
 
     def _cost(self, candidate: Candidate) -> float:
-        return priced(self.cache.scorer, self._divergence(candidate), candidate.size)
+        return -self.cache.rough_score(candidate)

@@ -1,7 +1,8 @@
-"""The formulas F(task) & G(invariant) that the search tries, and which of them are neighbours.
+"""The formulas F(task) & G(invariant), and which of them are neighbours.
 
 Each predicate occurs at most once, perhaps negated. Each side is a conjunction of disjunctions or
-the reverse. The poster's space uses every predicate and leaves neither side empty.
+the reverse. The poster's space uses every predicate and leaves neither side empty; in the
+default one, either may be.
 """
 
 import functools
@@ -13,7 +14,7 @@ from random import Random
 from typing import NamedTuple
 
 from verixrl.core.terms import Term, joined, negated, predicate
-from verixrl.logic.formulas import eventually, keeping
+from verixrl.logic.formulas import always, eventually, keeping
 
 _OTHER = {"&": "|", "|": "&"}
 
@@ -84,6 +85,14 @@ class Candidate(NamedTuple):
         return sum(map(len, self.task.clauses)) + sum(map(len, self.invariant.clauses))
 
     @property
+    def length(self) -> int:
+        """What the prior counts. A goal that is a choice or an absence is easily met by chance."""
+        vague = self.task.operator == "|" or self.task.is_nested
+        return self.size + (
+            vague or (self.task != EMPTY and all(x % 2 for x in self.task.literals))
+        )
+
+    @property
     def predicates(self) -> set[int]:
         return {literal // 2 for side in self for literal in side.literals}
 
@@ -93,9 +102,11 @@ class Candidate(NamedTuple):
         unusual = sum(x % 2 for x in self.task.literals)
         unusual += sum(1 - x % 2 for x in self.invariant.literals)
         unusual += sum(side.operator == "|" for side in self)
-        return self.size, sum(side.is_nested for side in self), unusual
+        return self.length, sum(side.is_nested for side in self), unusual
 
     def formula(self, names: Sequence[str]) -> Term:
+        if self.task == EMPTY:
+            return always(self.invariant.formula(names))
         return keeping(eventually(self.task.formula(names)), self.invariant.formula(names))
 
 
@@ -110,23 +121,19 @@ class Space:
         n = self.predicates
         return sum(
             math.comb(n, task) * math.comb(n - task, rest) * self._sides(task) * self._sides(rest)
-            for task in range(1, n + 1)
+            for task in range(n + 1)
             for rest in range(n - task + 1)
-            if not self.uses_all or 0 < rest == n - task
+            if self._admits(task, rest)
         )
 
     def __contains__(self, candidate: Candidate) -> bool:
-        complete = bool(candidate.invariant.clauses) and candidate.size == self.predicates
-        return (
-            bool(candidate.task.clauses)
-            and (complete or not self.uses_all)
-            and (self.nests or not any(side.is_nested for side in candidate))
-        )
+        flat = not any(side.is_nested for side in candidate)
+        return self._admits(*(len(side.literals) for side in candidate)) and (self.nests or flat)
 
     def __iter__(self) -> Iterator[Candidate]:
         for roles in itertools.product(range(3 - self.uses_all), repeat=self.predicates):
             task, rest = (tuple(i for i, x in enumerate(roles) if x == role) for role in (0, 1))
-            if task and (rest or not self.uses_all):
+            if self._admits(len(task), len(rest)):
                 sides = _sides_over(task, self.nests), _sides_over(rest, self.nests)
                 yield from itertools.starmap(Candidate, itertools.product(*sides))
 
@@ -196,6 +203,12 @@ class Space:
             if side.operator == operator or len(side.clauses) < 2
             for pair in pairs
         ]
+
+    def _admits(self, task: int, invariant: int) -> bool:
+        """Whether the sides may have so many predicates."""
+        if self.uses_all:
+            return task > 0 < invariant == self.predicates - task
+        return task + invariant > 0
 
     def _sides(self, count: int) -> int:
         shapes = 1 if count < 2 else 2 * (_bell(count) - 1) if self.nests else 2

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from verixrl.explanations.assessment import Explanation
+from verixrl.explanations.events import CONFIDENCE
 from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
 
@@ -40,7 +41,12 @@ def view(found: ExplainResult) -> RenderableType:
     opening: list[RenderableType] = [Text(headline(found), "bold")]
     if found.fits:
         best = found.ranked[0]
-        opening += [_indented(best.formula, "cyan"), _indented(fulfilment(best))]
+        forced = ", and then ".join(best.milestones)
+        figures = [fulfilment(found), *(part.english for part in found.parts)]
+        if not best.automaton.has_task:  # Nearly any agent slips in the end, so that says least.
+            figures.append(figures.pop(0))
+        lines = [forced and f"The model allows no way there but by {forced}.", best.scope, *figures]
+        opening += [_indented(best.formula, "cyan"), *map(_indented, filter(None, lines))]
     elif found.weights.any() and not found.method.discover and found.search != "given":
         opening.append(Text("Define other predicates with `predicates`, or try `discover`."))
     parts: list[RenderableType] = [Group(*opening)]
@@ -59,12 +65,17 @@ def view(found: ExplainResult) -> RenderableType:
     return paragraphs([*parts, Text(str(found.caveat))] if found.caveat else parts)
 
 
-def fulfilment(best: Explanation) -> str:
-    who = "By the model's estimate, the" if best.satisfaction.status == "estimate" else "The"
-    return (
-        f"{who} agent fulfils it with probability {percent(best.satisfaction)}; "
-        f"the best possible is {percent(best.best_possible)}."
-    )
+def fulfilment(found: ExplainResult) -> str:
+    best = found.ranked[0]
+    who = "By the model's estimate, the" if found.caveat else "The"
+    own = f"{who} agent fulfils it with probability {percent(best.satisfaction)}"
+    if best.tally:
+        own = f"It is fulfilled in {best.tally} ({best.tally.interval.percentages()})"
+    elif found.episodes:
+        own = "No finite episode can show that it is fulfilled"
+    elif not best.automaton.has_task:
+        own += " over an endless run"
+    return f"{own}; the best possible is {percent(best.best_possible)}."
 
 
 def notes(found: ExplainResult) -> list[str]:
@@ -82,43 +93,57 @@ def notes(found: ExplainResult) -> list[str]:
             f"({_share(found.share_searched)}), so a better one may exist; "
             f"{sum(start.leads for start in found.starts)} of the starts found the best."
         )
+    if found.fits and found.ranked[0].score <= 0:
+        sentences.append("The agent's decisions give only weak evidence for the formula.")
     if found.habitual:
         sentences.append(
-            "The agent is far from optimal for every formula, so each choice was judged only on "
-            "the agent's own paths and by how it goes on to act. That is weaker evidence."
+            "The agent is far from optimal for this formula, which fits only given how the agent "
+            "itself goes on to act. That is weaker evidence."
         )
     if found.richer_candidates:
-        sentences.append(f"It also tried {found.richer_candidates:,} with ordered goals or until.")
+        sentences.append(
+            f"It also tried {found.richer_candidates:,} with ordered goals, until or a patrol."
+        )
+    if not (found.fits and found.ranked[0].scope):
+        sentences += {each.scope: None for each in found.ranked if each.scope}
     if found.constant:
         sentences.append(f"Left out because they never change: {', '.join(found.constant)}.")
     if found.method.discover and not found.discovered:
         sentences.append("No discovered predicate fits clearly better.")
     if found.ranked:
-        chances = [x for each in found.ranked for x in (each.satisfaction, each.best_possible)]
+        chances = [each.best_possible for each in found.ranked]
+        chances += [each.indifferent for each in found.parts]
+        if not found.episodes:
+            chances += [x.satisfaction for x in found.ranked] + [x.agent for x in found.parts]
         widest = max(chance.upper - chance.lower for chance in chances)
         proof = "estimates" if found.caveat else "proven enclosures" if widest else "exact"
         storm = f"; Storm {found.agreement.value}" if found.agreement and not found.caveat else ""
         whose = " by the poster's score" if found.method.score == "poster" else ""
         sentences.append(
-            f"Divergences are estimates{whose}, in nats for each decision. "
+            f"Scores, in nats, and divergences, in nats for each decision, are estimates{whose}. "
             f"Probabilities are {proof}{storm}. {found.storm_coverage.sentence}"
+        )
+    if found.ranked and found.episodes:
+        sentences.append(
+            f"The agent's own figures are {float(CONFIDENCE):.0%} confidence intervals, from the same "
+            "episodes that ranked the formulas, as far as those go."
         )
     return sentences
 
 
 def _ranking(found: ExplainResult) -> RenderableType:
     return table(
-        ["formula", ">divergence", ">margin", ">fulfilled", ">best possible", ">ties"],
+        ["formula", ">score", ">divergence", ">fulfilled", ">best possible", ">ties"],
         (
             (
                 each.formula,
+                f"{each.score:.1f}",
                 _nats(each.divergence),
-                f"+{_nats(max(each.margin, 0))}" if place else "",
                 percent(each.satisfaction),
                 percent(each.best_possible),
                 f"{len(each.ties):,}",
             )
-            for place, each in enumerate(found.ranked)
+            for each in found.ranked
         ),
     )
 

@@ -6,6 +6,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.names import identifier
 from verixrl.logic.formula_reading import formula_product
+from verixrl.logic.formulas import patrol_of
 from verixrl.logic.predicates import PredicateSource
 from verixrl.logic.satisfaction import chance
 
@@ -13,7 +14,10 @@ from verixrl.logic.satisfaction import chance
 @dataclass(frozen=True)
 class FormulaFiles:
     model: Mdp
-    """The product, with labels for the states in which the formula is decided."""
+    """The product, with labels for the states in which the formula is decided.
+
+    For a patrol, `fulfilled` marks the end of each round.
+    """
     hoa: str
     meaning: str
     path: str
@@ -26,10 +30,13 @@ def formula_files(
 ) -> FormulaFiles:
     found = formula_product(mdp, formula, predicates)
     won, lost = (identifier(name, mdp.labels) for name in ("fulfilled", "violated"))
+    fulfilled, path = found.won, f'F "{won}"' if found.automaton.has_task else f'G !"{lost}"'
+    if patrol_of(found.automaton.formula):
+        fulfilled, path = found.priorities % 2 == 1, f'G (F "{won}")'
     return FormulaFiles(
-        replace(found.model, labels={**found.model.labels, won: found.won, lost: found.lost}),
+        replace(found.model, labels={**found.model.labels, won: fulfilled, lost: found.lost}),
         found.automaton.hoa(),
         f"The best chance of fulfilling {found.automaton.formula}",
-        f'F "{won}"' if found.automaton.has_task else f'G !"{lost}"',
+        path,
         chance(found, exact or None).value,
     )

@@ -66,7 +66,7 @@ def read_policy(mdp: Mdp, path: Path, numbered: bool = False) -> tuple[Policy, M
     A number may stand for an action on a Gymnasium model, or if the user `numbered` them.
     """
     sheet = Sheet.of(path, mdp)
-    keys, key_columns = _keys(sheet, mdp)
+    keys, key_columns = state_keys(sheet, mdp)
     free = [column for column in range(len(sheet.header)) if column not in key_columns]
     q_columns = [sheet.find(f"q_{action}", free) for action in mdp.actions]
     action_column = sheet.find("action", free)
@@ -74,7 +74,9 @@ def read_policy(mdp: Mdp, path: Path, numbered: bool = False) -> tuple[Policy, M
     has_q = any(column is not None for column in q_columns)
     if action_column is not None:
         columns = [action_column]
-        entries = _actions(sheet, action_column, mdp, numbered or mdp.observations is not None)
+        entries = action_numbers(
+            sheet, action_column, mdp, numbered or mdp.observations is not None
+        )
     elif has_q:
         columns = _one_for_each_action(sheet, mdp, "q_", free)
         entries = _q_values(sheet, q_columns)
@@ -124,7 +126,7 @@ class Scores(NamedTuple):
 def read_scores(mdp: Mdp, path: Path) -> Scores:
     """A first look at a table, for a model whose states and actions are yet to be built."""
     sheet = Sheet.of(path, mdp)
-    keys, key_columns = _keys(sheet, mdp)
+    keys, key_columns = state_keys(sheet, mdp)
     free = [column for column in range(len(sheet.header)) if column not in key_columns]
     q_columns = [column for column in free if sheet.header[column].lower().startswith("q_")]
     if (column := sheet.find("action", free)) is not None:
@@ -187,7 +189,7 @@ def rounding_tolerance(actions: int) -> float:
     return 0.005 * max(actions, 4) + 1e-9
 
 
-def _keys(sheet: Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
+def state_keys(sheet: Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
     """What identifies each row and then each state, and the columns that say so."""
     remaining = list(range(len(sheet.header)))
     variables, of_states = mdp.variables, mdp.valuations
@@ -205,7 +207,7 @@ def _keys(sheet: Sheet, mdp: Mdp) -> tuple[Ints, list[int]]:
         if column is None:
             raise sheet.error(None, f"the header has no column for {variable.name}.")
         remaining.remove(column)
-        values, index = sheet.read(column, partial(_integer, sheet, variable))
+        values, index = sheet.read(column, partial(whole_number, sheet, variable))
         columns.append(column)
         of_rows.append(np.array(values, np.int64)[index])
     names = [sheet.header[column] for column in remaining]
@@ -252,7 +254,7 @@ def _one_for_each_action(sheet: Sheet, mdp: Mdp, prefix: str, free: list[int]) -
     return found
 
 
-def _actions(sheet: Sheet, column: int, mdp: Mdp, numbered: bool) -> Ints:
+def action_numbers(sheet: Sheet, column: int, mdp: Mdp, numbered: bool) -> Ints:
     found, index = sheet.read(
         column, lambda c: action_number(mdp.actions, c, numbered) if c else -1
     )
@@ -285,7 +287,7 @@ def _check_sums(sheet: Sheet, chances: Rationals, rows: Ints, actions: int) -> N
         raise sheet.error(row, f"the probabilities sum to {sums[row]:.6g}; they must sum to 1.")
 
 
-def _integer(sheet: Sheet, variable: Variable, cell: str) -> int:
+def whole_number(sheet: Sheet, variable: Variable, cell: str) -> int:
     # Below a thousand, 1,000 can only be 1.
     small = max(-variable.low, variable.high) < 1000
     text = cell.replace(",", ".") if small else sheet.plain_number(cell)

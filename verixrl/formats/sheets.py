@@ -147,7 +147,7 @@ def _header_place(path: Path, text: str, mdp: Mdp) -> tuple[str, int]:
     raise InputError.at(
         path,
         closest_line,
-        f"the header has no column for {missing}. A policy for {mdp.name} needs {every}"
+        f"the header has no column for {missing}. A table for {mdp.name} needs {every}"
         f"{'' if mdp.observations is None else ' (or state)'}, then action, or a probability "
         "or q_ACTION column for each action.",
     )

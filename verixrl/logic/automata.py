@@ -16,7 +16,15 @@ from verixrl.core.errors import InputError
 from verixrl.core.terms import FALSE, TEMPORAL, TRUE, Term, joined, predicate
 from verixrl.logic import spot
 from verixrl.logic.evaluation import Scope
-from verixrl.logic.formulas import always, invariant_of, keeping, meaning_of, task_of
+from verixrl.logic.formulas import (
+    always,
+    invariant_of,
+    keeping,
+    meaning_of,
+    patrol_of,
+    patrolling,
+    task_of,
+)
 from verixrl.logic.spot import Edge
 
 if TYPE_CHECKING:
@@ -46,12 +54,11 @@ class Automaton:
 
     @classmethod
     def of(cls, formula: Term) -> "Automaton":
-        """For a task with invariants, which ends when the task is complete."""
+        """For a formula, whose invariants end when its task is complete."""
         conditions: dict[Term, int] = {}
-        task = task_of(formula)
-        task = task and _abstracted(task, conditions)
+        aim = _abstracted(task_of(formula) or patrolling(patrol_of(formula)), conditions)
         invariant = _abstracted(invariant_of(formula), conditions)
-        shape = always(invariant) if task is None else keeping(task, invariant)
+        shape = always(invariant) if aim == TRUE != task_of(formula) else keeping(aim, invariant)
         if sum(part.symbol in TEMPORAL for part in shape.walk()) > MAX_TEMPORAL_OPERATORS:
             raise InputError(
                 f"the formula {str(formula)[:80]!r} has more than {MAX_TEMPORAL_OPERATORS} "
@@ -97,11 +104,12 @@ class Automaton:
 
     def accepts(self, steps: Ints, run: Ints) -> bool:
         """Whether a finished episode fulfils the formula. Its last state repeats for ever."""
-        memory = 0
-        for state in (*run, *[run[-1]] * self.undecided):
+        memory, priorities = 0, []
+        for state in (*run, *[run[-1]] * 2 * self.undecided):
             if (memory := int(steps[memory, state])) < 0:
                 return memory == WON
-        return not self.has_task
+            priorities.append(self.shape.priorities[memory])
+        return bool(max(priorities[-self.undecided :]) % 2)
 
     def edges(self) -> tuple[Edge, ...]:
         """The edges out of the undecided states, by `number`, over the formula's predicates."""

@@ -1,4 +1,4 @@
-"""Reading a user's formula: a task and invariants, over predicates."""
+"""Reading a user's formula: a task or a patrol, and invariants, over predicates."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,6 +7,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.terms import CONNECTIVES, FALSE, TEMPORAL, TRUE, Term, predicate
 from verixrl.logic import spot
 from verixrl.logic.automata import Automaton
+from verixrl.logic.formulas import patrol_of, task_of
 from verixrl.logic.parsing import TermError, parse_formula, within
 from verixrl.logic.predicates import (
     Predicate,
@@ -50,9 +51,13 @@ def read_formula(mdp: Mdp, text: str, given: Predicates) -> tuple[Term, dict[str
             )
         formula = spot.negation_normal_form(over_predicates(parsed))
         for part in formula.conjuncts:
-            if part.symbol == "G" and part.operands[0].is_temporal:
+            if patrol_of(part) and task_of(formula):
                 raise TermError(
-                    f"{part} is not an invariant; G takes a condition without F, G, X or U"
+                    f"{part} goes on for ever, and {task_of(formula)} ends; leave one of them out"
+                )
+            if part.symbol == "G" and part.operands[0].is_temporal and not patrol_of(part):
+                raise TermError(
+                    f"{part} is not an invariant or a patrol; write G(condition) or G(F(condition))"
                 )
             if part.symbol != "G" and any(each.symbol == "G" for each in part.walk()):
                 raise TermError(
@@ -66,7 +71,8 @@ def _as_typed(formula: Term, order: Mapping[str, int]) -> Term:
     """Spot sorts operands by when it first met them. Put them back, with invariants last."""
     operands = [_as_typed(operand, order) for operand in formula.operands]
     if formula.symbol in ("&", "|"):
-        operands.sort(key=lambda x: (x.symbol == "G", [order[n] for n in x.names], str(x)))
+        last = {x: x.symbol == "G" and not patrol_of(x) for x in operands}
+        operands.sort(key=lambda x: (last[x], [order[n] for n in x.names], str(x)))
     return replace(formula, operands=tuple(operands))
 
 

@@ -21,8 +21,8 @@ class Predicate:
     name: str
     expression: str
     states: Mask
-    wording: tuple[str, str] | None = None
-    """Clauses that say that it is true and that it is false, where verixrl knows its meaning."""
+    wording: tuple[str, ...] | None = None
+    """As in `Mdp.wordings`."""
 
 
 Predicates = Mapping[str, Predicate]

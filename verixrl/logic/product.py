@@ -50,13 +50,17 @@ class Product:
 class FormulaProduct(Product):
     """A state's memory is the automaton's state after reading it.
 
-    A fulfilled state pays 1 - gamma a step, so it is worth 1; with no task, so does every state
-    in which the invariants have held so far.
+    An accepting state pays 1 - gamma a step: one that fulfils the task, so that it is worth 1; one
+    that completes a round of a patrol; or, with neither, one in which the invariants have held.
     """
 
     automaton: Automaton
     won: Mask
     lost: Mask
+
+    @property
+    def priorities(self) -> Ints:
+        return self.automaton.shape.priorities[self.memories]
 
 
 def product(mdp: Mdp, automaton: Automaton, scope: Scope) -> FormulaProduct:
@@ -75,7 +79,7 @@ def product(mdp: Mdp, automaton: Automaton, scope: Scope) -> FormulaProduct:
         final=range(automaton.undecided, automaton.undecided + 2),
     )
     won, lost = (paired.memories == automaton.number(np.array(end)) for end in (WON, LOST))
-    paying = (won if automaton.has_task else ~lost)[paired.model.choice_states]
+    paying = np.isin(paired.memories, automaton.accepting)[paired.model.choice_states]
     paid = replace(
         paired.model,
         name=f"{mdp.name} with {str(automaton.formula)[:200]}",

@@ -9,6 +9,7 @@ from verixrl.core.arrays import Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.logic.product import FormulaProduct
 from verixrl.solvers import Solution, graph, reach_probability
+from verixrl.solvers.structure import end_components, owning
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,15 +18,28 @@ class Chance:
 
     product: FormulaProduct
     certain: Mask
-    """The states that count as success: fulfilled or, with no task, able to stay safe for ever."""
+    """The states that count as success: fulfilled, or able to go on fulfilling it for ever."""
     solution: Solution
     """The probability of reaching them, on the other states that can."""
     value: Enclosure
 
 
+def accepting_states(product: FormulaProduct) -> Mask:
+    """The end components that a policy can roam for ever with an odd greatest priority."""
+    if product.automaton.accepting == [product.automaton.undecided]:  # Only WON accepts.
+        return product.won
+    mdp, priorities = product.model, product.priorities
+    accepting = np.zeros(mdp.n_states, bool)
+    for priority in np.unique(priorities[priorities % 2 == 1]):
+        inside, components = end_components(mdp, priorities <= priority)
+        roaming = owning(mdp, inside)
+        accepting |= roaming & np.isin(components, components[roaming & (priorities == priority)])
+    return accepting
+
+
 def chance(product: FormulaProduct, exact: bool | None = None) -> Chance:
     mdp = product.model
-    certain = product.won if product.automaton.has_task else graph.can_avoid(mdp, product.lost)
+    certain = accepting_states(product)
     live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)
     solution = reach_probability(mdp, live, certain, exact=exact, needed=mdp.is_initial)
     undecided = mdp.mask(live)

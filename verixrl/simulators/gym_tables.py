@@ -33,7 +33,7 @@ from verixrl.simulators.live import (
     is_recorder,
     layers_of,
 )
-from verixrl.simulators.meanings import is_model
+from verixrl.simulators.meanings import TAXI_WORDINGS, is_model
 
 _ASIDE = ("__init__", "__dict__", "__weakref__", "render", "close")
 """What a subclass may define without changing how episodes run."""
@@ -154,6 +154,7 @@ def _model(env: Any, name: str, has_start: bool) -> Mdp:
             variables=variables,
             valuations=valuations,
             labels=labels | {"terminated": stops},
+            wordings=TAXI_WORDINGS if "aboard" in labels else {},
             initial=initial,
             coordinates=meaning.coordinates,
         )

@@ -22,6 +22,24 @@ Variables = dict[str, int]
 _LONGEST_VECTOR = 16
 """A longer attribute, such as a map, would give more variables than anyone could read."""
 _REWARD_TEST = re.compile(r"reward\s*(<=|>=|!=|<|>|=)\s*(-?\d+(?:\.\d+)?)")
+TAXI_WORDINGS = {
+    "aboard": (
+        "the passenger is aboard",
+        "the passenger is not aboard",
+        "the agent picks up the passenger",
+    ),
+}
+_MINIGRID_WORDINGS = {
+    "goal": (
+        "the agent is at the goal",
+        "the agent is not at the goal",
+        "the agent reaches the goal",
+    ),
+    "door_open": ("a door is open", "no door is open", "the agent opens the door"),
+} | {
+    f"has_{kind}": tuple(f"the agent {verb} the {kind}" for verb in ("has", "lacks", "picks up"))
+    for kind in ("key", "ball", "box")
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +60,8 @@ class Meaning:
     coordinates: tuple[str, ...] = ()
     fixed: tuple[str, ...] = ()
     """The variables that a model keeps even if they never change."""
+    wordings: Mapping[str, tuple[str, ...]] = {}
+    """As in `Mdp.wordings`."""
 
     def __init__(self, env: Env, flags: Mapping[str, Any]) -> None:
         self.naming: Callable[[Any], Mapping[str, int]] | None = flags.get("variables")
@@ -144,6 +164,7 @@ class _Cliff(_Tiles):
 
 class _Taxi(_Tiles):
     _ABOARD = 4
+    wordings = TAXI_WORDINGS
 
     def _actions(self, env: Any) -> tuple[str, ...]:
         return "south", "north", "east", "west", "pickup", "dropoff"
@@ -207,6 +228,7 @@ class _Blackjack(Meaning):
 
 class _MiniGrid(_Tiles):
     _SCENERY = ("wall", "lava", "floor")
+    wordings = _MINIGRID_WORDINGS
 
     def _actions(self, env: Any) -> tuple[str, ...]:
         return tuple(action.name for action in env.actions)

@@ -73,6 +73,7 @@ def traced_model(
         valuations=valuations[order],
         definitions=constants,
         labels=labels,
+        wordings={x: words for x, words in meaning.wordings.items() if x not in meaning.tests},
         initial=dict(sorted((int(number[s]), Fraction(p)) for s, p in initial.items())),
         coordinates=next((axes for axes in planes if axes and names >= set(axes)), ()),
         interface=interface,

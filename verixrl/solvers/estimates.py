@@ -1,8 +1,9 @@
 """Rough values and visits on a model with memory, quick enough to score thousands of formulas.
 
 The product is not built: `steps[m, s]` is the memory after arriving in state s with memory m, and
-node m * n + s stands for that arrival. A negative memory is final.
-Four discounts are solved at once, in one pass over memory.
+node m * n + s stands for that arrival. The steps are those of an automaton: -1 is success,
+and any lower number a violation, which leaves the memory as it was.
+Four lanes are solved in one pass: best play and a policy's own, each strict and lenient.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from verixrl.core.arrays import Floats, Ints, Mask, distinct, kernel, offsets, o
 from verixrl.core.mdp import Mdp
 
 LANES = 4
+BEST, OWN, LENIENT = 0, 2, 1
+"""The strict lanes, and what to add to each for its lenient one."""
+_SUCCESS = -1
 _NEGLIGIBLE = 1e-280
 
 
@@ -52,10 +56,33 @@ class FloatModel:
         return cls(arrays, np.array(mdp.absorbing), initial)
 
     def values(
-        self, steps: Ints, paying: int, payoff: float, gammas: Floats, tolerance: float
+        self,
+        steps: Ints,
+        penalty: float,
+        policy: Floats,
+        discount: float,
+        lenience: float,
+        tolerance: float,
     ) -> Floats:
-        """Each node's value at each discount: the final memory `paying` gets the payoff."""
-        return _values(self.arrays, steps, paying, payoff, gammas, tolerance)
+        """Each node's value in each lane.
+
+        Success pays 1. A violation ends the run and pays `penalty`, which is at most 0; in a
+        lenient lane, it is overlooked with probability `lenience`.
+        """
+        return _values(self.arrays, steps, penalty, policy, discount, lenience, tolerance)
+
+    def arrivals(self, policy: Floats, goal: Mask, steps: int) -> Floats:
+        """A policy's chance of having met the goal by each step, until that stops changing."""
+        from scipy.sparse import csr_array
+
+        choice_start, transition_start, successors, probabilities, *_ = self.arrays
+        chances = probabilities * np.repeat(policy, np.diff(transition_start))
+        moves = chances, successors, transition_start[choice_start]
+        forwards, mass, met = csr_array(moves, (len(goal),) * 2).T, self.initial, list[float]()
+        while len(met) <= steps and mass.sum() > 1e-4:
+            met.append(mass[goal].sum())
+            mass = forwards @ (mass * ~(goal | self.absorbing))
+        return np.cumsum(met)
 
     def visits(self, steps: Ints, policy: Floats, stops: Mask, discount: float) -> Floats:
         """A policy's discounted visits to each state, by memory. A decision changes no memory."""
@@ -64,31 +91,38 @@ class FloatModel:
 
 @kernel
 def _values(
-    model: Arrays, steps: Ints, paying: int, payoff: float, gammas: Floats, tolerance: float
+    model: Arrays,
+    steps: Ints,
+    penalty: float,
+    policy: Floats,
+    discount: float,
+    lenience: float,
+    tolerance: float,
 ) -> Floats:
     """Value iteration from 0, which backs up a node only after a successor has moved."""
     choice_start, transition_start, successors, probabilities, before_start, before = model
     memories, n = steps.shape
     index, one = np.uint64, np.uint64(1)
     after, size = steps.ravel(), index(steps.size)
-    values = np.zeros((steps.size, LANES))
-    announced = np.zeros((steps.size, 2))
-    waiting = after < 0
+    values, announced = np.zeros((steps.size, LANES)), np.zeros((steps.size, LANES))
+    bases, waiting = np.empty(steps.size, np.uint32), np.zeros(steps.size, np.bool_)
     queue = np.empty(steps.size + 1, np.uint32)
     head = tail = index(0)
     for node in range(steps.size):
-        if after[node] == paying:
-            values[node] = payoff
+        bases[node] = after[node] * n if after[node] >= 0 else node - node % n
+        if after[node] == _SUCCESS or (after[node] < 0 and penalty < 0):
+            values[node], waiting[node] = after[node] == _SUCCESS, True
             queue[tail] = node
             tail += one
     while head != tail:
         current = index(queue[head])
         head = index(0) if head == size else head + one
         state = current if memories == 1 else current % index(n)
-        if after[current] >= 0:
+        if after[current] != _SUCCESS:
             waiting[current] = False
-            base = index(after[current]) * index(n)
-            best0 = best1 = best2 = best3 = -1.0
+            base = index(bases[current])
+            best0 = best1 = -1.0
+            own0 = own1 = 0.0
             for choice in range(index(choice_start[state]), index(choice_start[state + one])):
                 sum0 = sum1 = sum2 = sum3 = 0.0
                 for at in range(
@@ -100,23 +134,25 @@ def _values(
                     sum2 += chance * values[target, 2]
                     sum3 += chance * values[target, 3]
                 best0, best1 = max(best0, sum0), max(best1, sum1)
-                best2, best3 = max(best2, sum2), max(best3, sum3)
-            # Subnormal numbers are a hundred times slower.
-            values[current, 0] = gammas[0] * best0 * (abs(best0) > _NEGLIGIBLE)
-            values[current, 1] = gammas[1] * best1 * (abs(best1) > _NEGLIGIBLE)
-            values[current, 2] = gammas[2] * best2 * (abs(best2) > _NEGLIGIBLE)
-            values[current, 3] = gammas[3] * best3 * (abs(best3) > _NEGLIGIBLE)
-            near, far = abs(values[current, 0]), abs(values[current, 3])
-            if (
-                near - announced[current, 0] <= tolerance * near
-                and far - announced[current, 1] <= tolerance * far
-            ):
+                own0, own1 = own0 + policy[choice] * sum2, own1 + policy[choice] * sum3
+            moved = False
+            for lane, ahead in enumerate((best0, best1, own0, own1)):
+                # Subnormal numbers are a hundred times slower.
+                value = discount * ahead * (abs(ahead) > _NEGLIGIBLE)
+                if after[current] < 0:
+                    value = penalty + lane % 2 * lenience * (value - penalty)
+                values[current, lane] = value
+                # Where a policy does far worse than the best, its few digits do not matter.
+                scale = max(abs(value), abs(values[current, lane % 2]))
+                moved |= abs(value - announced[current, lane]) > tolerance * scale
+            if not moved:
                 continue
-            announced[current, 0], announced[current, 1] = near, far
+            for lane in range(LANES):
+                announced[current, lane] = values[current, lane]
         for memory in range(index(memories)):
             for at in range(index(before_start[state]), index(before_start[state + one])):
                 earlier = memory * index(n) + before[at]
-                if not waiting[earlier] and index(after[earlier]) * index(n) + state == current:
+                if not waiting[earlier] and index(bases[earlier]) + state == current:
                     waiting[earlier] = True
                     queue[tail] = earlier
                     tail = index(0) if tail == size else tail + one
@@ -127,7 +163,7 @@ def _values(
 def action_values(
     model: Arrays, values: Floats, states: Ints, memories: Ints, row_start: Ints
 ) -> Floats:
-    """For each discount, what each choice of these states is worth, before one step's discount."""
+    """In each lane, what each choice of these states is worth, before one step's discount."""
     n = len(model.choice_start) - 1
     worth = np.zeros((LANES, row_start[-1]))
     for row, state in enumerate(states):
@@ -148,7 +184,7 @@ def _visits(
     visits, mass = np.zeros(steps.shape), np.zeros(steps.shape)
     for state in range(n):
         mass[max(steps[0, state], 0), state] = initial[state]
-    negligible = 1e-4 / n
+    negligible = 1e-3 / n
     moved, backwards = True, False
     while moved:
         moved, backwards = False, not backwards

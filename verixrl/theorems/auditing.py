@@ -142,5 +142,9 @@ def _certificate(result: object) -> tuple[Mdp, str]:
         )
     if not result.ranked:
         raise InputError("no formula was ranked, so there is nothing to certify.")
-    formulas = ((each.tree, each.satisfaction, each.best_possible) for each in result.ranked)
+    if result.episodes:
+        raise InputError(
+            "a certificate is about an agent, and `episodes` gives none. Pass `policy`."
+        )
+    formulas = [(each.tree, each.satisfaction, each.best_possible) for each in result.ranked]
     return result.model, formula_certificate(result.policy, result.predicates, formulas)

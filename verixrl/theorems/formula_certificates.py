@@ -5,16 +5,17 @@ So that product is solved here, and its answer is checked against the one that w
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.errors import BugError
+from verixrl.core.errors import BugError, InputError
 from verixrl.core.policy import Policy
 from verixrl.core.terms import Term
+from verixrl.logic.formulas import patrol_of
 from verixrl.logic.predicates import Predicates
 from verixrl.solvers import EXACT_LIMIT, reach_probability
 from verixrl.theorems import auditor
@@ -25,14 +26,24 @@ from verixrl.theorems.tables import mdp_of
 def formula_certificate(
     policy: Policy,
     predicates: Predicates,
-    formulas: Iterable[tuple[Term, Enclosure, Enclosure]],
+    formulas: Sequence[tuple[Term, Enclosure, Enclosure]],
 ) -> str:
-    """Each formula comes with the agent's chance of fulfilling it, and the best possible."""
+    """Each formula comes with the agent's chance of fulfilling it, and the best possible.
+
+    The auditor knows no patrols, so the certificate only names them.
+    """
+    patrols = [str(formula) for formula, _, _ in formulas if patrol_of(formula)]
+    if len(patrols) == len(formulas):
+        raise InputError(
+            f"the auditor cannot check a patrol such as {patrols[0]}. Leave out `certificate`."
+        )
     model, agent = auditor.Model(model_entry(policy.model)), agent_entry(policy)
     everywhere = model.rows(model.states)
     chain = auditor.following(everywhere, agent["policy"])
     claims, entries = {}, []
     for rank, (formula, satisfaction, best) in enumerate(formulas, 1):
+        if patrol_of(formula):
+            continue
         states = {name: np.flatnonzero(predicates[name].states).tolist() for name in formula.names}
         entry: Entry = {
             "name": f"formula {rank}",
@@ -54,7 +65,8 @@ def formula_certificate(
                 )
             claims[f"{entry['name']}: {name}"] = found
         entries.append(entry)
-    return certificate(policy.model, claims, {"agent": agent, "formulas": entries})
+    omitted = {"not certified": patrols} if patrols else {}
+    return certificate(policy.model, claims, {"agent": agent, "formulas": entries, **omitted})
 
 
 def _tree(formula: Term) -> Any:

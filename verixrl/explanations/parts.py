@@ -1,0 +1,142 @@
+"""The evidence for each part of a formula: the agent beside one that does not care about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from verixrl.core.arrays import Mask
+from verixrl.core.enclosure import Enclosure
+from verixrl.core.policy import Policy
+from verixrl.core.rationals import Rationals
+from verixrl.core.terms import TRUE, Term, joined, negated
+from verixrl.explanations.english import AGENT, Words
+from verixrl.explanations.events import Event, Tally
+from verixrl.explanations.evidence import LONGEST_HORIZON, Evidence
+from verixrl.explanations.score_cache import ScoreCache
+from verixrl.formats.episodes import Episodes
+from verixrl.logic.formulas import (
+    always,
+    eventually,
+    goals_of,
+    in_order,
+    invariant_of,
+    keeping,
+    meaning_of,
+    patrol_of,
+    patrolling,
+    task_of,
+)
+from verixrl.logic.predicates import Predicates, scope_of
+from verixrl.prism.writing.properties import prism_atoms
+from verixrl.solvers.estimates import BEST, LENIENT
+from verixrl.storm.properties import PropertyCheck
+from verixrl.views.numbers import counted, percent
+
+ENDLESS_STEPS = 100
+"""How far to look when no task ends a run: given for ever, any agent slips."""
+_NEARLY_ALL = 0.95
+"""A goal's deadline is the step by which the agent has had nearly all of its arrivals."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Part:
+    """One goal or invariant of a formula."""
+
+    formula: str
+    english: str
+    property: str = field(repr=False)
+    """The PRISM property that both figures are of."""
+    agent: Enclosure
+    """For logged episodes, a confidence interval."""
+    tally: Tally | None = field(repr=False)
+    indifferent: Enclosure
+    """Under `indifferent_policy`."""
+    indifferent_policy: Policy = field(repr=False)
+    """It picks at random among the choices that are best for the rest of the formula."""
+    event: Event = field(repr=False)
+
+    def checks(self, policy: Policy) -> list[PropertyCheck]:
+        what = f"chance in the evidence for {self.formula}"
+        other = f"an indifferent agent's {what}", self.indifferent, self.indifferent_policy
+        own = [] if self.tally else [self.event.check(f"the agent's {what}", self.agent, policy)]
+        return [*own, self.event.check(*other)]
+
+
+class _Question(NamedTuple):
+    part: Term
+    clause: str
+    event: Event
+    rest: Term
+    """What the indifferent agent wants."""
+
+
+def parts_of(
+    formula: Term,
+    policy: Policy,
+    episodes: Episodes | None,
+    predicates: Predicates,
+    cache: ScoreCache,
+    exact: bool,
+) -> Iterator[Part]:
+    mdp = policy.model
+    atoms = prism_atoms(mdp, predicates.values())
+    for part, clause, event, rest in _questions(formula, predicates, cache.scorer.evidence):
+        liked = np.ones(mdp.n_choices, bool)
+        if rest != TRUE:
+            liked = cache.scorer.favourites(cache.objective(rest), BEST + LENIENT)
+        other = Policy.weighted(mdp, Rationals.where(liked, 1))
+        tally = event.tally(episodes) if episodes else None
+        own = tally.interval if tally else event.chance(policy.chain(), exact)
+        theirs = event.chance(other.chain(), exact)
+        share = tally or f"{percent(own)} of runs"
+        fact = f"In {share}, {clause}; with an agent that did not care, in"
+        if clause.startswith(AGENT):
+            fact = (
+                f"It {clause.removeprefix(AGENT)} in {share}; an agent that did not care would in"
+            )
+        yield Part(
+            formula=str(part),
+            english=f"{fact} {percent(theirs)}.",
+            property=f"P=? [{event.prism(atoms)}]",
+            agent=own,
+            tally=tally,
+            indifferent=theirs,
+            indifferent_policy=other,
+            event=event,
+        )
+
+
+def _questions(formula: Term, predicates: Predicates, evidence: Evidence) -> Iterator[_Question]:
+    words, task, invariant = Words(predicates), task_of(formula), invariant_of(formula)
+    goals, patrol = goals_of(task), patrol_of(formula)
+
+    for place, goal in enumerate(goals[:-1]):
+        clause = f"{words.arrival(goal)} on the way to its goal"
+        rest = keeping(in_order(goals[:place] + goals[place + 1 :]), invariant)
+        yield _Question(eventually(goal), clause, Event(in_order(goals), predicates), rest)
+    for goal in goals[-1:] + patrol:
+        steps = _deadline(evidence, scope_of(predicates, len(evidence.stops)).where(goal))
+        clause = f"{words.arrival(goal)} within {counted(steps, 'step')}"
+        part = patrolling([goal]) if patrol else eventually(goal)
+        yield _Question(part, clause, Event(eventually(goal), predicates, steps), TRUE)
+    if task and not goals:
+        yield _Question(task, f"{AGENT}completes the task", Event(task, predicates), TRUE)
+    for kept in invariant.conjuncts if invariant != TRUE else ():
+        places, broken = words.places(negated(kept)), eventually(negated(kept))
+        clause = f"{AGENT}meets {' or '.join(places)}" if places else words.condition(negated(kept))
+        others = joined("&", (each for each in invariant.conjuncts if each != kept))
+        rest = keeping(task or patrolling(patrol), others)
+        if task:
+            early = joined("&", (broken, Term("!", (meaning_of(keeping(task, kept)),))))
+            clause, event = f"{clause} on the way", Event(early, predicates)
+        else:
+            clause = f"{clause} within {ENDLESS_STEPS} steps"
+            event = Event(broken, predicates, ENDLESS_STEPS)
+        yield _Question(always(kept), clause, event, rest)
+
+
+def _deadline(evidence: Evidence, goal: Mask) -> int:
+    arrivals = evidence.floats.arrivals(evidence.chances, goal, LONGEST_HORIZON)
+    return max(int(np.searchsorted(arrivals, _NEARLY_ALL * arrivals[-1])), 1)
