@@ -96,7 +96,7 @@ def layout(random, kind, many_starts):
         actions=tuple(MOVES),
         choice_actions=np.tile(actions[::3], len(states)),
         variables=tuple(
-            Variable(name, 0, size - 1) for name, size in zip(("row", "col", "held"), shape)
+            Variable(("row", "col", "held")[axis], 0, size - 1) for axis, size in enumerate(shape)
         ),
         valuations=states,
         labels={name: names == name for name in ("dock", *["key"] * keyed, *REGIONS)},

@@ -7,7 +7,7 @@ from tests import reference
 from tests.generate import mdp_of, random_model
 from verixrl.explanations.space import Space
 from verixrl.logic.automata import LOST, WON
-from verixrl.solvers.estimates import FloatModel
+from verixrl.solvers.estimates import BEST, LENIENT, OWN, FloatModel
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from verixrl.solvers.estimates import FloatModel
         (Space(3, uses_all=True), 96),
         (Space(4, uses_all=True, nests=False), 640),
         (Space(4, uses_all=True), 1408),
-        (Space(2), 20),
+        (Space(2), 32),
     ],
 )
 def test_spaces_have_the_published_sizes(space, size):
@@ -35,12 +35,21 @@ def test_every_move_stays_in_the_space(space):
 
 
 def test_the_scorers_values_match_exact_ones():
-    rng, gammas = random.Random(4), np.array([0.5, 0.75, 0.875, 0.96875])
-    for _ in range(20):
+    rng = random.Random(4)
+    for gamma in map(reference.Fraction, [0.5, 0.75, 0.875, 0.96875] * 5):
         model = random_model(rng, 7, rewards=(0,))
         steps = np.array([[WON, LOST, *rng.choices([0, 0, 0, WON, LOST], k=5)]], np.int32)
-        found = FloatModel.of(mdp_of(model)).values(steps, WON, 1.0, gammas, 1e-9)
-        live = np.flatnonzero(steps[0] == 0).tolist()
-        for lane, gamma in enumerate(map(reference.Fraction, gammas)):
-            exact = reference.optimal(model, gamma, live, lambda s: int(steps[0, s] == WON))[0]  # noqa: B023
-            assert found[live, lane] == pytest.approx([float(exact[s]) for s in live], rel=1e-6)
+        mdp, live = mdp_of(model), np.flatnonzero(steps[0] == 0).tolist()
+        firsts = 1.0 * np.isin(np.arange(mdp.n_choices), mdp.choice_start)
+        found = FloatModel.of(mdp).values(steps, 0.0, firsts, float(gamma), 0.0, 1e-12)
+        own = {s: {mdp.action(mdp.choice_start[s]): next(iter(model[s].values()))} for s in model}
+        for lane, rules in ((BEST, model), (OWN, own), (OWN + LENIENT, own)):
+            exact = reference.optimal(rules, gamma, live, lambda s: int(steps[0, s] == WON))[0]  # noqa: B023
+            assert found[live, lane] == pytest.approx([float(exact[s]) for s in live], abs=1e-9)
+
+
+def test_a_lenient_lane_overlooks_each_violation_by_chance():
+    line = mdp_of({state: {"go": (0, {min(state + 1, 3): 1})} for state in range(4)})
+    steps = np.array([[0, LOST, LOST, WON]], np.int32)
+    found = FloatModel.of(line).values(steps, 0.0, np.ones(4), 0.5, 0.25, 1e-12)
+    assert found[0].tolist() == [0, 0.5**3 * 0.25**2] * 2

@@ -22,9 +22,10 @@ from verixrl.storm.text import exact_values
 
 def test_the_products_probability_is_storms_own_ltl_answer():
     rng, questions, ours = random.Random(1), [], []
-    for _ in range(150):
+    for case in range(150):
         mdp = labelled_model(rng, rng.randint(3, 9))
-        product = formula_product(mdp, random_formula(rng))
+        patrol = rng.choice(["G(F(a)) & G(F(!c))", "G(F(b | a)) & G(F(!a)) & G(!c)"])
+        product = formula_product(mdp, random_formula(rng) if case % 6 else patrol)
         atoms = prism_atoms(mdp, read_predicates(mdp, None).values())
         path = meaning_of(product.automaton.formula).prism(atoms)
         questions.append((program_of(mdp).text(), f"Pmax=? [{path}]", ["s"]))
@@ -96,6 +97,7 @@ def test_only_a_formula_with_memory_adds_states():
         ("F(goal) & G(!hazard)", "!hazard U (goal & !hazard)"),
         ("F(rug & F(goal))", "F(rug & F(goal))"),
         ("G(!vase | rug)", "G(vase -> rug)"),
+        ("G(F(rug)) & G(F(goal)) & G(!vase)", "GF rug & GF goal & G !vase"),
     ],
 )
 def test_the_hoa_text_accepts_the_formulas_language(formula, meaning):

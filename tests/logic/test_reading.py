@@ -51,7 +51,8 @@ def test_formulas_are_read_as_meant(typed, read):
         ("F(goal", r"expected '\)'"),
         ("F(goal) &", "ends too early"),
         ('F("height > 3")', "height is not a variable"),
-        ("G(F(goal))", r"G\(F\(goal\)\) is not an invariant"),
+        ("G(X(goal))", r"G\(X\(goal\)\) is not an invariant"),
+        ("G(F(rug)) & F(goal)", "goes on for ever"),
         ("F(G(goal))", r"F\(G\(goal\)\) is not a task"),
         ("F(goal) | G(rug)", "is not a task"),
         ("rug W goal", "operator W"),
@@ -108,13 +109,22 @@ def test_bad_predicates_are_refused(source, cause):
         ("F(goal | rug)", "Eventually the agent reaches goal or rug."),
         (
             "F(goal) & G(!hazard & !vase)",
-            "Eventually the agent reaches goal; until then, the agent avoids hazard and vase.",
+            "Eventually the agent reaches goal; until that is done, the agent avoids hazard and "
+            "vase.",
         ),
         (
             "F(rug & F(goal))",
-            "Eventually the agent reaches rug, and after that the agent reaches goal.",
+            "Eventually the agent reaches rug, and then or later the agent reaches goal.",
         ),
-        ("!vase U rug", "The agent avoids vase until the agent reaches rug."),
+        (
+            "!vase U rug",
+            "Eventually the agent reaches rug, and at every step before that, "
+            "the agent avoids vase.",
+        ),
+        (
+            '"row = 3" & F(goal)',
+            "At the start row = 3 holds, and eventually the agent reaches goal.",
+        ),
         ("G(vase -> rug)", "At every step, vase holds only when rug holds."),
     ],
 )
@@ -125,8 +135,8 @@ def test_english(formula, sentence):
 def test_capture_the_flag_words_its_own_predicates():
     read = read_formula(capture_the_flag(), "F(ba_rf) & G(!ba_ra | ba_bt)", {})
     assert english(*read) == (
-        "Eventually blue is at the red flag; until then, blue is next to red only when blue is in "
-        "its own territory."
+        "Eventually blue is at the red flag; until that is done, blue is next to red only when "
+        "blue is in its own territory."
     )
 
 

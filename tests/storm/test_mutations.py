@@ -180,7 +180,7 @@ def test_chain_of_the_wrong_mixture(job, about, path, mutate):
 
 @pytest.mark.parametrize("whose", ["agent's", "best"])
 def test_product_that_misreads_a_predicate(whose, path, monkeypatch):
-    module = import_module("verixrl.explanations.assessment")
+    module = import_module("verixrl.explanations.events")
     right = module.product
 
     def wrong(mdp, automaton, scope):

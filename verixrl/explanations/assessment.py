@@ -10,7 +10,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import State
-from verixrl.core.terms import TRUE, Term, negated, predicate
+from verixrl.core.terms import Term, negated, predicate
 from verixrl.explanations.english import english
 from verixrl.explanations.events import Event, Tally
 from verixrl.explanations.evidence import UNTRIED
@@ -19,13 +19,12 @@ from verixrl.explanations.ranking import Group, Tie
 from verixrl.explanations.score_cache import ScoreCache
 from verixrl.formats.episodes import Episodes
 from verixrl.logic.automata import Automaton
-from verixrl.logic.formulas import invariant_of, keeping, meaning_of, patrol_of, task_of
+from verixrl.logic.formulas import keeping, meaning_of, patrol_of, scope_note
 from verixrl.logic.predicates import Predicates
 from verixrl.prism.writing.properties import prism_atoms
 from verixrl.storm.properties import PropertyCheck
 
 DEPARTURES = 5
-SCOPE = "G ends with the task: it covers each step up to and including the one that completes it."
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class ExplanationBuilder:
             formula=str(formula),
             english=english(formula, self.predicates, steps),
             milestones=tuple(map(str, steps)),
-            scope=SCOPE if task_of(formula) and invariant_of(formula) != TRUE else "",
+            scope=scope_note(formula),
             property=f"P=? [{event.prism(prism_atoms(mdp, self.predicates.values()))}]",
             score=group.evidence - scorer.price(group.length),
             divergence=fit.divergence,

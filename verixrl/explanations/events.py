@@ -34,7 +34,9 @@ class Tally:
 
     @property
     def interval(self) -> ConfidenceInterval:
-        least, most = (1.0 * (np.arange(self.episodes) < x) for x in (self.least, self.most))
+        least, most = (
+            (np.arange(self.episodes) < x).astype(float) for x in (self.least, self.most)
+        )
         return mean_interval(least, most, clopper_pearson, CONFIDENCE)
 
     def __str__(self) -> str:
@@ -81,5 +83,5 @@ class Event:
             path=self.prism({name: f'"{label}"' for name, label in labels.items()}),
             labels={label: self.predicates[name].states for name, label in labels.items()},
             value=value,
-            table=policy and policy.probabilities,
+            table=None if policy is None else policy.probabilities,
         )

@@ -93,8 +93,8 @@ def gather(
     median = (
         np.argmax(floats.arrivals(chances, stops, LONGEST_HORIZON) >= 0.5) if stops.any() else 0
     )
-    horizon = max(1 / (1 - max(mdp.gamma, DEFAULT_GAMMA)), int(median))
-    discount = float(1 - 1 / min(horizon, LONGEST_HORIZON))
+    horizon = max(float(1 / (1 - max(mdp.gamma, DEFAULT_GAMMA))), float(median))
+    discount = 1 - 1 / min(horizon, LONGEST_HORIZON)
     no_memory = np.zeros((1, mdp.n_states), np.int32)
     visits, nudged_visits, random_visits = (
         floats.visits(no_memory, (1 - nudge) * chances + nudge * uniform, stops, discount)[0]

@@ -125,8 +125,8 @@ def notes(found: ExplainResult) -> list[str]:
         )
     if found.ranked and found.episodes:
         sentences.append(
-            f"The agent's own figures are {float(CONFIDENCE):.0%} confidence intervals, from the same "
-            "episodes that ranked the formulas, as far as those go."
+            f"The agent's own figures are counts and {float(CONFIDENCE):.0%} confidence intervals, "
+            "from the same episodes that ranked the formulas, as far as those go."
         )
     return sentences
 

@@ -6,7 +6,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp
 from verixrl.core.names import identifier
 from verixrl.logic.formula_reading import formula_product
-from verixrl.logic.formulas import patrol_of
+from verixrl.logic.formulas import patrol_of, scope_note
 from verixrl.logic.predicates import PredicateSource
 from verixrl.logic.satisfaction import chance
 
@@ -36,7 +36,8 @@ def formula_files(
     return FormulaFiles(
         replace(found.model, labels={**found.model.labels, won: fulfilled, lost: found.lost}),
         found.automaton.hoa(),
-        f"The best chance of fulfilling {found.automaton.formula}",
+        f"The best chance of fulfilling {found.automaton.formula}"
+        + ", where G ends with the task" * bool(scope_note(found.automaton.formula)),
         path,
         chance(found, exact or None).value,
     )

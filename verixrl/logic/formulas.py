@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 from verixrl.core.terms import TRUE, Term, joined
 
+SCOPE = "G ends with the task: it covers each step up to and including the one that completes it."
+
 
 def eventually(formula: Term) -> Term:
     return Term("F", (formula,))
@@ -43,6 +45,11 @@ def task_of(formula: Term) -> Term | None:
 
 def invariant_of(formula: Term) -> Term:
     return joined("&", (part for part in _always(formula) if not part.is_temporal))
+
+
+def scope_note(formula: Term) -> str:
+    """What to say beside a task with invariants, which Spot's syntax would keep for ever."""
+    return SCOPE if task_of(formula) and invariant_of(formula) != TRUE else ""
 
 
 def patrol_of(formula: Term) -> list[Term]:

@@ -24,11 +24,14 @@ class Chance:
     value: Enclosure
 
 
-def accepting_states(product: FormulaProduct) -> Mask:
-    """The end components that a policy can roam for ever with an odd greatest priority."""
-    if product.automaton.accepting == [product.automaton.undecided]:  # Only WON accepts.
+def accepting_states(product: FormulaProduct, complement: bool = False) -> Mask:
+    """The end components that a policy can roam for ever with an odd greatest priority.
+
+    For the formula's `complement`, with an even one.
+    """
+    if not complement and product.automaton.accepting == [product.automaton.undecided]:
         return product.won
-    mdp, priorities = product.model, product.priorities
+    mdp, priorities = product.model, product.priorities + complement
     accepting = np.zeros(mdp.n_states, bool)
     for priority in np.unique(priorities[priorities % 2 == 1]):
         inside, components = end_components(mdp, priorities <= priority)

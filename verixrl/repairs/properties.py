@@ -13,6 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals, proportion
 from verixrl.core.terms import Measure, Term, as_until
 from verixrl.logic.product import FormulaProduct, product
+from verixrl.logic.satisfaction import accepting_states
 from verixrl.repairs.objectives import Objective, time_limit_of
 from verixrl.solvers import graph
 
@@ -63,8 +64,7 @@ def _formula(path: Term, scope: Checker) -> Objective:
     if steps is not None:
         live, paying, negation = ~whole.absorbing, _holds_if_staying(paired, scope), False
     else:
-        priorities = paired.automaton.shape.priorities[paired.memories]
-        good, bad = (temporal.accepting(whole, priorities + shift) for shift in (0, 1))
+        good, bad = (accepting_states(paired, complement) for complement in (False, True))
         sure, hopeless = (graph.steps_to(whole, each) < 0 for each in (bad, good))
         negation = bool((good & ~sure).any())
         if negation and (bad & ~hopeless).any():

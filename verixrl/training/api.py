@@ -20,6 +20,7 @@ from verixrl.core.progress import stage
 from verixrl.core.rationals import Number, proportion, rational
 from verixrl.formats.files import output_path, write_files
 from verixrl.formats.policy_tables import policy_csv
+from verixrl.logic.formulas import scope_note
 from verixrl.prism.writing import program_of
 from verixrl.simulators.fresh_runs import arriving, caveat
 from verixrl.solvers import optimum
@@ -109,6 +110,7 @@ def train(
             model=mdp,
             policy=policy,
             formula=str(product.automaton.formula) if product else None,
+            scope=scope_note(product.automaton.formula) if product else "",
             seed=seed,
             sweeps=sweeps,
             samples=sweeps * task.n_choices,

@@ -29,6 +29,8 @@ class TrainResult(Printed):
     policy: Policy
     """A policy of `model` or, if the formula needs memory, of the product."""
     formula: str | None
+    scope: str = ""
+    """Beside a task, how long G lasts."""
     seed: int
     sweeps: int
     samples: int
@@ -100,6 +102,7 @@ class TrainResult(Printed):
         ]
         effort = f"{counted(self.samples, 'sample')} in {counted(self.sweeps, 'sweep')}"
         notes = [f"{effort}, seed {self.seed}."]
+        notes += filter(None, [self.scope])
         if self.needs_memory:
             notes.append("The formula needs memory, so the agent is a policy of the product model.")
         notes += [f"Wrote {path}" for path in self.files]

@@ -1,0 +1,117 @@
+import json
+import random
+from fractions import Fraction
+
+import gymnasium
+import numpy as np
+import pytest
+
+import verixrl
+from tests.explanations.worlds import ROOM, learned, world
+
+MDP = world(ROOM)
+TRUTH = "F(goal) & G(!hazard & !vase)"
+HEADER = "episode,step,row,col,action\n"
+
+
+def log(count, choose=None):
+    rng, rows = random.Random(0), []
+    bad = MDP.labels["hazard"] | MDP.labels["vase"]
+    choices = learned(MDP, MDP.labels["goal"], bad).support
+    for episode in range(count):
+        state = rng.choice(np.flatnonzero(~bad & ~MDP.absorbing))
+        for step in range(30):
+            choice = choose(rng, state) if choose else choices[state]
+            action = "" if MDP.absorbing[state] else MDP.action(choice)
+            rows.append(f"{episode},{step},{state // 7},{state % 7},{action}\n")
+            if not action:
+                break
+            state = MDP.successors[choice]
+    return rows
+
+
+def test_many_episodes_give_the_truth_in_any_order(write):
+    rows = log(50)
+    result = verixrl.explain(MDP, episodes=write("log.csv", HEADER + "".join(rows)))
+    best = result.explanations[0]
+    assert (best.formula, str(best.tally)) == (TRUTH, "50 of 50 logged episodes")
+    assert float(best.satisfaction.lower) == pytest.approx(0.025 ** (1 / 50))
+    assert json.loads(result.to_json())["parts"][1]["agent"]["tally"]["most"] == 0
+    assert "confidence interval" in result.to_html()
+    backwards = verixrl.explain(MDP, episodes=write("log.csv", HEADER + "".join(rows[::-1])))
+    assert backwards.to_json() == result.to_json()
+    with pytest.raises(verixrl.InputError, match="about an agent"):
+        verixrl.save_certificate(result, write("proof.json", ""))
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_few_episodes_give_less_but_nothing_false(write, count):
+    result = verixrl.explain(MDP, episodes=write("log.csv", HEADER + "".join(log(count))), top=1)
+    weaker = {"F(goal)", "F(goal) & G(!hazard)", "F(goal) & G(!vase)", TRUTH}
+    assert {each.formula for each in result.explanations} <= weaker
+
+
+def test_random_episodes_give_no_formula(write):
+    rows = log(50, lambda rng, state: 4 * state + rng.randrange(4))
+    assert not verixrl.explain(MDP, episodes=write("log.csv", HEADER + "".join(rows))).fits
+
+
+def test_an_ending_that_the_log_omits_is_not_guessed(write):
+    path = write("log.csv", "episode,row,col,action\n1,9,8,east\n2,9,8,east\n2,9,9,\n")
+    tally = verixrl.explain("two-ways", episodes=path, formulas="F(goal)").ranked[0].tally
+    assert (tally.least, tally.most) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("row,col,action\n0,0,east\n", "no column for episode"),
+        (HEADER + "1,0,0,0,east\n1,1,5,5,east\n", "3: in two-ways, action 'east' cannot lead here"),
+        (HEADER + "1,0,0,0,east\n1,0,0,1,east\n", "step 0 twice"),
+        (HEADER + "1,0,0,0,\n1,1,0,1,east\n", "the episode goes on"),
+        (HEADER + "1,0,0,0,2\n", "unknown action"),
+        (HEADER + ",0,0,0,east\n", "episode is empty"),
+        (HEADER + "1,0,0,0,\n", "no episode has an action"),
+    ],
+)
+def test_a_bad_log_gets_one_line(cli, write, text, cause):
+    result = cli("explain", "two-ways", "--episodes", write("log.csv", text))
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert cause in result.stderr
+
+
+def test_it_takes_an_agent_or_its_log(write):
+    for given in ({}, {"policy": "agent.csv", "episodes": write("log.csv", HEADER + log(1)[0])}):
+        with pytest.raises(verixrl.InputError, match="one of `policy` and `episodes`"):
+            verixrl.explain(MDP, **given)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["Taxi-v4", "minigrid:MiniGrid-Empty-Random-5x5-v0"])
+def test_a_minari_dataset_is_read_as_it_was_run(name, tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    from minari.data_collector import EpisodeBuffer
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env, rng, buffers, taken = gymnasium.make(name), random.Random(0), [], []
+    if "Mini" in name:
+        env = gymnasium.wrappers.FilterObservation(env, ["image", "direction"])
+    mdp = verixrl.load(env, reset_seed=0)
+    for _ in range(3):
+        seen, actions, over = [env.reset(seed=0)[0]], [], False
+        while len(actions) < 20 and not over:
+            actions.append(rng.randrange(3))
+            observation, _, over, *_ = env.step(actions[-1])
+            seen.append(observation)
+        if isinstance(seen[0], dict):
+            seen = {key: [each[key] for each in seen] for key in seen[0]}
+        unused = dict.fromkeys(("rewards", "terminations", "truncations"), [False] * len(actions))
+        buffers.append(EpisodeBuffer(observations=seen, actions=actions, **unused))
+        taken += actions
+    spaces = {"observation_space": env.observation_space, "action_space": env.action_space}
+    minari.create_dataset_from_buffers("log-v0", buffers, **spaces)
+    episodes = verixrl.explain(mdp, episodes=tmp_path / "log-v0", formulas="F(goal)").episodes
+    assert [mdp.choice_actions[x] for each in episodes.logged for x in each.choices] == taken
+    assert all(mdp.initial[each.states[0]] == Fraction(1) for each in episodes.logged)
+    with pytest.raises(verixrl.InputError, match="episode_0, step"):
+        verixrl.explain("two-ways", episodes=tmp_path / "log-v0")
