@@ -225,7 +225,8 @@ def test_each_explanation_shows_the_numbers_of_the_json(visit, reported, write, 
         assert page.inner_text(".english:visible") == each["english"]
         assert page.locator(".ties:visible code").all_inner_texts() == each["tied"]
         assert page.locator(".states:visible tbody tr").count() == len(each["departures"])
-        assert "fulfilled" in page.get_attribute(".automaton:visible", "alt")
+        end = "violated" if each["formula"].startswith("G") else "fulfilled"
+        assert end in page.get_attribute(".automaton:visible", "alt")
         assert fits(page)
     with page.expect_download() as download:
         page.click("#download")

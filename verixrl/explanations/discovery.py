@@ -31,6 +31,8 @@ _REGION_LENGTH, _COMPARISON_LENGTH = 2, 0.05
 """In predicates. A region is picked from many, and the simpler of two that fit alike is taken."""
 _LEAST_KEPT = 0.75
 """Some region can be fitted to any agent's errors, so a proposed one must really be avoided."""
+_WIDER_GAIN = 0.3
+"""The nats, for each state of evidence, by which a target must beat one where episodes end."""
 _SAFETY = always(predicate("safe"))
 _SHAPE = keeping(eventually(predicate("target")), predicate("safe"))
 
@@ -109,7 +111,11 @@ class _RegionSearch:
         )
         free = self._best(seeds, using) or sketch
         final = self._best(seeds, using, self.evidence.stops | ~self.evidence.reachable)
-        return final if final and final.cost <= free.cost + self.scorer.step else free
+        return (
+            final
+            if final and final.cost <= free.cost + _WIDER_GAIN * self.evidence.amount
+            else free
+        )
 
     def completed(self, sketch: _Sketch) -> _Sketch:
         while np.isfinite(sketch.cost) and len(sketch.avoided) < MAX_AVOIDED:

@@ -128,6 +128,11 @@ class ScoreCache:
     def _is_open(self, key: Key) -> bool:
         """False where the letters alone show that it is decided at once, or never can be."""
         if isinstance(key, Ordered):
+            if (
+                key.shape in ("sequence", "not before")
+                and not self._initial & ~self.literals[2 * key.goals[0]]
+            ):
+                return False
             passed = key.goals if key.shape == "patrol" else key.goals[:-1]
             return all(self.literals[2 * goal] & self._moving for goal in passed)
         return bool(
