@@ -434,7 +434,7 @@ class Patient:
 
 @pytest.mark.parametrize(("limit", "value"), [(12, 0), (13, 1)])
 def test_an_agent_with_endless_memory_is_followed_alone(limit, value, monkeypatch):
-    monkeypatch.setattr("verixrl.agents.exploring.MAX_MEMORIES", 50)
+    monkeypatch.setattr("verixrl.agents.adapter.BaseAdapter.max_memories", 50)
     found = check("gym:MiniGrid-Empty-5x5-v0", 'P=? [F "goal"]', policy=Patient(), time_limit=limit)
     assert (found.value.lower, found.method, found.maximum) == (value, "exact", None)
 
