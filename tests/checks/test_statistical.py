@@ -67,7 +67,7 @@ def agents(write):
         ('F "terminated"', 1 - 0.75**3),
         ("F<=2 obs[0] > 0.75", 1 - 0.75**2),
         ("F<=0 obs[0] > 0.75", 0),
-        ('F "truncated"', 0.75**2),
+        ('F "truncated"', 0.75**3),
         ("F=2 obs[0] > 0.75", 1 - 0.75**2),  # An episode's last state stays.
         ("F>=9 info.low", 0.75**2 / 4),
         ('!"low" U reward > 0.75', (1 + 0.5 + 0.25) / 4),

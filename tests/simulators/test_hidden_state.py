@@ -1,6 +1,7 @@
 """State and chance kept in odd places, by an environment or by its agent."""
 
 import itertools
+import os
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
@@ -198,3 +199,52 @@ def test_an_agents_own_arithmetic_does_not_overflow(tmp_path):
     path = tmp_path / "small.prism"
     path.write_text("mdp module m x:[0..30] init 30; [a] true->(x'=0); [b] true->true; endmodule")
     assert check(path, "P=? [F x=0]", policy=Squares()).value.lower == 1
+
+
+def test_an_agent_that_seldom_acts_on_the_systems_entropy_draws():
+    found = check(
+        TimeLimit(Waiting(), 1), WINS, policy=lambda _: int(os.urandom(3) != b"abc"), jobs=1
+    )
+    assert found.method == "statistical"
+
+
+class Tosses(Walk):
+    chance = 0.5
+
+    def step(self, action):
+        won = self.np_random.random() < self.chance
+        return 0, 0, won, False, {"win": won}
+
+
+@pytest.mark.parametrize(
+    ("path", "chance"),
+    [('F "truncated"', 0.25), ('F ("win" & step=1)', 0.5), ('F ("win" & step=2)', 0.25)],
+)
+@pytest.mark.parametrize("wrapper", [None, gymnasium.wrappers.TimeAwareObservation])
+def test_the_clock_means_the_same_in_a_model_and_in_runs(path, chance, wrapper):
+    asked = TimeLimit(Tosses(), 2), f"P=? [{path}]"
+    assert check(*asked, policy=lambda _: 0, wrapper=wrapper).value.lower == chance
+    if wrapper is None:
+        runs = check(*asked, policy=lambda _: 0, runs=200).value
+        assert runs.lower < chance < runs.upper
+
+
+def test_a_step_that_a_wrapper_answers_itself_takes_no_time():
+    class Skips(gymnasium.Wrapper):
+        def step(self, action):
+            return self.env.step(0) if action else (0, 0, False, False, {"win": False})
+
+    found = check(Skips(TimeLimit(Tosses(), 2)), WINS, policy=lambda _: {0: 0.9, 1: 0.1})
+    assert found.value.lower == 0.75
+
+
+def test_a_time_limit_that_a_wrapper_ignores_is_not_applied():
+    class Endless(gymnasium.Wrapper):
+        def step(self, action):
+            *stepped, _, info = self.env.step(action)
+            return *stepped, False, info
+
+    rare = Tosses()
+    rare.chance = 0.001
+    with pytest.raises(NotFiniteError, match="after its time limit"):
+        load(Endless(TimeLimit(rare, 800)))

@@ -11,7 +11,7 @@ import numpy as np
 from verixrl.checks.outcomes import Outcome, Range, TimeLimit
 from verixrl.checks.text import quantity_text
 from verixrl.checks.verdicts import outcome_of
-from verixrl.core.arrays import Mask
+from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError
 from verixrl.core.interface import Interface
 from verixrl.core.mdp import Mdp
@@ -108,13 +108,18 @@ def with_clock(question: Question, limit: int) -> Question:
         model = replace(policy.chain(), unexplored=np.zeros(model.n_states, bool))
         policy = replace(Policy.taking(model, np.arange(model.n_states)), reading=policy.reading)
     starts, ended = np.array(sorted(model.initial)), _ended(question.model)
-    paired = with_memory(
-        model,
-        starts,
-        np.zeros(len(starts), int),
-        lambda _, steps, successors: np.where(ended[successors], limit, steps + 1),
-        final=range(limit, limit + 1),
-    )
+    read = _read_from_clock(question)
+
+    def tick(states: Ints, steps: Ints, successors: Ints) -> Ints:
+        if "step" in read:
+            return steps + ~ended[states]
+        return np.where(ended[successors], limit, steps + 1)  # Fewer states, where it ended.
+
+    paired = with_memory(model, starts, np.zeros(len(starts), int), tick, range(limit, limit + 1))
+    labels = dict(paired.model.labels)
+    if "truncated" in read:
+        cut = (paired.memories == limit) & ~ended[paired.states]
+        labels["truncated"] = paired.model.labelled("truncated") | cut
     running = ((paired.memories < limit) | ended[paired.states])[paired.model.choice_states]
 
     def paid(rewards: Rationals) -> Rationals:
@@ -125,6 +130,7 @@ def with_clock(question: Question, limit: int) -> Question:
     clocked = replace(
         paired.model,
         variables=(*variables, replace(clock, name=name)),
+        labels=labels,
         rewards=paid(paired.model.rewards),
         reward_structures=tuple(
             replace(each, of_choices=paid(each.of_choices))
@@ -140,6 +146,8 @@ def with_clock(question: Question, limit: int) -> Question:
 def _bounded(question: Question, limit: int) -> Term | None:
     """The property with the limit as a step bound, if that says the same and needs no clock."""
     term, model = question.term, question.model
+    if _read_from_clock(question):
+        return None
     operators = [part for part in term.walk() if isinstance(part, Measure)]
     if not operators:
         return term
@@ -158,6 +166,14 @@ def _bounded(question: Question, limit: int) -> Term | None:
         return None
     path = replace(path, steps=(path.steps[0], constant(limit)))
     return replace(term, operands=(Term("!", (path,)) if negation else path,))
+
+
+def _read_from_clock(question: Question) -> set[str]:
+    """Which of `step` and `truncated` the property names, as it may in runs."""
+    model = question.model
+    named = {part.name for part in question.term.walk() if part.symbol in ("label", "name")}
+    own = {*(each.name for each in model.variables), *model.definitions, *model.labels}
+    return named & ({"step"} - own | {"truncated"})
 
 
 def _ended(model: Mdp) -> Mask:

@@ -1,6 +1,7 @@
 """What a user's code can reach, and whether it asks the system for random numbers."""
 
 import gc
+import os
 import random
 import sys
 import threading
@@ -15,7 +16,7 @@ _LOCK = threading.RLock()
 
 @contextmanager
 def watching_entropy(report: Callable[[], object]) -> Iterator[None]:
-    """Report at the end if a generator was made without a seed, or `secrets` was used.
+    """Report at the end if a generator was made without a seed, or `urandom` was read.
 
     One thread is within at a time, since they all share the global generators.
     """
@@ -27,11 +28,11 @@ def watching_entropy(report: Callable[[], object]) -> Iterator[None]:
             readers.add(threading.get_ident())
             return original(size)
 
-        names["_urandom"] = urandom
+        names["_urandom"] = vars(os)["urandom"] = urandom
         try:
             yield
         finally:
-            names["_urandom"] = original
+            names["_urandom"] = vars(os)["urandom"] = original
     # Importing a library may read it too.
     if threading.get_ident() in readers and len(sys.modules) == modules:
         report()

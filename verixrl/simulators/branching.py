@@ -11,7 +11,15 @@ import numpy as np
 
 from verixrl.simulators import shortcuts
 from verixrl.simulators.draws import CONTINUOUS, Chance, Draws, TooManyDraws, Uniform, Untraceable
-from verixrl.simulators.live import Env, clocks_of, is_library, is_recorder, layers_of, mask_of
+from verixrl.simulators.live import (
+    Env,
+    clocks_of,
+    is_library,
+    is_recorder,
+    layers_of,
+    mask_of,
+    time_limit_of,
+)
 from verixrl.simulators.meanings import Meaning, Step
 from verixrl.simulators.outside import Code
 from verixrl.simulators.snapshots import Snapshot, Snapshots
@@ -86,7 +94,8 @@ class Brancher:
         layers = [layer for layer in layers_of(env) if not is_recorder(layer)]
         readers = [meaning.naming, *meaning.tests.values()]
         self.code = Code(layers, readers)
-        self.clocks = [] if self.clocked else clocks_of(env)
+        self.timers, self.limit = clocks_of(env), time_limit_of(env)
+        self.clocks = [] if self.clocked else self.timers
         if any(clock.layer is self.bare for clock in self.clocks) and self.code.mentions(
             "step_count", "steps_remaining", "max_steps"
         ):
@@ -181,11 +190,18 @@ class Brancher:
             if getattr(clock.layer, clock.count) != (limit if last else 1) or limit == 1:
                 raise NeedsClock
             setattr(clock.layer, clock.count, 0)
+        if last and self.limit and not (terminated or truncated):
+            raise NeedsClock
+        steps = source.steps + self.clocked
+        if self.clocked and self.limit:  # A wrapper may answer a step itself, which none counts.
+            steps = min(steps, max(getattr(each.layer, each.count) for each in self.timers))
+            if steps > self.limit:
+                raise Untraceable("it goes on after its time limit. Pass `time_limit`")
         if isinstance(reward, Uniform):
             raise Untraceable(CONTINUOUS)
         paid = reward if isinstance(reward, int | float | np.number) else float(reward)
         ends = bool(terminated), bool(truncated) and not terminated and not last
-        return self._arrival(observation, paid, *ends, info, source.steps + self.clocked), paid
+        return self._arrival(observation, paid, *ends, info, steps), paid
 
     def _restore(self, snapshot: Snapshot) -> None:
         if snapshot is not self._current:

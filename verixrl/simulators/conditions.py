@@ -84,7 +84,8 @@ class StepScope(Scope):
             own.goal = None
             return own.truths(self.goal, rows, "`goal`")
         if name == "truncated":
-            return self.truncated[rows]
+            ended = np.array([self.steps_taken[row].terminated for row in rows], bool)
+            return self.truncated[rows] & ~ended
         labels = self._labels
         if not self.seen.setdefault(f'"{name}"', False) and term.symbol == "name":
             names = ["obs[0]", "info.KEY", "reward", "step", *self._variable_names]

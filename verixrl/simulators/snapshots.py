@@ -160,7 +160,7 @@ class Snapshots:
             factory = self._all([value.default_factory] if kind is defaultdict else [])
             return _mapping, kind, factory, self._all(value), self._all(value.values())
         try:  # As `copy` does. Its parts may be shared with other attributes, unlike a pickle's.
-            make, arguments, state, items, pairs, *_ = *value.__reduce_ex__(4), None, None, None
+            make, arguments, state, items, pairs = [*value.__reduce_ex__(4), None, None, None][:5]
         except Exception:  # Each class refuses in its own way.
             raise Untraceable(
                 f"its state holds a {kind.__name__}, which cannot be copied"

@@ -133,7 +133,7 @@ class StateGraph:
         state = arrival.snapshot
         if named and state is not None:
             state = state[:-1]  # The user's variables stand for the environment, not its wrappers.
-        return arrival.sight, state, 0 if arrival.sight.over else arrival.steps
+        return arrival.sight, state, arrival.steps
 
     def _row(self, outcomes: Outcomes) -> Row:
         row: Row = {}

@@ -127,7 +127,7 @@ def _variables(
             columns[identifier(name, [*columns, *constants])] = column
 
     add("done", np.array([state.sight.over for state in states]))
-    add("step", np.array([0 if state.sight.over else state.steps for state in states]))
+    add("step", np.array([state.steps for state in states]))
     add("variant", repeats())
     columns = columns or {"state": np.zeros(1, int)}
     variables = tuple(
