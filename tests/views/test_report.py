@@ -223,7 +223,16 @@ def test_each_explanation_shows_the_numbers_of_the_json(visit, reported, write, 
         assert agrees(page, ".facts", each | floats) >= {"satisfaction", "divergence"}
         assert ("margin" in agrees(page, f"tr[data-rank='{rank}']", each | floats)) == (rank > 1)
         assert page.inner_text(".english:visible") == each["english"]
-        assert page.locator(".ties:visible code").all_inner_texts() == each["tied"]
+        assert each["english"] in page.inner_text(f"tr[data-rank='{rank}']")
+        kinds, ties = (
+            page.locator(f".ties:visible {x}").all_inner_texts() for x in (".status", ".note")
+        )
+        assert dict(zip(ties, kinds, strict=True)) == {
+            tie["formula"]: "rewording" if tie["same_runs_as"] else "rival" for tie in each["ties"]
+        }
+        assert kinds == sorted(kinds, reverse=True)
+        blame = list(map(float, page.locator("[data-label$='× share']:visible").all_inner_texts()))
+        assert blame == sorted(blame, reverse=True)
         assert page.locator(".states:visible tbody tr").count() == len(each["departures"])
         end = "violated" if each["formula"].startswith("G") else "fulfilled"
         assert end in page.get_attribute(".automaton:visible", "alt")

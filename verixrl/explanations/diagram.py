@@ -6,12 +6,13 @@ from typing import Any
 
 import networkx
 
+from verixrl.core.terms import Term
 from verixrl.logic.automata import Automaton
 from verixrl.views.figures.sheet import MUTED, sheet, svg_address
 from verixrl.views.scenes.scene import INK
 
 _MOST_LABELS, _LONGEST_LABEL = 6, 45
-"""Beyond either, guards would cover each other, so the edges are numbered and listed."""
+"""Beyond either, guards would cover each other, so the edges have numbers instead."""
 _NODE_AREA = 1900
 
 
@@ -19,8 +20,9 @@ _NODE_AREA = 1900
 class Diagram:
     address: str
     states: list[str]
-    key: list[tuple[str, str, str]]
-    """If the edges have numbers: each one's source, guard and target."""
+    key: list[tuple[str, Term, str]]
+    """Each edge's source, guard and target."""
+    is_numbered: bool
 
 
 def diagram(automaton: Automaton) -> Diagram:
@@ -63,5 +65,7 @@ def diagram(automaton: Automaton) -> Diagram:
             ax=axes,
             **style,
         )
-    numbered = [] if roomy else [(source, guard, target) for source, target, guard in key]
-    return Diagram(svg_address(drawing), list(graph), numbered)
+    names = automaton.state_names
+    guards = {(names[edge.source], names[edge.target]): edge.guard for edge in automaton.edges()}
+    edges = [(source, guards[source, target], target) for source, target, _ in key]
+    return Diagram(svg_address(drawing), list(graph), edges, not roomy)

@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING
 from verixrl.explanations import text
 from verixrl.explanations.assessment import Explanation
 from verixrl.explanations.diagram import diagram
+from verixrl.explanations.english import Words, english
 from verixrl.explanations.scene import MAX_DRAWN, departure_states, explanations_scene
+from verixrl.logic.formula_reading import read_formula
 from verixrl.prism.writing.properties import Property, properties_text
 from verixrl.storm.exports import chain_program
 from verixrl.views.report.page import Page
 from verixrl.views.report.state_table import StateTable
+from verixrl.views.scenes.actions import mixtures
 from verixrl.views.scenes.scene import figures
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 
 _MAX_TIES = 200
+_WEIGHTED = "divergence × share"
 
 
 def page(found: ExplainResult) -> Page:
@@ -45,6 +49,10 @@ def page(found: ExplainResult) -> Page:
             "departures": [_departures(found, each) for each in drawn],
             "tie_summaries": [text.tie_summary(each) for each in drawn],
             "max_ties": _MAX_TIES,
+            "in_english": lambda formula: english(
+                *read_formula(found.model, formula, found.predicates)
+            ),
+            "condition": Words(found.predicates).condition,
         },
     )
 
@@ -52,11 +60,13 @@ def page(found: ExplainResult) -> Page:
 def _departures(found: ExplainResult, explanation: Explanation) -> StateTable:
     states = departure_states(found.model, explanation)
     columns = {
-        "agent": [each.agent_action for each in explanation.departures],
+        "agent": mixtures(found.policy, states),
         "formula": [each.formula_action for each in explanation.departures],
         "divergence": figures(explanation.state_divergences[states]),
+        "share of the evidence": figures(found.weights[states]),
+        _WEIGHTED: figures((found.weights * explanation.state_divergences)[states]),
     }
-    return StateTable(found.model, states, columns, len(states))
+    return StateTable(found.model, states, columns, len(states), _WEIGHTED)
 
 
 def _files(found: ExplainResult) -> dict[str, str]:

@@ -10,17 +10,18 @@ from verixrl.core.arrays import Floats, Ints
 from verixrl.core.mdp import Mdp
 from verixrl.explanations.assessment import Explanation
 from verixrl.logic.predicates import truth_of
+from verixrl.views.scenes.actions import mixtures, policy_arrows
 from verixrl.views.scenes.models import regions
 from verixrl.views.scenes.plane import Plane
 from verixrl.views.scenes.scene import (
     ALERT,
-    INK,
     Layer,
     Overlay,
     Readout,
     Scene,
     action_names,
     figures,
+    marks,
 )
 
 if TYPE_CHECKING:
@@ -34,7 +35,10 @@ _LEAST_FULL_SCALE = 1.0
 
 
 def explanations_scene(found: ExplainResult, count: int = MAX_DRAWN) -> Scene:
-    plane, counted = Plane(found.model), np.flatnonzero(found.weights)
+    counted = np.flatnonzero(found.weights)
+    listed = [departure_states(found.model, each) for each in found.ranked[:count]]
+    first = np.concatenate([*listed, [found.weights.argmax()]])
+    plane = Plane(found.model, first)
     if not len(counted):
         return Scene(plane)
     weights = found.weights[counted]
@@ -44,11 +48,12 @@ def explanations_scene(found: ExplainResult, count: int = MAX_DRAWN) -> Scene:
         for each in found.ranked[:count]
     ]
     full = max([_LEAST_FULL_SCALE, *(float(each.max()) for each in means)])
-    places = regions(plane, truth_of(found.predicates), "outline")
+    wordings = {name: each.wording for name, each in found.predicates.items() if each.wording}
+    places = regions(plane, truth_of(found.predicates), "outline", wordings)
     overlays = [
         _overlay(plane, found, place, mean, full, places) for place, mean in enumerate(means)
     ]
-    return Scene(plane, None, None, overlays)
+    return Scene(plane, None, None, overlays, int(first[0]))
 
 
 def departure_states(mdp: Mdp, explanation: Explanation) -> Ints:
@@ -59,39 +64,38 @@ def departure_states(mdp: Mdp, explanation: Explanation) -> Ints:
 def _overlay(
     plane: Plane, found: ExplainResult, place: int, means: Floats, full: float, places: list[Layer]
 ) -> Overlay:
-    """A tile shows its worst departure if it has one, and otherwise the state that counts most."""
+    """A block of positions shows its worst departure if it has one, and otherwise the state that counts most."""
     mdp, explanation, counted = found.model, found.ranked[place], np.flatnonzero(found.weights)
     departures, rank = departure_states(mdp, explanation), found.weights.copy()
     rank[departures] = 2 + np.arange(len(departures))[::-1]
-    states = counted[plane.foremost(counted, rank[counted])]
-    tiles, worst = plane.tiles[states], states[np.isin(states, departures)]
-    taken, wanted = found.agent_choices, explanation.formula_choices
+    states = plane.shown(counted, rank[counted])
+    worst, wanted = states[np.isin(states, departures)], explanation.formula_choices
     layers = [
         Layer(
             "fill",
-            f"divergence, 0 to {full:.1f} nats",
+            f"{'mean ' * plane.is_shared}divergence, 0 to {full:.1f} nats",
             _DISAGREEMENT,
-            tiles,
+            plane.under(counted),
             np.clip(means / full, 0, 1),
         ),
         *places,
-        Layer("arrows", "the agent's action", INK, tiles, plane.headings(taken[states])),
-        Layer("rings", "largest departures", ALERT, plane.tiles[worst]),
-        Layer(
+        policy_arrows(plane, "agent's action", found.policy, states),
+        marks(plane, "rings", "largest departures", ALERT, worst),
+        marks(
+            plane,
             "pointers",
             "the formula's action there",
             ALERT,
-            plane.tiles[worst],
+            worst,
             plane.headings(wanted[worst]),
         ),
     ]
+    tile_means = means[np.searchsorted(plane.under(counted), plane.tiles[states])]
     columns = {
-        "agent's action": action_names(mdp, taken[states]),
+        "agent's action": mixtures(found.policy, states),
         "formula's action": action_names(mdp, wanted[states]),
         "divergence": figures(explanation.state_divergences[states]),
-        **({"mean on this tile": figures(means)} if plane.is_shared else {}),
-        "share of the evidence": [
-            f"{share:.2%}" for share in plane.totals(counted, found.weights[counted]).tolist()
-        ],
+        **({"mean on the whole tile": figures(tile_means)} if plane.is_shared else {}),
+        "share of the evidence": figures(found.weights[states]),
     }
     return Overlay(str(place + 1), _DISAGREEMENT, layers, Readout("state shown", states, columns))

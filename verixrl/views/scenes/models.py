@@ -27,7 +27,7 @@ def regions(
     plane: Plane,
     masks: Mapping[str, Mask],
     kind: Kind,
-    wordings: Mapping[str, tuple[str, str]] | None = None,
+    wordings: Mapping[str, tuple[str, ...]] | None = None,
 ) -> list[Layer]:
     """The labels that a map can show: those that depend on the position, or nearly so."""
     layers: list[Layer] = []
