@@ -64,7 +64,7 @@ def departure_states(mdp: Mdp, explanation: Explanation) -> Ints:
 def _overlay(
     plane: Plane, found: ExplainResult, place: int, means: Floats, full: float, places: list[Layer]
 ) -> Overlay:
-    """A block of positions shows its worst departure if it has one, and otherwise the state that counts most."""
+    """A block of positions shows its worst departure, or else the state that counts most."""
     mdp, explanation, counted = found.model, found.ranked[place], np.flatnonzero(found.weights)
     departures, rank = departure_states(mdp, explanation), found.weights.copy()
     rank[departures] = 2 + np.arange(len(departures))[::-1]
