@@ -241,6 +241,8 @@ def test_each_explanation_shows_the_numbers_of_the_json(visit, reported, write, 
         page.click("#download")
     with zipfile.ZipFile(download.value.path()) as archive:
         text, lines = (archive.read(f"agent.{end}").decode() for end in ("prism", "props"))
+    # Storm knows only the labels of a model that it built without the property.
+    text, lines = f'{text}label "top" = row=0;\n', lines.replace("(row=0)", '"top"')
     queries = re.findall(r"^(P.*);$", lines, re.MULTILINE)
     for query, each in zip(queries, document["explanations"], strict=True):
         values = isolated(lambda q=query: exact_values(text, q, ["row", "col"]))
