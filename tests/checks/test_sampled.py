@@ -51,6 +51,11 @@ def glimpse():
     return sample(Ledge(), policy=lambda seen: 0, steps=2, runs=20, seed=1, **BLIND).model
 
 
+def test_a_function_of_observations_is_not_shown_bins(ledge):
+    with pytest.raises(InputError, match="recorded on raw observations"):
+        check(ledge.model.source, 'P=? [F "fall"]', policy=careful)
+
+
 def test_a_verdict_is_about_the_agent_that_was_given(ledge):
     found = check(ledge.model, 'P<=0.01 [F<=144 "fall"]', policy=lambda state: 0)
     assert (found.value, found.method) == (False, "statistical")

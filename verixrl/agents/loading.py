@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any, Protocol, Unpack, runtime_checkable
@@ -129,6 +130,11 @@ def open_policy(
     `undecided` gives the states in which the question is still open; only those need an action.
     """
     agent, name, sampled = _resolved(source, sampled, action_order)
+    recorded = mdp.estimate and mdp.observations is None and mdp.estimate.agent_function
+    if recorded and recorded == function_hash(source):
+        cause = "it was recorded on raw observations, but this model would show it bins."
+        remedy = "Pass the table that `sample` made of it, or check it on the environment."
+        raise InputError.at(name, None, f"{cause} {remedy}")
     if isinstance(agent, TableAgent):
         _require_alike(agent.model, mdp)
     if isinstance(agent, Policy):
@@ -194,6 +200,15 @@ def _resolved(source: object, sampled: bool, order: ActionOrder) -> tuple[object
     if isinstance(source, TableAgent) and order is not None:
         raise InputError("this agent knows its actions by name. Leave out `action_order`.")
     return source, name, sampled
+
+
+def function_hash(source: PolicySource) -> str | None:
+    """None unless the agent is a function."""
+    if (code := getattr(_resolved(source, False, None)[0], "__code__", None)) is None:
+        return None
+    parts = code.co_name, code.co_varnames, code.co_names, code.co_code
+    numbers = [each for each in code.co_consts if isinstance(each, int | float)]
+    return sha256(repr((parts, numbers)).encode()).hexdigest()
 
 
 def _is_own_code(agent: object) -> bool:

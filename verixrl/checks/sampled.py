@@ -78,6 +78,8 @@ def check_sampled(
         for name, each in found.items()
         if not is_chance and not (policy and each is fresh)
     ]
+    if policy and fresh and _nobody_arrives(fresh):
+        notes.append(f"None of {fresh.runs:,} fresh runs of the agent arrives.")
     caveat = Caveat.of(model, comparisons, "" if fresh else remedy)
     if is_claim:
         assert criterion is not None

@@ -19,6 +19,8 @@ class Estimate:
     """The recorded agent's probability of each choice."""
     agent_runs: Sequence[Ints]
     """The states in runs of that agent itself, which played no part in the estimate."""
+    agent_function: str | None = None
+    """A hash of its code, if it was a function."""
     starts: Mask | None = None
     """The states that `start` chose instead of the simulator's own starts."""
     added_steps: int = 0

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from verixrl.agents.loading import PolicySource, open_agent
+from verixrl.agents.loading import PolicySource, function_hash, open_agent
 from verixrl.agents.orders import ActionOrder, in_order, require_no_order
 from verixrl.core.agent import Adapter
 from verixrl.core.errors import InputError
@@ -149,9 +149,13 @@ def sample(
             _earlier(path, setup) if path and resume else None,
         )
 
+        def counted() -> Recording:
+            known = {"agent_function": None if policy is None else function_hash(policy)}
+            return sampler.recording(reading, runs).model_copy(update=known)
+
         def save() -> None:
             if path and sampler.moves:
-                recording = sampler.recording(reading, runs)
+                recording = counted()
                 texts = {path: recording.to_json()} | _agent_table(path, recording)
                 write_files(texts, [policy_path(policy)])
 
@@ -162,7 +166,7 @@ def sample(
         with environment(simulator, settings) as again:
             yield Simulator(again, setup, abstraction, detectors)
 
-    recording = sampler.recording(reading, runs)
+    recording = counted()
     model = estimated_model(
         recording,
         path.stem if path else setup.simulator,

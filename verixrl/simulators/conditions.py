@@ -85,7 +85,7 @@ class StepScope(Scope):
             return own.truths(self.goal, rows, "`goal`")
         if name == "truncated":
             ended = np.array([self.steps_taken[row].terminated for row in rows], bool)
-            return self.truncated[rows] & ~ended
+            return np.asarray(self.truncated[rows] & ~ended)
         labels = self._labels
         if not self.seen.setdefault(f'"{name}"', False) and term.symbol == "name":
             names = ["obs[0]", "info.KEY", "reward", "step", *self._variable_names]

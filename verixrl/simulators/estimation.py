@@ -146,6 +146,7 @@ def estimated_model(recording: Recording, name: str, connect: Connect | None, re
         unvisited=open_pairs - int(np.count_nonzero(tries)),
         agent=_agent(recording.agent, sink + 1, n_actions) if setup.has_agent else None,
         agent_runs=[np.array(run) for run in recording.runs],
+        agent_function=recording.agent_function,
         recording=recording,
         connect=connect,
         remedy=remedy,

@@ -82,6 +82,8 @@ class Recording(Schema):
     """How many runs a comparison takes."""
     runs: list[Annotated[list[Index], Field(min_length=1)]]
     """The agent's own episodes, which are not among the counts."""
+    agent_function: str | None = None
+    """If the agent was a function, a hash by which it is known again."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -160,11 +160,12 @@ class Snapshots:
             factory = self._all([value.default_factory] if kind is defaultdict else [])
             return _mapping, kind, factory, self._all(value), self._all(value.values())
         try:  # As `copy` does. Its parts may be shared with other attributes, unlike a pickle's.
-            make, arguments, state, items, pairs = [*value.__reduce_ex__(4), None, None, None][:5]
+            recipe: list[Any] = [*value.__reduce_ex__(4), None, None, None]
         except Exception:  # Each class refuses in its own way.
             raise Untraceable(
                 f"its state holds a {kind.__name__}, which cannot be copied"
             ) from None
+        make, arguments, state, items, pairs = recipe[:5]
         parts = self._all([make, *arguments]), self._all([state, *map(_listed, (items, pairs))])
         return _reduced, *parts
 
