@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from fractions import Fraction
 
 import gymnasium
@@ -9,7 +10,7 @@ from scipy.stats import binomtest
 
 import verixrl
 from tests import reference
-from tests.generate import random_rows
+from tests.generate import mdp_of, random_rows
 
 GAMMA, SLIP = Fraction(19, 20), Fraction(1, 10)
 LAKE = "gym:FrozenLake-v1"
@@ -133,3 +134,57 @@ def test_a_table_with_gaps_is_not_guessed_at(write):
     with pytest.raises(verixrl.InputError, match="row=1"):
         agent = {(0, 0): "east", (0, 1): "east"}
         verixrl.repair(write("map.txt", "S.H\n..G"), 'P<=0 [F "hole"]', agent, slip=0)
+
+
+def tossing(**more):
+    """State 0 waits, or tosses for the goal 2 and the hole 3. State 1 waits, or goes to 2."""
+    half = Fraction(1, 2)
+    model = {
+        0: {"wait": (0, {0: 1}), "go": (1, {2: half, 3: half})},
+        1: {"wait": (0, {1: 1}), "go": (1, {2: 1})},
+        2: {"wait": (0, {2: 1})},
+        3: {"wait": (0, {3: 1})},
+    }
+    mdp = mdp_of(model, labels={"goal": np.arange(4) == 2, "hole": np.arange(4) == 3})
+    return replace(mdp, **more), lambda state: "go" if state[0] == 0 else "wait"
+
+
+@pytest.mark.parametrize("path", ['G !"hole"', 'X X !"hole"', 'F>=3 !"hole"'])
+def test_no_wording_of_safety_is_met_by_waiting(path):
+    model, agent = tossing()
+    with pytest.raises(verixrl.InputError, match="only by not finishing"):
+        verixrl.repair(model, f"P>=0.9 [{path}]", agent)
+
+
+def test_one_start_cannot_finish_in_the_place_of_another():
+    model, agent = tossing(initial=dict.fromkeys((0, 1), Fraction(1, 2)))
+    with pytest.raises(verixrl.InputError, match="only by not finishing"):
+        verixrl.repair(model, 'P<=0.1 [F "hole"]', agent)
+    said = " ".join(str(verixrl.why(model, agent, 'P<=0.3 [F "hole"]')).split())
+    assert "gets 25.0%" in said and "on average over the 2 starts" in said
+
+
+def test_agents_are_compared_by_the_actions_in_which_they_differ():
+    model, _ = tossing()
+    agents = [lambda s, p=p: {"go": p, "wait": 1 - p} if s[0] < 2 else "wait" for p in (0.75, 1)]
+    (decision,) = verixrl.compare(model, 'Pmin=? [F<=1 "hole"]', agents).decisions
+    assert (decision.action, decision.better) == ("go", "wait")
+    assert decision.cost.lower == Fraction(1, 8)
+    (decision,) = verixrl.compare(model, 'Pmax=? [F<=1 "hole"]', agents).decisions
+    assert (decision.action, decision.better) == ("wait", "go")
+
+
+def test_a_policy_that_waits_is_not_said_to_finish():
+    model, agent = tossing()
+    with pytest.raises(verixrl.InputError, match=r"tries to finish gets 1,|\. Relax"):
+        verixrl.repair(model, "R<=0.5 [C]", agent)
+
+
+def test_a_reward_that_only_the_goal_pays_may_cost_time():
+    found = verixrl.repair(LAKE, "R>=0.2 [C]", lambda _: "down", time_limit=30)
+    assert found.after.lower == found.goal[1].lower >= Fraction(1, 5)
+
+
+def test_a_time_that_no_decision_changes_is_refused():
+    with pytest.raises(verixrl.InputError, match="no decision changes"):
+        verixrl.repair(LAKE, "T<=5 [C<=9]", lambda _: "down", time_limit=3)

@@ -183,3 +183,16 @@ def test_the_commands_write_their_files(cli, tmp_path):
         '"false"',
     ]
     assert "best possible" in (tmp_path / "r.html").read_text()
+
+
+def test_a_run_that_is_cut_off_is_not_said_to_end(write):
+    found = verixrl.why(write("map.txt", "S.G"), lambda _: "west", state=(0, 0), slip=0)
+    assert "after west has not ended after" in " ".join(str(found).split())
+
+
+def test_a_loop_counts_only_within_the_time_limit():
+    def loops(steps):
+        flags = {"const": {"is_slippery": False}, "time_limit": steps}
+        return verixrl.why("gym:FrozenLake-v1", lambda _: "right", **flags).loops
+
+    assert not loops(2) and loops(3)[0].probability.lower == 1

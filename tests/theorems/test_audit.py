@@ -307,3 +307,10 @@ def test_a_certificate_never_replaces_the_model(write):
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.json")), ids=lambda path: path.stem)
 def test_stored_certificates_still_pass(path):
     assert audit(path).passed
+
+
+def test_a_model_with_wishes_is_not_called_the_users_own(write, tmp_path):
+    path, file = write("map.txt", "S..\n..G"), tmp_path / "routes.json"
+    verixrl.save_certificate(verixrl.find_options(path, avoid="0,1", slip=0), file)
+    audited = verixrl.audit(file, path, avoid="0,1", slip=0)
+    assert audited.passed and audited.compared_with.endswith("lost unless it avoids 0,1")

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import verixrl
 from tests.generate import mdp_of
 from tests.theorems.forging import TINY, claimed, claiming, rejection, saved, uniform, vector
+from verixrl.theorems import auditor
 
 HALF, THIRD = Fraction(1, 2), Fraction(1, 3)
 
@@ -111,3 +113,33 @@ def test_the_command_line(cli, tmp_path):
     (statement,) = json.loads(cli("audit", path, "--json").stdout)["statements"]
     assert statement["value"] == "inf"
     assert cli("audit", path, "--model", "two-ways", "--slip", "0.2").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "text"),
+    [
+        (["=", ["!", ["variable", "s"]], ["number", "1"]], "((!s) = 1)"),
+        (["<", ["number", "0"], ["variable", "s"], ["number", "1"]], "((0 < s) < 1)"),
+    ],
+)
+def test_an_edited_condition_has_one_reading(target, text, tmp_path):
+    certificate = saved(verixrl.check(gamble(), "Pmax=? [F s=0]"), tmp_path)
+    certificate["witnesses"]["property"]["target"] = target
+    assert auditor.audit(certificate)[0].meaning.endswith(text)
+
+
+def test_a_mean_over_starts_is_called_so(tmp_path):
+    model = replace(gamble(), initial={2: HALF, 3: HALF})
+    mean = auditor.audit(saved(verixrl.check(model, 'P>=0.5 [F "goal"]'), tmp_path))[0]
+    assert mean.lower == HALF and mean.meaning.endswith("on average over the 2 starts")
+
+
+def test_the_time_limit_or_its_absence_is_stated(tmp_path):
+    lake, query = "gym:FrozenLake-v1", 'Pmax=? [F "goal"]'
+    (fact,) = auditor.audit(saved(verixrl.check(lake, query, time_limit=2), tmp_path))
+    assert fact.upper == 0 and fact.meaning.endswith("a time limit of 2")
+    saved(verixrl.check(lake, query, time_limit="none"), tmp_path)
+    assert (
+        "without its time limit of 100"
+        in verixrl.audit(tmp_path / "saved.json", lake).compared_with
+    )

@@ -59,7 +59,7 @@ class Loop:
     steps: tuple[tuple[State, str], ...]
     """Each state with the agent's likeliest action, in the order of a likely round."""
     probability: Enclosure
-    """That a run enters it, if no time limit cuts the run off."""
+    """That an episode enters it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,9 +94,10 @@ def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> B
     found = objective.regrets(agent, other, reference.values)
     losses = losses_of(objective, found, reference)
     better = preferred(objective, losses, reference)
-    if other is not None:
-        extra = other.probabilities.floats() - agent.probabilities.floats()
-        better = first_largest(extra[objective.choices], objective.model.choice_start)
+    shares = agent.probabilities.floats()[objective.choices]
+    if other is not None:  # Only what the two do differently can make a difference.
+        extra = other.probabilities.floats()[objective.choices] - shares
+        better, shares = first_largest(extra, objective.model.choice_start), np.maximum(-extra, 0)
     inside, components = end_components(chain, objective.live & met)
     components[~inside] = -1
     components[~_in_loops(objective, components)] = -1
@@ -113,8 +114,11 @@ def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> B
     # With a formula's memory, a state is shown as it is where it costs most.
     foremost = np.lexsort((-found.visits.estimates(), -found.costs.estimates(), objective.states))
     foremost = foremost[group_starts(objective.states[foremost])[:-1]]
-    shares = agent.probabilities.floats()[objective.choices]
     harm = np.where(shares > 0, shares * (np.minimum(losses, 1e300) + 1e-300), -np.inf)
+    if other is not None:  # Where they agree, the agent's own action.
+        harm = np.where(
+            np.isneginf(harm) & (agent.probabilities.floats()[objective.choices] > 0), -1e308, harm
+        )
     worst = first_largest(harm, objective.model.choice_start)
     taken, instead = (objective.choices[each[foremost]] for each in (worst, better))
     listed = np.flatnonzero((costs.lower > 0) | (costs.upper < 0))
@@ -264,16 +268,17 @@ def _loops(
     chain, model = objective.chain(agent), agent.model
     likeliest = first_largest(agent.probabilities.ranks(), model.choice_start)
     ahead = chain.successors[first_largest(chain.probabilities.ranks(), chain.transition_start)]
-    loops = []
+    loops, limit = [], time_limit_of(model)
     for loop in sorted(_members(components), key=lambda each: -visits[each].sum())[:_SHOWN_LOOPS]:
         state, walk = int(loop[visits[loop].argmax()]), dict[int, None]()
         while state not in walk:
             walk[state], state = None, int(ahead[state])
         numbers = list(dict.fromkeys(objective.states[[*walk, *loop]].tolist()))
-        entering = Objective.reaching(chain, chain.mask(loop), None, objective.exact)
+        entering = Objective.reaching(chain, chain.mask(loop), limit, objective.exact)
         entering = replace(entering, live=entering.live & objective.live)
         steps = zip(
             model.states(np.array(numbers)), map(model.action, likeliest[numbers]), strict=True
         )
         loops.append(Loop(tuple(numbers), tuple(steps), entering.mean(None)))
+    loops = [each for each in loops if each.probability.upper > 0]
     return tuple(sorted(loops, key=lambda loop: -loop.probability.midpoint))

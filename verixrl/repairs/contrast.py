@@ -33,6 +33,8 @@ class Branch:
     """The chance of meeting each label after the step."""
     run: tuple[Step, ...]
     """A sample."""
+    run_ends: bool
+    """Whether it comes to a goal or an end. Otherwise it is cut off."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def contrast(
             values[side],
             quantities[side],
             {name: marked(chances[side]) for name, chances in labels.items()},
-            _typical_run(agent, choice),
+            *_typical_run(agent, choice),
         )
         for side, choice in enumerate(pair)
     )
@@ -131,7 +133,7 @@ def _after(
     return found
 
 
-def _typical_run(agent: Policy, first: int) -> tuple[Step, ...]:
+def _typical_run(agent: Policy, first: int) -> tuple[tuple[Step, ...], bool]:
     model, rng = agent.model, np.random.default_rng(0)
     shares, chances = agent.probabilities.floats(), model.probabilities.floats()
     ends = model.absorbing | model.labelled("goal")
@@ -155,11 +157,13 @@ def _typical_run(agent: Policy, first: int) -> tuple[Step, ...]:
     while len(runs) < _RUNS and sum(len(choices) for choices, _ in runs) < _STEPS_IN_ALL:
         runs.append(run())
     runs.sort(key=lambda each: len(each[0]))
-    ((commonest, _),) = Counter(labels(last) for _, last in runs).most_common(1)
-    alike = [each for each in runs if labels(each[1]) == commonest]
+    endings = [labels(last) if ends[last] else None for _, last in runs]
+    ((commonest, _),) = Counter(endings).most_common(1)
+    alike = [each for each, ending in zip(runs, endings, strict=True) if ending == commonest]
     choices, last = alike[len(alike) // 2]
     states = [*model.choice_states[choices].tolist(), last]
-    return tuple(
+    steps = tuple(
         Step(number, model.state(number), labels(number), action)
         for number, action in zip(states, [*map(model.action, choices), None], strict=True)
     )
+    return steps, commonest is not None

@@ -44,6 +44,8 @@ class Objective:
     """Whether a run that stays among the live states has an infinite reward."""
     complemented: bool = False
     """Whether the user's quantity is 1 minus the value."""
+    pays_for_waiting: bool = False
+    """Whether standing still can earn the payoff, or keep it from being lost."""
     product: tuple[Ints, Ints, Ints] | None = None
     """As `Event.product`."""
     exact: bool | None = None

@@ -62,7 +62,8 @@ def _formula(path: Term, scope: Checker) -> Objective:
     paired = product(scope.model, temporal.automaton_of(path, scope), scope)
     whole, steps = paired.model, time_limit_of(scope.model)
     if steps is not None:
-        live, paying, negation = ~whole.absorbing, _holds_if_staying(paired, scope), False
+        paying = _holds_if_staying(paired, np.ones(whole.n_states, bool), scope)
+        live, negation = ~whole.absorbing, False
     else:
         good, bad = (accepting_states(paired, complement) for complement in (False, True))
         sure, hopeless = (graph.steps_to(whole, each) < 0 for each in (bad, good))
@@ -73,21 +74,24 @@ def _formula(path: Term, scope: Checker) -> Objective:
                 "blamed. Ask about its parts, or bound their steps."
             )
         live, paying = ~sure & ~hopeless, hopeless if negation else sure
+    at_rest = _holds_if_staying(paired, whole.is_initial & live, scope) != negation
+    at_stake = paying & (graph.steps_to(whole, ~paying) > 0)
     return replace(
         Objective.reaching(whole, paying, steps, None),
         live=live,
         complemented=negation,
+        pays_for_waiting=bool(at_rest.any() or at_stake.any()),
         product=(paired.entries, paired.states, paired.choices),
     )
 
 
-def _holds_if_staying(paired: FormulaProduct, scope: Checker) -> Mask:
-    """Whether the formula holds if the run stays in each state for ever."""
-    automaton, memories = paired.automaton, np.array(paired.memories)
+def _holds_if_staying(paired: FormulaProduct, among: Mask, scope: Checker) -> Mask:
+    """Whether the formula holds if the run stays for ever in each of some states."""
+    automaton, memories, states = paired.automaton, paired.memories[among], paired.states[among]
     after, greatest = automaton.number(automaton.steps(scope)), np.zeros(len(memories), int)
     for turn in range(2 * automaton.undecided + 1):
         going = memories < automaton.undecided
-        memories[going] = after[memories[going], paired.states[going]]
+        memories[going] = after[memories[going], states[going]]
         if turn >= automaton.undecided:
             greatest = np.maximum(greatest, automaton.shape.priorities[memories])
     return np.asarray(greatest % 2 == 1)
@@ -96,6 +100,8 @@ def _holds_if_staying(paired: FormulaProduct, scope: Checker) -> Mask:
 def _reward(measure: Measure, scope: Checker) -> Objective:
     mdp, path = scope.model, measure.path
     if measure.symbol == "time":
+        if path.symbol != "F":
+            raise UnsplittableError("no decision changes this time. Ask for it over F, or about R.")
         mdp = replace(mdp, rewards=Rationals.constant(1, mdp.n_choices))
     elif structure := scope.reward_structure(measure):
         mdp = replace(mdp, rewards=structure.of_choices)

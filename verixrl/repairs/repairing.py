@@ -1,6 +1,7 @@
 """From a requirement that an agent fails to a proven repair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
@@ -18,6 +19,7 @@ from verixrl.repairs.guides import Guide, optimal_guide, trading_guides
 from verixrl.repairs.objectives import Objective, finished, time_limit_of
 from verixrl.repairs.requirements import Bound
 from verixrl.repairs.search import Changes, Search
+from verixrl.solvers import graph
 
 _CONCESSIONS = ((1, "1/2"), (1, "9/10"), ("9/10", "1/2"), ("1/2", "1/2"))
 """In the order tried: the share of its chance of the goal that the agent keeps, and the share of
@@ -105,21 +107,25 @@ def repair_of(agent: Policy, requirement: Bound) -> Repair:
                 possible, best = _best(requirement)
                 if not possible:
                     return result({}, best=best)
-    raise UndecidedError(_why_not(requirement, [each for each in guides if each.finishes]))
+    raise UndecidedError(_why_not(requirement, agent, guides, sides))
 
 
-def _why_not(requirement: Bound, guides: list[Guide]) -> str:
+def _why_not(requirement: Bound, agent: Policy, guides: Iterable[Guide], sides: list[Bound]) -> str:
     objective = requirement.objective
     best = objective.text(_best(requirement)[1])
     message = (
         f"no repair was found, though the best policy gets {best}. It may need a "
         "memory or a clock, or be safe only by not finishing or by missing the goal."
     )
-    if not guides or objective.product:
-        return f"{message} Relax the bound."
-    finishing = objective.answers(Policy.taking(objective.model, guides[-1].choices))
-    reached = objective.text(requirement.quantity(finishing))
-    return f"{message} One that tries to finish gets {reached}, so relax the bound."
+    live = np.flatnonzero(objective.live).tolist()
+    for guide in reversed([each for each in guides if each.finishes and not objective.product]):
+        policy = overridden(agent, {state: int(guide.choices[state]) for state in live})
+        with suppress(UndecidedError):
+            meets, reached = requirement.decided(policy)
+            if not meets and all(each.decided(policy)[0] for each in sides):
+                reach = objective.text(reached)
+                return f"{message} One that tries to finish gets {reach}, so relax the bound."
+    return f"{message} Relax the bound."
 
 
 def _concessions(
@@ -134,6 +140,7 @@ def _concessions(
     if objective.kind == "probability" and isinstance(before, Enclosure):
         removed = abs(before.midpoint - requirement.threshold)
     is_task = objective.kind == "probability" and objective.maximize
+    is_task = is_task and not objective.pays_for_waiting
     if not is_task or (objective.paying & ~objective.model.labelled("goal")).any():
         for kept, late in dict.fromkeys(
             (
@@ -143,12 +150,30 @@ def _concessions(
             for kept, late in _CONCESSIONS
         ):
             yield [
-                Bound(side, ">=", floor)
+                _at_each_start(side, agent, floor)
+                if side is finishing and requirement.in_every_start
+                else Bound(side, ">=", floor)
                 for side, share, less in ((goal, kept, 0), (finishing, 1, late))
                 if side and (floor := _floor(side.mean(agent)) * share - less) > 0
             ]
-    if is_task:  # It asks for something to happen, which standing still cannot do.
+    if is_task or _only_goals_pay(objective):  # Standing still cannot meet it.
         yield []
+
+
+def _only_goals_pay(objective: Objective) -> bool:
+    """Whether it asks for more of a reward that is paid only on the way into a goal, or at one."""
+    model = objective.model
+    elsewhere = graph.staying(model, ~model.labelled("goal"))
+    other = model.rewards.test(lambda reward: reward < 0) | (elsewhere & model.rewards.test(bool))
+    return objective.kind != "probability" and objective.maximize and not other.any()
+
+
+def _at_each_start(finishing: Objective, agent: Policy, floor: Fraction) -> Bound:
+    """So that finishing more often from one start cannot make up for standing still at another."""
+    answers = finishing.answers(agent)
+    chances = {start: answers[start] for start in agent.model.initial}
+    floors = {start: _floor(x) for start, x in chances.items() if isinstance(x, Enclosure)}
+    return Bound(finishing, ">=", floor, in_every_start=True, of_starts=floors)
 
 
 def _guides(requirement: Bound) -> Iterator[Guide]:

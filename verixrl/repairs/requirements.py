@@ -1,5 +1,6 @@
 """A bound that a policy must meet: estimated for the search, and proven for the result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -30,10 +31,17 @@ class Bound:
     threshold: Fraction
     in_every_start: bool = False
     """Otherwise it is about the mean."""
+    of_starts: Mapping[int, Fraction] | None = None
+    """A threshold for each start, in the place of the one for all."""
 
     @cached_property
     def floats(self) -> FloatProblem:
         return self.objective.floats()
+
+    @cached_property
+    def _limits(self) -> Floats:
+        assert self.of_starts is not None
+        return np.array([float(self.of_starts[each]) for each in self.objective.model.initial])
 
     def quantity(self, answers: Answers) -> Quantity:
         """At the worst start, if it must hold in each."""
@@ -47,7 +55,10 @@ class Bound:
         """Whether a policy, or the best one, meets the bound, and its quantity."""
         objective = self.objective
         try:
-            found = self.quantity(objective.answers(policy))
+            found = self.quantity(answers := objective.answers(policy))
+            if self.of_starts:
+                pairs = ((answers[start], each) for start, each in self.of_starts.items())
+                return all(compare(self.comparison, *pair) for pair in pairs), found
             if isinstance(found, float):
                 return bool(COMPARISONS[self.comparison](found, 0)), found
             return bool(compare(self.comparison, found, self.threshold)), found
@@ -64,7 +75,7 @@ class Bound:
         values = self.floats.start_values(weights, scale * _NEGLIGIBLE, known)
         doubt = scale * max(_DOUBT, _NEGLIGIBLE * objective.model.n_states)
         starts = list(objective.model.initial)
-        missing = objective.sign * (limit - values)
+        missing = objective.sign * ((self._limits if self.of_starts else limit) - values)
         if self.in_every_start:
             missing = np.maximum(missing - doubt, 0)
         else:

@@ -65,7 +65,7 @@ def of_why(found: WhyResult) -> Account:
     objective, model = found.objective, found.model
     what = "the value" if found.query is None else " ".join(found.query.split())
     own, best = (objective.text(each) for each in (found.quantity, found.best))
-    summary = f"The agent gets {own} for {what}, and the best policy {best}."
+    summary = f"The agent gets {own} for {what}, and the best policy {best}{_on_average(model)}."
     if found.decisions:
         headline = f"{model.name}: {_costliest(found)}"
     elif found.gap.upper == 0:
@@ -115,13 +115,18 @@ def of_repair(found: RepairResult) -> Account:
     for name, pair in (("reaches the goal", found.goal), ("finishes", found.finishing)):
         outcomes += [(name, percent(pair[0]), percent(pair[1]))] if pair else []
     outcomes.append(("value", _plain(found.value[0]), _plain(found.value[1])))
-    sentences = [f"In an episode the changes act {_plain(found.overrides)} times, on average."]
+    times = {"1": "once", "infinite": "without end"}.get(acts := _plain(found.overrides))
+    sentences = [f"In an episode the changes act {times or f'{acts} times'}, on average."]
     if found.is_minimal:
-        sentences.append("Without any one of them, the agent fails or finishes too seldom.")
+        sentences.append(
+            "Without any one of them, the agent fails, or too seldom finishes or reaches the goal."
+        )
     else:
         sentences.append("It is not proven that each of them is needed.")
     if found.goal and found.goal[1].upper < found.goal[0].lower:
         sentences.append("The repaired agent reaches the goal less often than before.")
+    if found.finishing and found.finishing[1].upper < found.finishing[0].lower:
+        sentences.append("It finishes less often than before.")
     if found.needs_state:
         sentences.append(
             "The agent's observation does not tell the changed states from others, so the wrapper "
@@ -159,6 +164,7 @@ def of_comparison(found: CompareResult) -> Account:
     if (split := found.difference) and found.model and split.decisions:
         ahead, behind = found.names[found.leader], found.names[1 - found.leader]
         title = f"Where {behind} differs from {ahead}, by {_plain(split.gap)} in all"
+        title += _on_average(found.model)
         parts += _decisions(split, found.model, ahead, title)
     readings = dict.fromkeys(filter(None, map(_reading, results)))
     notes = _notes(found.model, figures, " ".join(readings), found.caveat, valued=False)
@@ -192,6 +198,10 @@ def _ahead(figures: Sequence[Quantity], found: CompareResult) -> int | None:
     ends = [(x, x) if isinstance(x, float) else (x.lower, x.upper) for x in signed]
     best = max(range(len(ends)), key=lambda place: ends[place][0])
     return best if sum(upper >= ends[best][0] for _, upper in ends) == 1 else None
+
+
+def _on_average(model: Mdp) -> str:
+    return f", on average over the {len(model.initial):,} starts" * (len(model.initial) > 1)
 
 
 def _place(model: Mdp) -> str:
@@ -283,6 +293,8 @@ def _run(branch: Branch) -> str:
     if len(states) > _SHOWN_STEPS:
         states[_SHOWN_STEPS - 3 : -3] = ["..."]
     ending = f"ends at {', '.join(last.labels)}" if last.labels else "stops"
+    if not branch.run_ends:
+        ending = "has not ended"
     return (
         f"A typical sampled run after {branch.action} {ending} after "
         f"{counted(len(branch.run) - 1, 'step')}: {' '.join(states)}."

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -113,8 +114,12 @@ def audit(
         agent = optional_policy(wishes.original if wishes else model, policy, action_order)
         return wishes.lifted(agent) if wishes and agent else agent
 
+    if wishes:
+        mdp = replace(
+            wishes.model, name=f"{wishes.model.name}, where a run is lost unless it {wishes}"
+        )
     with stage("Checking the witnesses"):
-        return audit_file(Path(certificate), wishes.model if wishes else mdp, agent_in, program)
+        return audit_file(Path(certificate), mdp, agent_in, program)
 
 
 def _certificate(result: object) -> tuple[Mdp, str]:

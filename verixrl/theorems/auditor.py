@@ -142,6 +142,7 @@ class Model:
             and all(sum(p for _, p in to) == scale for _, _, to in self.choices),
             "the model's probabilities are not positive, or do not sum to 1",
         )
+        self.on_average = f", on average over the {len(starts)} starts" * (len(starts) > 1)
         self.floor = Fraction(min(0, min(rewards)), scale) / (1 - self.gamma)
 
     @cached_property
@@ -170,7 +171,11 @@ class Model:
             case [symbol, *operands] if symbol in BINARY and len(operands) > 1:
                 columns, texts = zip(*map(self.evaluated, operands), strict=True)
                 values = reduce(lambda left, right: [*map(BINARY[symbol], left, right)], columns)
-                return values, f"({f' {symbol} '.join(texts)})"
+                if symbol in ("&", "|"):
+                    return values, f"({f' {symbol} '.join(texts)})"
+                # Brackets leave one reading: !x = 1 and 0 < x < 2 have another.
+                parts = (f"({text})" if text.startswith("!") else text for text in texts)
+                return values, reduce(lambda left, right: f"({left} {symbol} {right})", parts)
         raise ValueError(f"{condition!r:.40} is not an expression")
 
     def where(self, condition: list[Any]) -> tuple[set[int], str]:
@@ -594,7 +599,7 @@ def formula_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
             policy, what = taking(live, entry[name]["policy"]), f"{entry['name']}: {name}"
             values = enclose(entry[name], policy, live, payoff, Fraction(1), what)
             whose = "the listed agent's" if rows is agent else "the best"
-            yield Fact(what, f"{whose} chance of {text}", *mean(values, start))
+            yield Fact(what, f"{whose} chance of {text}{model.on_average}", *mean(values, start))
 
 
 def finite_rows(
@@ -664,7 +669,9 @@ def property_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
         counts = all(reward == one for one, reward, _ in model.choices)
         summed = "number of steps" if counts else "sum of the model's rewards"
         meaning = f"expected {summed} until {text} ({'-' * opposite}inf if that may be missed)"
-    origin, starts = kind == "probability", {"value": ("", model.initial)}
+    if limit := entry.get("time_limit"):
+        meaning += f", in a model said to have a time limit of {operator.index(limit)}"
+    origin, starts = kind == "probability", {"value": (model.on_average, model.initial)}
     for state in model.initial:
         where = f", from {model.described(state)}"
         starts[f"value from state {state}"] = where, {state: Fraction(1)}

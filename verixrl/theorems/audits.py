@@ -15,10 +15,12 @@ from verixrl.core.policy import Policy
 from verixrl.corridors.benchmark import ending_at_goals
 from verixrl.formats.files import read_bytes
 from verixrl.logic.evaluation import states_where
+from verixrl.repairs.objectives import time_limit_of
 from verixrl.theorems import auditor
 from verixrl.theorems.audit_result import AuditResult, Statement
 from verixrl.theorems.certificates import agent_entry, model_entry
 from verixrl.theorems.lean import lean_verdicts
+from verixrl.views.numbers import counted
 
 _PARTS = {
     "gamma": "gamma",
@@ -54,7 +56,9 @@ def audit_file(
                 if asked["kind"] != "probability":
                     name = f"{name}, paying the rewards of {asked['text']!r}"
                 if limit := asked["time_limit"]:
-                    name = f"{name}, with a clock that stops it after {limit} steps"
+                    name = f"{name}, with a clock that stops it after {counted(limit, 'step')}"
+                elif ignored := time_limit_of(model):
+                    name = f"{name}, but without its time limit of {counted(ignored, 'step')}"
             _compare(certificate, model)
         simulator = certificate["model"].get("estimated_from")
         agent = certificate["witnesses"].get("agent")
