@@ -83,3 +83,8 @@ def test_no_policy_that_keeps_epsilon_is_safer_than_the_bound(write, epsilon):
     bound = option.safest_success
     assert bound.lower == option.success.lower and max(chances[True]) in bound
     assert bound.upper < max(chances[False]) == 1
+
+
+def test_the_arrows_lead_to_the_place_to_pass_and_then_to_the_goal(write):
+    found = verixrl.find_options(write("map.txt", "S..\n#G#"), via="0,2", slip=0)
+    assert "before passing A, after passing S → · S ↓ ←" in " ".join(str(found).split())

@@ -22,14 +22,26 @@ _MAX_COLUMNS, _MAX_LINES = 96, 48
 class MapPicture:
     """A small map gets a panel for each option; a large one is scaled down, with all on it."""
 
-    def __init__(self, mdp: Mdp, options: Sequence[tuple[int, Option]]) -> None:
-        """Each option comes with its place in the table, which sets its colour."""
+    def __init__(self, mdp: Mdp, options: Sequence[tuple[int, Option]], via: bool) -> None:
+        """Each option comes with its place in the table, which sets its colour.
+
+        With `via`, a policy acts differently once it has passed, so each part has its own panel.
+        """
+        self.parts = {"": np.ones(mdp.n_states, bool)}
+        if via:
+            passed = mdp.valuations[:, -1].astype(bool)
+            self.parts = {", before passing": ~passed, ", after passing": passed}
         self.model, self.options, self.plane = mdp, options, Plane(mdp)
         (self.height, self.width), self.tiles = self.plane.spans, self.plane.positions
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         if max(self.height, self.width) <= _PANEL_LIMIT and 2 * self.width <= options.max_width:
-            panels = [self._panel(*entry) for entry in self.options] or [self._panel(0, None)]
+            panels = [
+                self._panel(place, option, part)
+                for place, option in self.options
+                for part, states in self.parts.items()
+                if states[option.local.corridor.interior].any()
+            ] or [self._panel(0, None, "")]
             yield Columns(panels, padding=(1, 4))
             key = "arrows: the local policy   * terminal   · outside   " if self.options else ""
             yield Text(f"{key}S start   G goal   H {self.model.hazard}   # wall", style="dim")
@@ -44,19 +56,21 @@ class MapPicture:
                 style="dim",
             )
 
-    def _panel(self, place: int, option: Option | None) -> Text:
+    def _panel(self, place: int, option: Option | None, part: str) -> Text:
         canvas = _Canvas((self.height, self.width), "#", (1, 1))
         canvas.put(self.tiles, "·", "dim")
         if option is not None:
             local = option.local
             # Where several states share a tile, show the one that the agent visits most.
             order = np.argsort(local.flow.visits, kind="stable")
+            order = order[self.parts[part][local.corridor.interior[order]]]
+            terminal = local.corridor.terminal[self.parts[part][local.corridor.terminal]]
             arrows = _ARROWS[self.plane.headings(local.solution.choices[order])].tolist()
             canvas.put(self.tiles[local.corridor.interior[order]], arrows, colour(place))
-            canvas.put(self.tiles[local.corridor.terminal], "*", f"bold {colour(place)}")
+            canvas.put(self.tiles[terminal], "*", f"bold {colour(place)}")
         canvas.put(self.tiles[self.model.labelled(self.model.hazard)], "H", "")
         self._landmarks(canvas)
-        title = Text(f"{option.name}\n", f"bold {colour(place)}") if option else Text()
+        title = Text(f"{option.name}{part}\n", f"bold {colour(place)}") if option else Text()
         return title + canvas.text(" ")
 
     def _overview(self, rows: int, columns: int) -> Text:

@@ -230,8 +230,8 @@ def _caveat(found: CorridorResult) -> list[RenderableType]:
 
 
 def _picture(found: CorridorResult, shown: list[tuple[int, Option]]) -> list[RenderableType]:
-    model = found.model
-    return [Padding.indent(MapPicture(model, shown), 2)] if model.coordinates else []
+    model, via = found.model, bool(found.wishes and found.wishes.via)
+    return [Padding.indent(MapPicture(model, shown, via), 2)] if model.coordinates else []
 
 
 def _tables(found: OptionsResult) -> list[RenderableType]:
