@@ -369,3 +369,9 @@ def _frozen(values: Any, kind: type) -> NDArray[Any]:
     array: NDArray[Any] = np.ascontiguousarray(values, kind)
     array.flags.writeable = False
     return array
+
+
+def time_limit_of(mdp: Mdp) -> int | None:
+    """The steps after which an episode is cut off, unless the states count them."""
+    interface = mdp.interface
+    return None if interface is None or interface.has_clock else interface.time_limit

@@ -8,6 +8,7 @@ import numpy as np
 
 from verixrl.core.arrays import Mask
 from verixrl.core.enclosure import Enclosure
+from verixrl.core.mdp import time_limit_of
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 from verixrl.core.terms import TRUE, Term, joined, negated
@@ -82,7 +83,8 @@ def parts_of(
 ) -> Iterator[Part]:
     mdp = policy.model
     atoms = prism_atoms(mdp, predicates.values())
-    for part, clause, event, rest in _questions(formula, predicates, cache.scorer.evidence):
+    evidence, longest = cache.scorer.evidence, time_limit_of(mdp) or LONGEST_HORIZON
+    for part, clause, event, rest in _questions(formula, predicates, evidence, longest):
         liked = np.ones(mdp.n_choices, bool)
         if rest != TRUE:
             liked = cache.scorer.favourites(cache.objective(rest), BEST + LENIENT)
@@ -108,7 +110,10 @@ def parts_of(
         )
 
 
-def _questions(formula: Term, predicates: Predicates, evidence: Evidence) -> Iterator[_Question]:
+def _questions(
+    formula: Term, predicates: Predicates, evidence: Evidence, longest: int
+) -> Iterator[_Question]:
+    """No step bound exceeds `longest`."""
     words, task, invariant = Words(predicates), task_of(formula), invariant_of(formula)
     goals, patrol = goals_of(task), patrol_of(formula)
 
@@ -117,7 +122,7 @@ def _questions(formula: Term, predicates: Predicates, evidence: Evidence) -> Ite
         rest = keeping(in_order(goals[:place] + goals[place + 1 :]), invariant)
         yield _Question(eventually(goal), clause, Event(in_order(goals), predicates), rest)
     for goal in goals[-1:] + patrol:
-        steps = _deadline(evidence, scope_of(predicates, len(evidence.stops)).where(goal))
+        steps = _deadline(evidence, scope_of(predicates, len(evidence.stops)).where(goal), longest)
         clause = f"{words.arrival(goal)} within {counted(steps, 'step')}"
         part = patrolling([goal]) if patrol else eventually(goal)
         yield _Question(part, clause, Event(eventually(goal), predicates, steps), TRUE)
@@ -132,11 +137,12 @@ def _questions(formula: Term, predicates: Predicates, evidence: Evidence) -> Ite
             early = joined("&", (broken, Term("!", (meaning_of(keeping(task, kept)),))))
             clause, event = f"{clause} on the way", Event(early, predicates)
         else:
-            clause = f"{clause} within {ENDLESS_STEPS} steps"
-            event = Event(broken, predicates, ENDLESS_STEPS)
+            steps = min(ENDLESS_STEPS, longest)
+            clause = f"{clause} within {counted(steps, 'step')}"
+            event = Event(broken, predicates, steps)
         yield _Question(always(kept), clause, event, rest)
 
 
-def _deadline(evidence: Evidence, goal: Mask) -> int:
-    arrivals = evidence.floats.arrivals(evidence.chances, goal, LONGEST_HORIZON)
+def _deadline(evidence: Evidence, goal: Mask, longest: int) -> int:
+    arrivals = evidence.floats.arrivals(evidence.chances, goal, min(longest, LONGEST_HORIZON))
     return max(int(np.searchsorted(arrivals, _NEARLY_ALL * arrivals[-1])), 1)

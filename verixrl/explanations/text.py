@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from verixrl.core.mdp import time_limit_of
 from verixrl.explanations.assessment import Explanation
 from verixrl.explanations.events import CONFIDENCE
 from verixrl.views.numbers import counted, percent, state_text
@@ -75,6 +76,8 @@ def fulfilment(found: ExplainResult) -> str:
         own = "No finite episode can show that it is fulfilled"
     elif not best.automaton.has_task:
         own += " over an endless run"
+    elif limit := time_limit_of(found.model):
+        own += f" if the time limit of {counted(limit, 'step')} is lifted"
     return f"{own}; the best possible is {percent(best.best_possible)}."
 
 

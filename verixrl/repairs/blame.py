@@ -11,10 +11,11 @@ from verixrl.checks.outcomes import Quantity
 from verixrl.core.arrays import Floats, Ints, Mask, first_largest, group_starts
 from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.errors import BugError
+from verixrl.core.mdp import time_limit_of
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import State
-from verixrl.repairs.objectives import Objective, finished, time_limit_of
+from verixrl.repairs.objectives import Objective, finished
 from verixrl.repairs.properties import UnsplittableError
 from verixrl.solvers import EXACT_LIMIT, Values, graph
 from verixrl.solvers.regrets import Regrets, sums

@@ -10,11 +10,11 @@ from verixrl.checks.outcomes import Quantity, Step, weighted_sum
 from verixrl.core.arrays import Floats, Ints
 from verixrl.core.errors import InputError
 from verixrl.core.intervals import as_estimates
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.policy import Policy, deciding
 from verixrl.core.states import State
 from verixrl.repairs.blame import is_covered
-from verixrl.repairs.objectives import Objective, time_limit_of
+from verixrl.repairs.objectives import Objective
 from verixrl.worlds.flags import Place, states_at
 
 _RUNS = 400

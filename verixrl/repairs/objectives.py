@@ -17,7 +17,7 @@ from verixrl.checks.outcomes import Quantity, weighted_sum
 from verixrl.checks.text import quantity_text
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 from verixrl.solvers import Values, graph, optimum
@@ -184,12 +184,6 @@ class Objective:
         assert self.steps is not None
         payoffs = Rationals.where(self.paying, 1)
         return Stages(models, self.live, payoffs, self.discount, self.steps, self.exact)
-
-
-def time_limit_of(mdp: Mdp) -> int | None:
-    """The steps after which an episode is cut off, unless the states count them."""
-    interface = mdp.interface
-    return None if interface is None or interface.has_clock else interface.time_limit
 
 
 def finished(mdp: Mdp) -> Mask:

@@ -9,12 +9,12 @@ from verixrl.checks import temporal
 from verixrl.checks.operators import Checker
 from verixrl.core.arrays import Mask
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.rationals import Rationals, proportion
 from verixrl.core.terms import Measure, Term, as_until
 from verixrl.logic.product import FormulaProduct, product
 from verixrl.logic.satisfaction import accepting_states
-from verixrl.repairs.objectives import Objective, time_limit_of
+from verixrl.repairs.objectives import Objective
 from verixrl.solvers import graph
 
 

@@ -12,11 +12,12 @@ import numpy as np
 from verixrl.checks.outcomes import Quantity, weighted_sum
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import UndecidedError
+from verixrl.core.mdp import time_limit_of
 from verixrl.core.policy import Policy
 from verixrl.core.states import State
 from verixrl.repairs.blame import overridden
 from verixrl.repairs.guides import Guide, optimal_guide, trading_guides
-from verixrl.repairs.objectives import Objective, finished, time_limit_of
+from verixrl.repairs.objectives import Objective, finished
 from verixrl.repairs.requirements import Bound
 from verixrl.repairs.search import Changes, Search
 from verixrl.solvers import graph

@@ -12,11 +12,10 @@ from rich.text import Text
 from verixrl.checks.outcomes import Quantity
 from verixrl.checks.text import quantity_text
 from verixrl.core.enclosure import Enclosure
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.rationals import written
 from verixrl.repairs.blame import SHOWN, Blame, Loop
 from verixrl.repairs.contrast import Branch, Contrast
-from verixrl.repairs.objectives import time_limit_of
 from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
 

@@ -10,12 +10,11 @@ import numpy as np
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import InputError
 from verixrl.core.intervals import Estimated
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.policy import Policy
 from verixrl.corridors.benchmark import ending_at_goals
 from verixrl.formats.files import read_bytes
 from verixrl.logic.evaluation import states_where
-from verixrl.repairs.objectives import time_limit_of
 from verixrl.theorems import auditor
 from verixrl.theorems.audit_result import AuditResult, Statement
 from verixrl.theorems.certificates import agent_entry, model_entry
