@@ -114,3 +114,11 @@ def test_an_indifferent_agent_takes_each_quickest_way_alike():
     assert result.parts[1].english == (
         "It meets hazard on the way in 0% of runs; an agent that did not care would in 50.0%."
     )
+
+
+def test_discovery_proposes_nothing_that_the_agent_seldom_fulfils():
+    settings = {"bins": "20", "labels": "goal=terminated", "steps": 20_000, "runs": 3}
+    car = verixrl.sample("gym:MountainCar-v0", policy=lambda x: 2 * int(x[1] >= 0), **settings)
+    best = verixrl.explain(car.model, car.agent, discover=True, top=1).explanations[0]
+    assert best.formula.startswith("F(")
+    assert float(best.satisfaction) > 0.5

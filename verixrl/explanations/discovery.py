@@ -19,6 +19,7 @@ from verixrl.core.progress import stage
 from verixrl.core.terms import predicate
 from verixrl.explanations.ranking import Group
 from verixrl.explanations.regions import Ball, Box, Region
+from verixrl.explanations.score_cache import ScoreCache
 from verixrl.explanations.scoring import Fit, Objective, Scorer, fit_roughly
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import always, eventually, goals_of, invariant_of, keeping, task_of
@@ -29,7 +30,7 @@ _SEEDS = 8
 _CLIMBS = 6
 _REGION_LENGTH, _COMPARISON_LENGTH = 2, 0.05
 """In predicates. A region is picked from many, and the simpler of two that fit alike is taken."""
-_LEAST_KEPT = 0.75
+LEAST_KEPT = 0.75
 """Some region can be fitted to any agent's errors, so a proposed one must really be avoided."""
 _WIDER_GAIN = 0.3
 """The nats, for each state of evidence, by which a target must beat one where episodes end."""
@@ -84,6 +85,12 @@ def discover(
         if not any(np.array_equal(states, each.states) for each in given.values()):
             found[name] = Predicate(name, region.expression(mdp), states, region.wording(mdp))
     return found
+
+
+def is_kept(cache: ScoreCache, leader: Group) -> bool:
+    """Whether the agent really keeps to the invariants of a formula over proposed predicates."""
+    task = task_of(leader.leader)
+    return leader.fit.success >= LEAST_KEPT * (cache.fit([task])[0].success if task else 1)
 
 
 def _targeting(sketch: _Sketch, region: Region) -> _Sketch:
@@ -231,7 +238,7 @@ class _RegionSearch:
         for (region, sketch), fit, unhindered in zip(
             sketches.items(), self._fits(sketches.values()), self._fits(bare.values()), strict=True
         ):
-            kept = fit.at_stake and fit.pursued and fit.success >= _LEAST_KEPT * unhindered.success
+            kept = fit.at_stake and fit.pursued and fit.success >= LEAST_KEPT * unhindered.success
             cost = self._cost(sketch, fit.evidence) if kept else np.inf
             priced.append((region, replace(sketch, cost=cost)))
         return sorted(priced, key=lambda pair: pair[1].cost)

@@ -14,7 +14,7 @@ from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
 from verixrl.core.terms import Term
 from verixrl.explanations.assessment import ExplanationBuilder
-from verixrl.explanations.discovery import discover
+from verixrl.explanations.discovery import discover, is_kept
 from verixrl.explanations.evidence import UNTRIED, gather
 from verixrl.explanations.method import Method
 from verixrl.explanations.ordered_goals import Ordered, with_two_goals
@@ -91,8 +91,12 @@ def investigate(
     if method.discover and evidence.weights.any():
         leader = ranking.groups[0] if ranking.groups else None
         if found := discover(mdp, scorer, varying, leader, workers):
-            cache = ScoreCache(mdp, scorer, {**varying, **found}, workers)
-            ranking = _searched(cache, method)
+            wider = ScoreCache(mdp, scorer, {**varying, **found}, workers)
+            again = _searched(wider, method)
+            if again.groups and is_kept(wider, again.groups[0]):
+                cache, ranking = wider, again
+            else:
+                found = {}
 
     untried = {UNTRIED: named(mdp, UNTRIED)} if mdp.estimate else {}
     used, chosen = {**varying, **found, **untried}, not formulas and method.space == "default"
