@@ -188,3 +188,26 @@ def test_a_reward_that_only_the_goal_pays_may_cost_time():
 def test_a_time_that_no_decision_changes_is_refused():
     with pytest.raises(verixrl.InputError, match="no decision changes"):
         verixrl.repair(LAKE, "T<=5 [C<=9]", lambda _: "down", time_limit=3)
+
+
+def test_a_repair_runs_out_of_time_as_seldom_as_it_can():
+    found = verixrl.repair(LAKE, 'P<=0.2 [F "hole"]', lambda _: "down")
+    numbers = {"left": 0, "down": 1, "right": 2, "up": 3}
+    actions = {4 * each.state[0] + each.state[1]: numbers[each.after] for each in found.changes}
+    table, playing = gymnasium.make("FrozenLake-v1").unwrapped.P, np.eye(16)[0]
+    for _ in range(100):
+        before, playing = playing, np.zeros(16)
+        for state, chance in enumerate(before):
+            for probability, successor, _, ends in table[state][actions.get(state, 1)]:
+                playing[successor] += chance * probability * (not ends)
+    # With one change fewer, 31% of the episodes would run out of time.
+    assert playing.sum() <= (float(found.before) - 0.2) / 4
+    assert playing.sum() == pytest.approx(1 - float(found.finishing[1]))
+    assert "It finishes less often than before." in " ".join(str(found).split())
+
+
+def test_safety_is_not_bought_by_running_out_of_time():
+    # Seven changes meet the bound, but 70% of the episodes then run out of time.
+    env = gymnasium.make("FrozenLake-v1", max_episode_steps=30)
+    with pytest.raises(verixrl.InputError, match="only by not finishing"):
+        verixrl.repair(env, 'P<=0.1 [F "hole"]', lambda _: 1)

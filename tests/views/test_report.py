@@ -264,7 +264,7 @@ def test_a_large_automaton_lists_its_edges(visit, write, tmp_path):
     assert not page.locator("#map").count()
 
 
-def test_no_formula_is_crowned_for_a_random_agent(visit, write, tmp_path):
+def test_no_formula_is_given_for_a_random_agent(visit, write, tmp_path):
     model, path = verixrl.load(write("field.txt", FIELD)), tmp_path / "random.html"
     result = verixrl.explain(model, verixrl.train(model, noise=1))
     result.report(path)

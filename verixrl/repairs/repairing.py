@@ -22,7 +22,7 @@ from verixrl.repairs.requirements import Bound
 from verixrl.repairs.search import Changes, Search
 from verixrl.solvers import graph
 
-_CONCESSIONS = ((1, "1/2"), (1, "9/10"), ("9/10", "1/2"), ("1/2", "1/2"))
+_CONCESSIONS = ((1, 0), (1, "1/4"), (1, "1/2"), ("9/10", "1/2"), ("1/2", "1/2"))
 """In the order tried: the share of its chance of the goal that the agent keeps, and the share of
 the risk removed that may become running out of time."""
 _PROOF_WORK = 3_000_000
