@@ -108,6 +108,7 @@ def _components(problem: Problem) -> tuple[Mask, Ints]:
     transition_choices, targets = owners(problem.transition_start), problem.targets
     sources = owners(problem.choice_start)[transition_choices]
     inside = problem.rewards.test(lambda reward: reward == 0)
+    exits = np.ones(len(problem.exits), bool)
     while True:
         edges = inside[transition_choices]
         matrix = coo_array(
@@ -119,4 +120,7 @@ def _components(problem: Problem) -> tuple[Mask, Ints]:
         staying = inside & np.logical_and.reduceat(stays, problem.transition_start[:-1])
         if np.array_equal(staying, inside):
             return inside, components[: len(problem)]
-        inside = staying
+        # Without this, each round would peel one layer from a region that cannot be stayed in.
+        forced_out = graph.steps_to_exits(problem, exits, ~staying, surely=True) > 0
+        leads_out = np.append(forced_out, exits)[targets]
+        inside = staying & ~np.logical_or.reduceat(leads_out, problem.transition_start[:-1])
