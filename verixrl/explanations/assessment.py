@@ -106,8 +106,7 @@ class ExplanationBuilder:
             satisfaction = Enclosure(Fraction(0), Fraction(1))
         else:
             satisfaction = (tally := event.tally(self.episodes)).interval
-        divergences = scorer.state_divergences(objective, fit.softmax)
-        liked = scorer.favourites(objective, fit.softmax.lane)
+        divergences, liked = scorer.beside(objective, fit.softmax)
         steps = milestones(mdp, formula, self.predicates)
         return Explanation(
             formula=str(formula),

@@ -137,9 +137,9 @@ class _RegionSearch:
         scorer, evidence, arrays = self.scorer, self.evidence, self.evidence.floats.arrays
         objective = self._objective(sketch)
         agent = scorer.fit(objective).softmax
-        divergences = scorer.state_divergences(objective, agent)
+        divergences, liked = scorer.beside(objective, agent)
         declined = np.zeros(self.model.n_choices)
-        declined[first_true(scorer.favourites(objective, agent.lane), self.model.choice_start)] = 1
+        declined[first_true(liked, self.model.choice_start)] = 1
         pull = (declined - evidence.target) * (evidence.weights * divergences)[
             self.model.choice_states
         ]

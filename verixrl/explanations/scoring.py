@@ -190,17 +190,21 @@ class Scorer:
 
     def favourites(self, objective: Objective, lane: int) -> Mask:
         """The choices that an agent that wanted the formula would like best."""
+        return self._favourites(*self._everywhere(objective), lane)
+
+    def beside(self, objective: Objective, agent: Softmax) -> tuple[Floats, Mask]:
+        """Each state's divergence from the formula's agent, and that agent's favourite choices."""
         rows, worth = self._everywhere(objective)
+        counted = rows._replace(weights=rows.weights * self.evidence.weights[rows.states])
+        divergences = rows.weights * np.maximum(self._divergences(worth, counted, agent), 0)
+        by_state = np.bincount(rows.states, divergences, len(self.letters)).astype(float)
+        return by_state, self._favourites(rows, worth, agent.lane)
+
+    def _favourites(self, rows: Rows, worth: Floats, lane: int) -> Mask:
         rated = worth[lane] * np.repeat(rows.weights, np.diff(rows.start))
         ratings = np.bincount(rows.choices, rated, len(self.evidence.target))
         best = np.repeat(np.maximum.reduceat(ratings, self._starts[:-1]), np.diff(self._starts))
         return np.asarray(ratings >= best - 10 * FINE * np.abs(best))
-
-    def state_divergences(self, objective: Objective, agent: Softmax) -> Floats:
-        rows, worth = self._everywhere(objective)
-        counted = rows._replace(weights=rows.weights * self.evidence.weights[rows.states])
-        divergences = rows.weights * np.maximum(self._divergences(worth, counted, agent), 0)
-        return np.bincount(rows.states, divergences, len(self.letters)).astype(float)
 
     @property
     def _starts(self) -> Ints:
