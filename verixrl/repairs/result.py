@@ -108,13 +108,14 @@ class RepairResult(Repair, _Told, Result):
         """Override your own agent's actions in the changed states, and nowhere else.
 
         Args:
-            env: The environment that was repaired, with the same wrappers.
+            env: The environment that was repaired, with the same wrappers. Only its spaces are
+                compared with the model's, so another map of the same size is not noticed.
 
         Returns:
             A wrapper whose `info["overridden"]` says whether it replaced the step's action.
 
         Raises:
-            InputError: If there is no repair, or the model was not this environment's.
+            InputError: If there is no repair, or the model has other spaces or no environment.
 
         Examples:
             >>> import gymnasium
