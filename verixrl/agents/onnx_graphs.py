@@ -51,7 +51,7 @@ class _Graph:
             import onnx
             import onnxruntime
         except ImportError:
-            raise InputError("ONNX agents need: pip install 'verixrl[onnx]'.") from None
+            raise InputError("ONNX agents need: pip install onnx onnxruntime") from None
         self.path, self._runtime = path, onnxruntime
         self.session = self._opened()
         self._model = model = onnx.load(path, load_external_data=False)

@@ -47,7 +47,7 @@ def arguments_of(text: str, flag: str) -> tuple[list[Any], dict[str, Any]]:
 
 def require_gymnasium() -> None:
     if not find_spec("gymnasium"):
-        raise InputError("gym:ID needs Gymnasium. Run: pip install 'verixrl[gym]'")
+        raise InputError("gym:ID needs Gymnasium. Run: pip install gymnasium")
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def _make(name: str, settings: Mapping[str, Any]) -> Any:
 
     if name.startswith(("MiniGrid-", "BabyAI-")):
         if not find_spec("minigrid"):
-            raise InputError(f"gym:{name} needs MiniGrid. Run: pip install 'verixrl[minigrid]'")
+            raise InputError(f"gym:{name} needs MiniGrid. Run: pip install minigrid")
         name = f"minigrid:{name}"
     if name.startswith("verixrl/"):
         name = f"verixrl.worlds.environments:{name}"
