@@ -353,6 +353,21 @@ def load_policy(
 ) -> Policy:
     """Find an agent's exact policy on a model.
 
+    Each distinct observation and mask is asked about once, in batches. The last bits of a network's
+    score depend on the size of the batch, so where the best two are within 1e-5 of their size, the
+    observation is run alone, as in an episode. An ONNX graph that returns only its action shows no
+    such ties, and another machine may round differently.
+
+    An agent that draws inside itself has no exact policy. verixrl looks for random operators in an
+    ONNX graph. For code, it watches the generators of `random`, NumPy and PyTorch: the global ones,
+    those that the agent's attributes, closures and globals lead to, and new unseeded ones. So even
+    a rare draw is found. In runs they are seeded, and afterwards left as they were.
+
+    Your own code first plays 500 real steps in its environment, and is then asked about them again;
+    with no environment, up to 32 observations are. If an answer changes without a draw, the agent
+    keeps a hidden memory and is refused. If it holds a reference to the live environment, it is
+    taken to read that, and `check` runs it there.
+
     Args:
         model: Anything that `load` opens.
         source: An `Agent`, a file, an array, a mapping, a function or a live network.

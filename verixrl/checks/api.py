@@ -57,6 +57,19 @@ def check(
 ) -> CheckResult | StatisticalResult:
     """Compute a property of a model, or of an agent in it.
 
+    A violating path ends at the first state from which the violation is certain. Floats pick it,
+    and its probability is exact. Without an agent it follows the worst policy or, under a step
+    bound, any actions. Best and worst rewards that take far longer than the agent's own are left
+    out.
+
+    A statistical answer plays 32 episodes at a time, in copies of the environment, and each stops
+    once it is decided. Local processes start once a round would take over a second. Episodes are
+    played one at a time, in the one environment, if:
+
+    - the seed does not reach all its generators, or it changes a global or class variable;
+    - it cannot be copied faithfully, or a trial episode differs between two resets or copies;
+    - the agent reads it through a reference.
+
     Args:
         model: Anything that `load` opens.
         property: In PRISM's language, such as `Pmax=? [F "goal"]`.

@@ -56,6 +56,8 @@ def _constructor(fields_of: Callable[_Arguments, Fields]) -> "staticmethod[_Argu
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Mdp:
+    """A finite Markov decision process with exact numbers, named actions, variables and labels."""
+
     name: str
     choice_start: Ints
     transition_start: Ints

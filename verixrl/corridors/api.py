@@ -55,6 +55,33 @@ def find_options(
 ) -> OptionsResult:
     """Find distinct near-optimal routes, and verify each.
 
+    The search looks for one option for each *way*. Two routes take the same way if they pass each
+    large obstacle on the same side and end at the same group of goals. An obstacle is a patch of
+    walls or holes that does not touch the map's edge. It is large from three tiles and a twentieth
+    of the route's length. A *door* is a gap of one or two tiles beside a large obstacle.
+
+    1. Each step is priced by the share of value that it gives up. Each way gets its cheapest path.
+    2. A path is covered with cells. More are added where the corridor loses over an estimated 1% of
+        its value (0.3% for the best route), but cells with another door only as a last resort.
+        Added cells that the policy hardly visits are dropped again.
+    3. Where corridors overlap too much or hold another door, their paths are moved apart.
+    4. If that fails, or a lone corridor covers most of the model, cells of side 3 and then 2 are
+        tried, unless `cell_size` is given.
+    5. Further options are detours round smaller obstacles. A map with more than `top` + 5 ways,
+        such as a city, gets all its options after the first as detours.
+
+    Two options pass every large obstacle alike only if there would otherwise be a single option, it
+    takes no door, and `top` exceeds the number of large obstacles by two or more. Estimates only
+    suggest corridors. Whether one keeps `epsilon`, and whether it is distinct, is proved.
+
+    With `avoid` or `via`, a run that breaks the condition is lost there, as in a hole. No corridor
+    holds such a state, and a step that may enter a goal against it gets no positive reward. With
+    `via`, the states of an option's `policy` have one more variable, `passed`.
+
+    `safest` chooses from a series of ever more patient policies, so a safer one may exist.
+    `safest_success` encloses the greatest success of any policy that keeps `epsilon` in the
+    corridor, with memory and chance too. Its upper end is a Lagrangian bound.
+
     Args:
         model: Anything that `load` opens.
         epsilon: The share of the best value that an option must keep.
@@ -143,6 +170,11 @@ def verify_corridor(
     **flags: Unpack[ModelFlags],
 ) -> VerifyResult:
     """Check Theorems 14 and 15 on one corridor, beside the true values.
+
+    Equally good policies can differ in how often they succeed, so `success_range` gives the worst
+    success over optimal actions and the best over all policies. Of tied actions, the policy shown
+    takes the model's first. `interior` and `terminal` work on any model; with several starts,
+    values are their mean.
 
     Args:
         model: Anything that `load` opens.

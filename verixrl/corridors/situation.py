@@ -4,6 +4,8 @@ from enum import Enum
 
 
 class Situation(Enum):
+    """How a search for options ended."""
+
     FLEXIBLE = "flexible"
     """Several distinct options keep epsilon."""
     INFLEXIBLE = "inflexible"

@@ -49,6 +49,16 @@ def why(
 ) -> WhyResult:
     """Split the gap between an agent and the best policy over the agent's decisions.
 
+    A stochastic agent's cost covers all its actions in a state, and `action` is the one that costs
+    most. With several starts, each figure is their mean. On a large model the costs are enclosed,
+    the 1,024 largest are listed, and `rest` holds the others. `alone` is evaluated for the first
+    five decisions, or for one above 20,000 states. With no discount and no time limit, the whole
+    cost of a loop that the agent never leaves goes to a state in it from which a best action leads
+    out.
+
+    With `state`, the two runs shown are samples: of up to 400, the one of median length among those
+    with the commonest ending.
+
     Args:
         model: Anything that `load` opens.
         policy: The agent.
@@ -105,6 +115,23 @@ def repair(
     **flags: Unpack[ModelFlags],
 ) -> RepairResult:
     """Change few of an agent's decisions so that it provably meets a requirement.
+
+    The search works in floats. It changes the costliest decisions first, undoes each change that is
+    not needed, and then tries exchanges. Of equally few changes, it prefers those that override the
+    agent least often. The result is then proven. So is the claim that no change can be dropped,
+    unless changes times transitions exceed three million; `is_minimal` is then false.
+
+    The safest policy often never finishes, so a repair has to meet two more bounds. If none is
+    found under them they are lowered, and the answer says so.
+
+    - The agent reaches a goal as often as before. Failing that, 90% as often, and then half.
+    - It finishes as often as before (outside an environment, from each start): at a goal, or where
+        none can be reached. Under a time limit, a quarter of the risk that is removed may become
+        running out of time, and then half.
+
+    Standing still cannot meet a lower bound on reaching some states, or on a reward that only goals
+    pay. Such a requirement does without the two bounds as a last resort, or at once if those states
+    are goals.
 
     Args:
         model: Anything that `load` opens, but for a sampled model.
@@ -172,6 +199,10 @@ def compare(
     **flags: Unpack[ModelFlags],
 ) -> CompareResult:
     """Check one property of several agents, such as a training run's checkpoints.
+
+    Of two agents without memory, on a property that `why` takes, the difference is split over the
+    decisions of the one behind. A negative cost marks a state in which that one does better. Where
+    `check` has only statistical answers, so has the comparison.
 
     Args:
         model: Anything that `load` opens. It is built once.

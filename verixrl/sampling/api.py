@@ -61,6 +61,32 @@ def sample(
 ) -> SampleResult:
     """Estimate a finite model from a simulator.
 
+    A state is its bins, the labels read from the simulator, and `terminated`, so a bin that a
+    hazard partly covers becomes two states. A label read from `info` holds if it did after any of
+    the `hold` steps. Terminated states absorb and pay nothing. Truncation ends an episode, but not
+    the model's run.
+
+    - Half the steps are in episodes that the agent plays alone; each of its actions counts as the
+        nearest of the model's. In the other half, and in all without an agent, an explorer that
+        seeks the least tried state-action pairs takes a fifth, half or all of the steps.
+    - Where the agent's episodes give 20 counts or more, the explorer's are set aside. It enters a
+        bin at other points than the agent does, which would bias the model.
+    - Probabilities are frequencies, rounded to millionths. A reward is a mean, to six digits.
+    - The agent's table holds how often it chose each action in each state. It is asked at every
+        step, so the table also covers states that only the explorer reaches.
+    - A pair that was never tried leads to one absorbing state with the label `unvisited`. For
+        `options`, `explain` and exports that is the worst case: it has every unsafe label, is no
+        goal, and pays the worst reward seen (at most 0) for ever.
+
+    The file holds the setup, the states, the counts and the agent's own runs, and no code. It is
+    saved whole every 30 seconds, on Ctrl-C (the result then has `interrupted` set), and when the
+    simulator raises. `resume` carries on until `steps` are counted, so it also extends a finished
+    sample. A resumed sample is seeded, but is not the one that an unbroken run gives.
+
+    On the sampled model a function is shown the bins, so the recorded function is refused there:
+    pass the result's `agent`. Functions cannot be stored, so after an `abstraction` or a label that
+    is one, use the result's `model`.
+
     Args:
         simulator: `gym:ID`, or a Gymnasium environment.
         output: A .json file, which is saved as the work goes on.

@@ -79,6 +79,28 @@ def audit(
 ) -> AuditResult:
     """Check a certificate in exact arithmetic, with no solver.
 
+    Each claim says that a quantity lies between two rationals, at the start or as the mean over
+    several. Each statement names its corridor: by its route, by its two conditions, or by its
+    states. A formula's statement says when its invariants end.
+
+    | Claim | Quantity |
+    |---|---|
+    | `optimal value`, `agent's value` | The best value, and that of the given agent |
+    | `baseline` | With negative rewards: the best value of never reaching a goal |
+    | `A: reaches goal`, `A: value`, `A: kept`, `A: success`, `A: tau` | Those of option A |
+    | `A: local value` | The value of its policy in its local problem |
+    | `A: optimal local value` | The best value there. Not claimed for a learned policy |
+    | `A: success bound`, `A: tighter bound` | Its success, between the theorem's bound and 1 |
+    | `formula 1: satisfaction` | The agent's chance of fulfilling the first formula |
+    | `formula 1: best possible` | The best chance of any policy |
+    | `value` | The property's number: for the repaired agent or, with no repair, the best policy |
+    | `value from state 3` | For a bound that must hold in several starts, the number in each |
+
+    The auditor rebuilds each corridor, its local problem, τ, both bounds and each formula's
+    product. Products come from formula progression, which shares nothing with Spot. Only a route
+    may end in a state from which no goal can be reached, and the statement then names that state.
+    An option with a `reaches goal` witness has no such terminal state.
+
     Args:
         certificate: A file from `save_certificate`.
         model: Confirm that it is about this model.

@@ -25,6 +25,38 @@ def falsify(
 ) -> FalsifyResult:
     """Search small models for a counterexample to a claim.
 
+    Hypothesis generates rational MDPs, gridworlds, corridors and policies, and shrinks a failure to
+    a few states. Arithmetic is exact, and Storm's exact engine confirms each vector of values.
+    Below, c = max r_in / (1 − γ), and M is the largest payoff on the terminal set.
+
+    | Claim | Statement |
+    |---|---|
+    | `lemma-16` | Adding a flag for having left the corridor changes no policy's value |
+    | `lemma-17` | Nor does absorbing the flagged states at their own value |
+    | `lemma-18` | Paying 0 outside the corridor cannot raise it |
+    | `theorem-14` | The local value V_L is at most the alternative policy's value |
+    | `theorem-15` | (V_L − c) / (γ^τ M) ≤ success |
+    | `tighter-bound` | (V_L − c) / (γ^τ (M − c)) ≤ success |
+    | `shown-bounds` | The bounds that `verify` prints hold for any sign and timing of rewards |
+    | `edge-pruning-corrected` | V_L ≤ M + c |
+    | `prefix-pruning-corrected` | A route keeps at most what a prefix does, unless it folds back |
+    | `edge-pruning` | V_L ≤ M (Algorithm 1, line 8). False if the interior pays |
+    | `prefix-pruning` | No route keeps more than a prefix (line 19). False if it folds back |
+
+    The two false claims run only when named. A route *folds back* if one step can lead from the
+    prefix's interior to a later part of the corridor without meeting the prefix's terminal set, or
+    if it ends inside that interior. The lemmas are tried on stochastic policies too.
+
+    | Hypothesis | Needed by |
+    |---|---|
+    | `nonnegative-rewards` | All but `lemma-16`, `lemma-17` and `shown-bounds` |
+    | `true-values`: no terminal payoff is an overestimate | `lemma-17`, `lemma-18`, `theorem-14` |
+    | `valid-tau`: τ is at most the shortest path | `theorem-15`, `tighter-bound` |
+
+    With no claim named, `without` tries each claim that needs the hypothesis, on up to 5 states.
+    The result counts the *non-vacuous* cases, where signs alone do not make a claim true, and those
+    with *equal* sides. *Closest* is the largest ratio of left side to right among the rest.
+
     Args:
         claim: A name, or a function from a `Case` to a `Comparison`; by default, all true ones.
         without: Hypotheses to drop.

@@ -47,6 +47,16 @@ def train(
 ) -> TrainResult:
     """Learn an agent by tabular Q-learning, and prove how good it is.
 
+    The model serves as a simulator that can start anywhere. Each sweep samples every action in
+    every state once, and the step size falls geometrically from 1 to 4 / sweeps. By default there
+    are 2,000 sweeps, or more for a small model, a high discount or a distant reward. The agent is
+    then evaluated on the model, so too little training shows in its value.
+
+    With a temperature T, an action's probability is proportional to exp(Q / T), to six decimals. A
+    .npy file holds only a greedy agent without memory. A formula such as `F(key & F(goal))` needs
+    memory: the agent is then a policy of the product, which has one more variable, `memory`, and is
+    saved as `NAME.product.prism`.
+
     Args:
         model: Anything that `load` opens.
         output: A table (.csv) or a Q-table (.npy) to write.

@@ -73,6 +73,11 @@ class Presented(Printed):
     def plot(self) -> "Figure":
         """Draw the result.
 
+        The figure is 7 inches wide, with 7 to 8.5 point type. PNG is saved at 300 dots an inch, and
+        PDF with TrueType fonts. It needs no screen, and leaves Matplotlib's settings as they were.
+        A map with more variables shows the values that the report opens with. Up to six options are
+        drawn: in a panel each on a map of at most 32 tiles a side, and otherwise together.
+
         Returns:
             A Matplotlib figure, sized for a paper. Save it with its `savefig`.
 
@@ -91,6 +96,31 @@ class Presented(Printed):
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write an interactive report: one HTML file that works offline.
+
+        On the map, the first coordinate runs down and the second across. An arrow points where an
+        action aims, a curved one is a turn, and a dot does neither. A stochastic agent has a line
+        for each action of probability 5% or more. Arrows appear once a tile is 9 pixels wide. The
+        colours are Okabe and Ito's, and a letter or a shape repeats what each hue says.
+
+        - A grey triangle is a heading: a variable with 4 or 8 values that decides where one action
+            moves. A named square is another player: variables named like the coordinates, such as
+            `red_row` and `red_col`, or `x2` and `y2`. One alone marks its whole row or column.
+        - `check` shades the property's value from each state that can be reached, and numbers the
+            steps of the violating path. Its table gives the agent's probabilities and the chance of
+            each outcome, so that an unlucky draw can be told from a slip.
+        - `options` shades the best value, or the agent's. Colour is the square root of the expected
+            visits, and diamonds are the terminal set. The line is the successful run of median
+            length among 20, and a fork is where routes part. Rings are where an option acts unlike
+            A, or A unlike the best policy or the agent. Crosses are where runs are lost, down to 1%
+            of the likeliest place. The chart has six options at most, each with a hollow dot at its
+            bound.
+        - `explain` colours the mean divergence, which is above zero wherever the agent prefers one
+            of several equal actions. Rings mark real departures, with a red pointer for the
+            formula's action. Outlines are predicates; "(mostly)" marks one that holds in 90% of a
+            tile's states.
+
+        The zip has the model or the agent's chain, a property for each figure, and any automaton as
+        HOA. A PRISM or JANI file is enclosed as it is, with the agent as a table.
 
         Args:
             path: Ends in .html.

@@ -216,6 +216,19 @@ def trace(
 ) -> Mdp:
     """Find an environment's exact model from its own code, as `load` does, and save it.
 
+    The state is every attribute of every wrapper and of the environment. Recorders record nothing
+    meanwhile. A step is run again for each outcome of these draws from `np_random`:
+
+    - `integers`, `choice`, `shuffle`, `permutation` and `binomial`.
+    - `random` and `uniform`, if the number is only scaled, shifted, compared, or cut to an integer.
+    - Drawing again until the result fits: in a `while` loop that does not count its tries, and in
+        MiniGrid's `place_obj`. A `reset` in which MiniGrid gives up begins no episode, and is left
+        out.
+
+    Gymnasium's unchanged Frozen Lake, Cliff Walking and Taxi only draw from their tables, so these
+    are read directly, with the states that no episode reaches. So is the table `P` of an
+    environment that has no `step`; its starts come from `initial_state_distrib`, or from `start`.
+
     Args:
         model: `gym:ID` or a Gymnasium environment, which is left as it was.
         output: A .json.gz file to write, which serves as a model in every command.

@@ -34,6 +34,16 @@ def closed_forms(
 ) -> ClosedFormsResult:
     """Derive an option's success and value as functions of slip, with its policies fixed.
 
+    Storm's parametric engine derives the functions, and verixrl checks them against its own values
+    at the model's slip. They hold for 0 < slip < 1. Both ends are solved separately, because
+    success can jump there: a policy that waits to slip never arrives at slip 0. Each of the
+    `ranges` ends at 0, at 1, or at a root of the polynomial `boundary`, which SymPy isolates
+    between rationals 1e-15 apart. Printed ends are rounded inwards.
+
+    Storm's time doubles about every 25 states, so a corridor may have 130 reachable states in and
+    beside it. The value also needs the states that are visited after leaving. If those pass 130, or
+    the agent that takes over is stochastic, only success is given.
+
     Args:
         option: One that was found on a map.
         parameter: `"slip"`, the only one there is.
