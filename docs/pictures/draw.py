@@ -13,6 +13,14 @@ import verixrl
 DOTS_PER_INCH = 220
 
 
+def draw_why(folder: Path) -> None:
+    from stable_baselines3 import PPO
+
+    agent = PPO("MlpPolicy", "FrozenLake-v1", seed=0).learn(10_000)
+    found = verixrl.why("gym:FrozenLake-v1", agent, 'Pmax=? [F "goal"]')
+    found.plot().savefig(folder / "why.png", dpi=DOTS_PER_INCH)
+
+
 def draw_options(folder: Path) -> None:
     verixrl.find_options("two-ways").plot().savefig(folder / "options.png", dpi=DOTS_PER_INCH)
 
@@ -52,5 +60,5 @@ def photograph_reports(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for draw in (draw_options, draw_rooms, draw_explanation, photograph_reports):
+    for draw in (draw_why, draw_options, draw_rooms, draw_explanation, photograph_reports):
         draw(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent)
