@@ -168,7 +168,7 @@ def episodes(agents, count=1000):
         agent = verixrl.load_policy(verixrl.load(env, **flags), network)
         query = f'P<={requirement(agent, label, 0.8)} [F "{label}"]'
         found = verixrl.repair(env, query, network, **flags)
-        wrapped, failures = found.wrap(trained.OneLayout(env) if flags else env), 0
+        wrapped, failures = found.wrap(env), 0
         np.random.seed(0)  # MiniGrid's slips come from NumPy's global generator.
         for seed in range(count):
             (observation, _), over = wrapped.reset(seed=seed), False

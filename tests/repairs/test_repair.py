@@ -115,8 +115,51 @@ def test_episodes_through_the_wrapper_confirm_the_repair(blind):
     wins, overrides = episodes(found.wrap(env), lambda _: 1, 400)
     assert binomtest(wins, 400, float(found.after)).pvalue > 1e-3
     assert overrides == pytest.approx(float(found.overrides), rel=0.15)
-    with pytest.raises(verixrl.InputError, match="as it was for"):
-        found.wrap(gymnasium.make("FrozenLake8x8-v1"))
+
+
+def lake(**settings):
+    return gymnasium.make("FrozenLake-v1", **settings)
+
+
+def turned(env):
+    return gymnasium.wrappers.TransformAction(env, lambda x: (x + 1) % 4, env.action_space)
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        (rows_only(), "other observations"),
+        (lake(desc=["SFFF", "FHFH", "FFFH", "FHFG"]), "other outcomes"),
+        (lake(desc=["FSFF", "FHFH", "FFFH", "HFFG"]), "in other states"),
+        (lake(success_rate=0.5), "other outcomes"),
+        (lake(max_episode_steps=20), "time limit is 20, not 100"),
+        (turned(lake()), "other outcomes"),
+    ],
+)
+def test_the_wrapper_refuses_an_environment_that_the_proof_is_not_about(env, cause):
+    found = verixrl.repair(LAKE, 'P>=0.6 [F "goal"]', lambda _: 1)
+    with pytest.raises(verixrl.InputError, match=cause):
+        found.wrap(env)
+
+
+@pytest.mark.parametrize("flags", [{}, {"start": "1,0"}, {"goal": "row = 3 & col >= 2"}])
+def test_wrappers_that_change_nothing_that_matters_are_accepted(flags):
+    found = verixrl.repair(LAKE, 'P>=0.6 [F "goal"]', lambda _: 1, **flags)
+    assert found.wrap(gymnasium.wrappers.TransformReward(lake(), lambda reward: reward - 1))
+
+
+def test_a_repair_of_rewards_needs_those_rewards():
+    found = verixrl.repair(LAKE, "R>=0.5 [C]", lambda _: 1)
+    assert found.wrap(lake())
+    with pytest.raises(verixrl.InputError, match="other outcomes"):
+        found.wrap(gymnasium.wrappers.TransformReward(lake(), lambda reward: reward - 1))
+
+
+def test_the_wrapper_keeps_to_the_layout_of_a_saved_model(tmp_path):
+    name, saved = "MiniGrid-LavaGapS5-v0", tmp_path / "gap.json.gz"
+    verixrl.trace(f"gym:{name}", reset_seed=3, output=saved)
+    found = verixrl.repair(saved, 'P>=1 [F "goal"]', lambda _: 2)
+    assert episodes(found.wrap(gymnasium.make(name)), lambda _: 2, 10)[0] == 10
 
 
 def test_an_environments_requirement_is_about_the_mean_over_its_starts():

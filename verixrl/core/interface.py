@@ -1,9 +1,9 @@
 """What an environment shows an agent, and what it takes from one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from verixrl.core.arrays import Ints, Mask
 
@@ -39,11 +39,14 @@ class Interface:
     """What any result about the model must say."""
     reward_notes: tuple[str, ...] = ()
     """The same, for a result about its rewards."""
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    """The model flags that the user gave."""
     reopen: Callable[[], AbstractContextManager[object]] | None = None
     """The environment itself, in the process that traced it."""
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"reopen": None}
+        plain = {name: flag for name, flag in self.flags.items() if isinstance(flag, int | str)}
+        return vars(self) | {"reopen": None, "flags": plain}
 
     @property
     def hides_state(self) -> bool:

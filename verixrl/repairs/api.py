@@ -174,7 +174,7 @@ def repair(
         bound = Bound(objective, term.comparison, threshold, in_every_start=mdp.interface is None)
         found = repair_of(agent, bound)
     result = RepairResult(
-        **vars(found), model=mdp, agent=agent, query=property, objective=objective, flags=flags
+        **vars(found), model=mdp, agent=agent, query=property, objective=objective
     )
     if output is not None and result.holds:
         write_files({Path(output): result.to_csv()}, [mdp.source, policy_path(policy)])

@@ -8,11 +8,10 @@ import numpy as np
 
 from verixrl.core.mdp import Mdp
 from verixrl.repairs.repairing import Repair
+from verixrl.simulators.traced_models import ADDED_VARIABLES
 from verixrl.solvers import graph
 
 _Key = TypeVar("_Key", bound=Hashable)
-_ADDED = ("done", "step", "variant")
-"""The variables that tracing adds, which a live environment does not show."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class Overrides:
             pairs = zip(keys, always[met].tolist(), strict=True)
             return found if all(found.get(key, own) == own for key, own in pairs) else None
 
-        own = [place for place, each in enumerate(model.variables) if each.name not in _ADDED]
+        own = [at for at, each in enumerate(model.variables) if each.name not in ADDED_VARIABLES]
         return cls(
             model,
             table(shown[met].tolist()),

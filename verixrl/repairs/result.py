@@ -1,8 +1,7 @@
 """What `why`, `repair` and `compare` return."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -93,7 +92,6 @@ class RepairResult(Repair, _Told, Result):
     """As it was."""
     query: str
     objective: Objective
-    flags: Mapping[str, Any] = field(compare=False)
 
     @cached_property
     def _overrides(self) -> Overrides:
@@ -108,14 +106,15 @@ class RepairResult(Repair, _Told, Result):
         """Override your own agent's actions in the changed states, and nowhere else.
 
         Args:
-            env: The environment that was repaired, with the same wrappers. Only its spaces are
-                compared with the model's, so another map of the same size is not noticed.
+            env: The environment that was repaired, with the same wrappers. It is traced, and must
+                give the model's starts, observations and chances wherever the repaired agent goes.
 
         Returns:
-            A wrapper whose `info["overridden"]` says whether it replaced the step's action.
+            A wrapper whose `info["overridden"]` says whether it replaced the step's action. After a
+            repair with `reset_seed`, every episode starts as with that seed.
 
         Raises:
-            InputError: If there is no repair, or the model has other spaces or no environment.
+            InputError: If there is no repair, or `env` does not behave as its model.
 
         Examples:
             >>> import gymnasium
@@ -123,11 +122,18 @@ class RepairResult(Repair, _Told, Result):
             >>> env = found.wrap(gymnasium.make("FrozenLake-v1"))
         """
         from verixrl.repairs.wrapper import RepairWrapper
+        from verixrl.simulators.comparing import first_difference
 
         self._require_repair()
         if self.model.interface is None:
             raise InputError(f"{self.model.name} is no Gymnasium environment. Use the `policy`.")
-        return RepairWrapper(env, self._overrides, self.flags)
+        paid = self.objective.kind != "probability" and not self.model.rewards_goal_only
+        if difference := first_difference(env, self.policy, rewards=paid):
+            raise InputError(
+                f"this is not the environment that was repaired: {difference}. Wrap the "
+                "environment as it was for `repair`, and add this last."
+            )
+        return RepairWrapper(env, self._overrides)
 
     def to_csv(self) -> str:
         """The repaired policy as a table."""

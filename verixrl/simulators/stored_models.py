@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from pydantic import JsonValue, StringConstraints
+from pydantic import Field, JsonValue, StringConstraints
 
 from verixrl.core.errors import InputError
 from verixrl.core.interface import Interface, Spaces
@@ -37,6 +37,8 @@ _SPACES: dict[type, tuple[str, ...]] = {
 }
 """The attributes that are also the arguments of each constructor."""
 _LONGEST_MISSION = 10_000
+_FLAGS = ("reset_seed", "max_states", "start", "goal")
+"""Those that comparing an environment with the model needs. None of them names code."""
 
 
 class _Numbers(Schema):
@@ -62,6 +64,7 @@ class _Interface(Schema):
     has_clock: bool
     notes: list[str]
     reward_notes: list[str]
+    flags: dict[str, str] = Field(default_factory=dict)
 
 
 class _Stored(Schema):
@@ -126,6 +129,7 @@ def stored(mdp: Mdp) -> bytes:
             "has_clock": face.has_clock,
             "notes": face.notes,
             "reward_notes": face.reward_notes,
+            "flags": {name: str(face.flags[name]) for name in _FLAGS if name in face.flags},
         },
     }
     text = json.dumps(content, separators=(",", ":")).encode()
@@ -189,6 +193,7 @@ def _model(file: _Stored, path: Path) -> Mdp:
             has_clock=face.has_clock,
             notes=tuple(face.notes),
             reward_notes=tuple(face.reward_notes),
+            flags={name: face.flags[name] for name in _FLAGS if name in face.flags},
         ),
         **dict[str, Any]({name: np.array(getattr(file, name), np.int64) for name in _ARRAYS}),
     )

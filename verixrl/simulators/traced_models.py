@@ -22,6 +22,8 @@ from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import interface_of
 from verixrl.simulators.state_graph import Row, StateGraph
 
+ADDED_VARIABLES = ("done", "step", "variant")
+"""Those that tracing adds, which a live environment does not show."""
 _DEDUCTION = "Success pays 1 here, without MiniGrid's deduction for the steps taken."
 _ASSUMPTION = (
     "This takes `variables` to hold all that matters in a state, as the steps tried bear out."

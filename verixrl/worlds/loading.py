@@ -93,7 +93,7 @@ def open_model(
         require_environment_flags(flags)
         from verixrl.simulators.tracing import environment_model
 
-        return adjusted(environment_model(model, flags, workers), flags)
+        return _noting(None, adjusted(environment_model(model, flags, workers), flags), flags)
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             "a model is a name, a path, an Mdp or a single Gymnasium environment, "
@@ -172,6 +172,8 @@ def _from_tiles(tiles: Tiles, flags: ModelFlags) -> Mdp:
 
 
 def _noting(origin: Origin | None, mdp: Mdp, flags: ModelFlags) -> Mdp:
+    if (interface := mdp.interface) and _given(flags):
+        mdp = replace(mdp, interface=replace(interface, flags={**interface.flags, **_given(flags)}))
     if origin is None:
         return mdp
     return mdp.with_origin(replace(origin, flags={**origin.flags, **_given(flags)}))
