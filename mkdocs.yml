@@ -1,6 +1,6 @@
 site_name: verixrl
 site_description: Check, explain and repair reinforcement-learning agents
-# Each page is a file, so the site also opens from a folder.
+# Each page is a file, so the site can be read from a folder. Its search needs a server.
 use_directory_urls: false
 hooks: [docs/hooks.py]
 exclude_docs: |
@@ -11,10 +11,11 @@ exclude_docs: |
 theme:
   name: material
   font: false # Web fonts would come from another host.
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  features: [navigation.sections, navigation.footer]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
+extra_css: [style.css]
 
 nav:
   - Start: index.md
@@ -31,7 +32,7 @@ nav:
       - reference/limits.md
       - reference/proofs.md
       - reference/functions.md
-      - reference/results.md
+      - reference/classes.md
   - The project: [experiments.md, validation.md, performance.md, architecture.md, CHANGELOG.md]
 
 validation:
@@ -56,6 +57,9 @@ plugins:
             heading_level: 2
             members_order: source
             separate_signature: true
+            show_attribute_values: false
+            show_labels: false
+            line_length: 88
             show_bases: false
             show_if_no_docstring: true
             show_root_full_path: false

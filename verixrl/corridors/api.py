@@ -58,7 +58,8 @@ def find_options(
     The search looks for one option for each *way*. Two routes take the same way if they pass each
     large obstacle on the same side and end at the same group of goals. An obstacle is a patch of
     walls or holes that does not touch the map's edge. It is large from three tiles and a twentieth
-    of the route's length. A *door* is a gap of one or two tiles beside a large obstacle.
+    of the route's length. A *door* is a gap of one or two tiles between large obstacles, or
+    between one and the edge.
 
     1. Each step is priced by the share of value that it gives up. Each way gets its cheapest path.
     2. A path is covered with cells. More are added where the corridor loses over an estimated 1% of

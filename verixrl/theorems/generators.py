@@ -66,6 +66,7 @@ def maps(draw: st.DrawFn, max_side: int = 4) -> tuple[str, ...]:
 
 @st.composite
 def gridworlds(draw: st.DrawFn, rows: st.SearchStrategy[tuple[str, ...]] | None = None) -> Mdp:
+    """The model of one of the `maps`, with any discount and slip."""
     tiles = text_map("\n".join(draw(maps() if rows is None else rows)), "map", None)
     gamma, slip = draw(st.sampled_from(GAMMAS)), draw(st.sampled_from(SLIPS))
     return gridworld(tiles, gamma=gamma, slip=slip, start=None, goal=None)
