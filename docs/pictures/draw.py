@@ -1,6 +1,7 @@
 """Redraw the manual's pictures: `python docs/pictures/draw.py [FOLDER]`.
 
-The screenshots need Playwright, and Chromium on PATH.
+The screenshots need Playwright, and Chromium on PATH. corridors.png is the third figure of
+examples/corridors.py.
 """
 
 import shutil
