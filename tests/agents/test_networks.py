@@ -105,6 +105,25 @@ def test_normalised_observations_are_applied_or_the_agent_is_refused(lake, saved
     assert open_policy(lake, saved(scrambled(A2C, make()).learn(50))).is_deterministic
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_dqn_that_saw_normalised_observations_is_refused_without_their_statistics(saved, dtype):
+    def make():
+        space = gymnasium.spaces.Box(0, 3, (2,), dtype)
+        return gymnasium.wrappers.TransformObservation(
+            gymnasium.make(LAKE), lambda state: np.array(divmod(state, 4), dtype), space
+        )
+
+    mdp = verixrl.load(make())
+    path = saved(DQN("MlpPolicy", VecNormalize(DummyVecEnv([make] * 4)), seed=0).learn(80))
+    for source in path, DQN.load(path):
+        with pytest.raises(InputError, match="VecNormalize"):
+            open_policy(mdp, source)
+    path = saved(DQN("MlpPolicy", make(), seed=0).learn(80))
+    assert (
+        open_policy(mdp, path).support.tolist() == open_policy(mdp, DQN.load(path)).support.tolist()
+    )
+
+
 def test_a_multi_discrete_network_counts_each_variable_from_zero(lake, saved):
     env = gymnasium.make("verixrl.worlds.environments:verixrl/Parking-v0", observation="variables")
     model, parking = scrambled(PPO, env), verixrl.load("parking")

@@ -104,6 +104,22 @@ def test_a_mean_gets_its_closed_form(query, truth):
         assert found.cut_off == found.runs - found.fulfilled
 
 
+@pytest.mark.parametrize("query", ['T<=50 [F "goal"]', 'T>=50 [F "goal"]', 'T<=50 [F<=2 "goal"]'])
+def test_runs_and_the_exact_model_agree_that_a_missed_target_takes_for_ever(query):
+    exact, sampled = (
+        check("gym:FrozenLake-v1", query, policy=lambda _: 1, runs=runs) for runs in (None, 500)
+    )
+    assert exact.quantity == math.inf
+    assert sampled.value is exact.value is (">" in query[:2])
+    assert "not every run arrives" in str(sampled)
+
+
+def test_a_rare_miss_is_waited_for_before_a_mean_time_is_bounded():
+    query = 'T<=15 [F "terminated"]'
+    assert asked(query, TimeLimit(Uniform(), 16)).value is False  # One run in 100 is too long.
+    assert asked(query, TimeLimit(Uniform(), 60)).value is True
+
+
 def test_mountain_car_needs_no_set_up(agents, cli):
     def run(query, *flags):
         return cli("check", "gym:MountainCar-v0", query, "--policy", f"{agents}:swing", *flags)

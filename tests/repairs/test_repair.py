@@ -128,7 +128,7 @@ def turned(env):
 @pytest.mark.parametrize(
     ("env", "cause"),
     [
-        (rows_only(), "other observations"),
+        (rows_only(), "other outcomes"),
         (lake(desc=["SFFF", "FHFH", "FFFH", "FHFG"]), "other outcomes"),
         (lake(desc=["FSFF", "FHFH", "FFFH", "HFFG"]), "in other states"),
         (lake(success_rate=0.5), "other outcomes"),

@@ -196,3 +196,21 @@ def test_a_loop_counts_only_within_the_time_limit():
         return verixrl.why("gym:FrozenLake-v1", lambda _: "right", **flags).loops
 
     assert not loops(2) and loops(3)[0].probability.lower == 1
+
+
+def test_no_action_is_called_better_than_itself():
+    requirement = 'Pmax=? [F "goal"]'
+    patient = verixrl.check(LAKE, requirement).optimal_policy
+    found = verixrl.why(LAKE, patient, requirement)  # Near the time limit it should hurry.
+    assert found.gap.lower > 0
+    assert all(each.better != each.action for each in found.decisions)
+    assert None in [each.better for each in found.decisions]
+    assert "varies by step" in str(found)
+
+
+def test_a_reward_that_the_model_leaves_out_is_refused():
+    name, query = "gym:MiniGrid-Empty-5x5-v0", "Rmax=? [C]"
+    for ask in verixrl.check, lambda mdp, query: verixrl.why(mdp, lambda _: 2, query):
+        with pytest.raises(verixrl.InputError, match="rewards depend on the time"):
+            ask(verixrl.load(name), query)
+    assert float(verixrl.check(name, query).value) == pytest.approx(1 - 0.9 * 5 / 100)

@@ -5,11 +5,13 @@ their plain-text copies, and the weights from a pickle that may name only tensor
 dictionary. That also spares importing PyTorch, which takes longer than most verifications.
 """
 
+import base64
 import importlib.util
 import io
 import json
 import math
 import pickle
+import pickletools
 import re
 import zipfile
 from collections import OrderedDict
@@ -23,7 +25,7 @@ from verixrl.agents.adapter import Setting
 from verixrl.agents.answers import Array, Scores
 from verixrl.agents.inputs import Input, fitted
 from verixrl.agents.networks import Network, NetworkAdapter
-from verixrl.agents.predictors import NORMALISED
+from verixrl.agents.predictors import NORMALISED, is_normalised
 from verixrl.core.errors import InputError
 from verixrl.formats.files import MAX_FILE_BYTES, read_bytes
 
@@ -97,9 +99,6 @@ def _network(settings: dict[str, Any], weights: dict[str, Array]) -> tuple[Netwo
         or not all(re.fullmatch(f"{acting}|{others}", module) for module in modules)
     ):
         raise InputError(f"only a plain MlpPolicy is read. {_OTHERWISE}")
-    # A DQN saves this entry with or without the wrapper, so only actors can be told.
-    if kind == "Box" and scores is Scores.LOGITS and settings.get("_last_original_obs"):
-        raise InputError(NORMALISED)
     stated = options.get("activation_fn", f"<class 'torch.nn.{default}'>")
     activation = _class_name(stated)
     if not stated.startswith("<class 'torch.nn.") or activation not in _ACTIVATIONS:
@@ -111,6 +110,10 @@ def _network(settings: dict[str, Any], weights: dict[str, Array]) -> tuple[Netwo
     ]
     (first, first_bias), *later = layers
     takes = _input(space, kind, first.shape[1])
+    if kind == "Box" and (original := settings.get("_last_original_obs")):
+        seen = map(_saved_array, (settings["_last_obs"], original))
+        if scores is Scores.LOGITS or is_normalised(next(seen), next(seen), takes):
+            raise InputError(NORMALISED)
     is_image = space["dtype"] == "uint8" and len(takes.shape or ()) == 3
     is_image &= takes.bounds is not None and [np.max(takes.bounds[0]), np.min(takes.bounds[1])] == [
         0,
@@ -172,6 +175,15 @@ def _input(space: dict[str, Any], kind: str, width: int) -> Input:
     # NumPy abbreviates the text of a long array.
     is_uniform = np.ptp(low) == np.ptp(high) == 0 if np.isfinite([*low, *high]).all() else False
     return Input(shape, bounds=(low[0], high[0]) if is_uniform else None)
+
+
+def _saved_array(entry: dict[str, str]) -> Array:
+    """The numbers in a pickled array, which is only disassembled."""
+    parts = [part for _, part, _ in pickletools.genops(base64.b64decode(entry[":serialized:"]))]
+    dtype = next(x for x in parts if isinstance(x, str) and re.fullmatch(r"[fiub]\d", x))
+    return np.frombuffer(
+        max((x for x in parts if isinstance(x, bytes | bytearray)), key=len), dtype
+    )
 
 
 def _class_name(text: str) -> str:

@@ -1,6 +1,7 @@
 """A live Stable-Baselines3 or sb3-contrib model, or anything else with their `predict`."""
 
 import inspect
+import math
 import pickle
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -16,8 +17,8 @@ from verixrl.core.errors import InputError
 
 NORMALISED = (
     "it was trained behind VecNormalize, whose statistics it lacks. Pass "
-    "PPO.load(path, env=VecNormalize.load(...)) or, if only rewards were normalised, its .policy: "
-    "in Python, or as `policy` py:FILE.py:NAME."
+    "the model from load(path, env=VecNormalize.load(...)) or, if only rewards were normalised, "
+    "its .policy: in Python, or as `policy` py:FILE.py:NAME."
 )
 _MAX_LSTM_STATES = 1_000
 """Each history has its own, and costs a call, so more than this will hardly ever end."""
@@ -165,8 +166,28 @@ def _normalisation(model: Any, name: str) -> Callable[[Any], Any]:
     if wrapper is not None:
         normalise: Callable[[Any], Any] = wrapper.normalize_obs
         return normalise
-    # Off-policy models set this attribute with or without the wrapper.
-    wrapped = hasattr(model, "rollout_buffer") and model._last_original_obs is not None
-    if wrapped and type(model.observation_space).__name__ in ("Box", "Dict"):
-        raise InputError.at(name, None, NORMALISED)
+    original = getattr(model, "_last_original_obs", None)
+    kind = type(getattr(model, "observation_space", None)).__name__
+    if original is not None and kind in ("Box", "Dict"):
+        is_on_policy, bounds = hasattr(model, "rollout_buffer"), Input.of(model.observation_space)
+        if is_on_policy or (kind == "Box" and is_normalised(model._last_obs, original, bounds)):
+            raise InputError.at(name, None, NORMALISED)
     return lambda observations: observations
+
+
+def is_normalised(last: Array, original: Array, takes: Input) -> bool:
+    """Whether an off-policy model's last observations are unlike any that its environment gives.
+
+    Such a model keeps `original` with or without `VecNormalize`: the same before it was normalised,
+    or else the observation of the step before.
+    """
+    low, high = (np.ravel(each) for each in takes.bounds or (-np.inf, np.inf))
+    width = math.prod(takes.shape or ())
+
+    def fits(batch: Array) -> bool:
+        rows = batch.reshape(-1, width)
+        return bool(((low - 1e-6 <= rows) & (rows <= high + 1e-6)).all())
+
+    # Many environments start at 0 and then leave the whole numbers.
+    were_whole = not (original % 1).any() and bool(original.any())
+    return (fits(original) and not fits(last)) or (were_whole and bool((last % 1).all()))

@@ -69,8 +69,6 @@ class Episodes:
                 "so no agent may be able to match them."
             )
         notes += interface.notes
-        if any(part.symbol == "reward" for part in self.plain.term.walk()):
-            notes += interface.reward_notes
         found = replace(found, notes=tuple(notes))
         if self.limit is None:
             return found

@@ -12,7 +12,7 @@ from verixrl.checks import temporal, unbounded
 from verixrl.checks.answers import Answers
 from verixrl.checks.paths import Event
 from verixrl.core.arrays import Ints, Mask
-from verixrl.core.errors import InputError
+from verixrl.core.errors import InputError, NotFiniteError
 from verixrl.core.mdp import Mdp, RewardStructure
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals, proportion
@@ -72,6 +72,13 @@ class Checker(Scope):
     def reward_structure(self, measure: Measure) -> RewardStructure | None:
         """The one that a reward operator asks about, if the model comes from a file with any."""
         structures, wanted = self.model.reward_structures, measure.reward
+        if measure.symbol == "reward" and (face := self.model.interface) and face.reward_notes:
+            raise NotFiniteError.at(
+                self.model.name,
+                None,
+                "its rewards depend on the time, which this model leaves out. Ask about "
+                'P [F "goal"], or `check` the reward on gym:ID itself.',
+            )
         if measure.symbol != "reward" or (not structures and wanted in (None, 1, "reward")):
             return None
         if wanted is None:

@@ -1,5 +1,6 @@
 """Statistical model checking: how many episodes to play, and what they establish."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -104,6 +105,11 @@ class Statistics:
     violation: Episode | None
     """For a requirement, a run that counts against it."""
 
+    @property
+    def missed(self) -> int:
+        """How many runs ended without arriving. One makes the mean of all runs infinite."""
+        return self.runs - self.fulfilled - self.lost if self.arrival else 0
+
 
 def statistics(
     criterion: Criterion, player: Player, settings: RunSettings, usual_runs: int = VALUE_RUNS
@@ -136,7 +142,9 @@ def statistics(
                 raise TermError(f"no step of {last:,} runs has {min(unseen)}; {known}")
             if last == most or (can_stop and not unseen):
                 found = _summary(criterion, settings, batches, span)
-                if isinstance(found.value, bool):
+                # One later run that does not arrive would overturn a verdict on a finite mean.
+                is_open = found.arrival and not found.missed and last < usual_runs
+                if isinstance(found.value, bool) and not is_open:
                     break
     return found
 
@@ -214,7 +222,11 @@ def _summary(
     value: ConfidenceInterval | bool = quantity
     violation = None
     if measure.comparison and threshold is not None:
-        if arrival is None or arrived.any():
+        if (
+            arrival and (~arrived & ~lost).any()
+        ):  # It has a positive chance, and never stops paying.
+            value = bool(COMPARISONS[measure.comparison](math.inf, threshold))
+        elif arrival is None or arrived.any():
             with suppress(UndecidedError):
                 value = compare(measure.comparison, quantity, threshold)
         worst = least if measure.comparison.startswith(">") else greatest

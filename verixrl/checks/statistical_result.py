@@ -46,6 +46,9 @@ class StatisticalResult(Statistics, Presented):
     def headline(self) -> str:
         claim = f"{self.simulator}, with the agent: {' '.join(self.query.split())} is"
         among = ", over the runs that arrive" if self.arrival else ""
+        if isinstance(self.value, bool) and self.missed:
+            cause = "not every run arrives, so the mean is infinite"
+            return f"{claim} {str(self.value).lower()}: {cause}."
         if isinstance(self.value, bool):
             return f"{claim} {str(self.value).lower()}{among}, at {self.quantity.level} confidence."
         return f"{claim} {self.value.text()}{among}."
@@ -53,8 +56,9 @@ class StatisticalResult(Statistics, Presented):
     def evidence(self) -> list[str]:
         """The sentences under the headline."""
         lines = []
-        if self.threshold is not None:
-            lines.append(f"The agent's {_NOUNS[self.measure.symbol]} is {self.quantity.text()}.")
+        if self.threshold is not None and (self.fulfilled or not self.arrival):
+            noun = _NOUNS[self.measure.symbol] + ", over the runs that arrive," * bool(self.missed)
+            lines.append(f"The agent's {noun} is {self.quantity.text()}.")
         if self.arrival:
             lines.append(
                 f"{self.fulfilled:,} of the runs arrive: a share of {self.arrival.text()}."
@@ -149,7 +153,7 @@ def concluded(
 ) -> StatisticalResult:
     """Raises UndecidedError unless the runs answer the question."""
     runs, threshold = counted(found.runs, "run"), criterion.threshold
-    if found.arrival and not found.fulfilled:
+    if found.arrival and not found.fulfilled and not isinstance(found.value, bool):
         raise UndecidedError(
             f"none of {runs} arrives, so they have no mean. The chance of arriving is "
             f"{found.arrival.text()}. Ask for it with P=?."

@@ -59,7 +59,7 @@ _MODEL_FLAGS = {
     "wrapper": ("MODULE.CLASS", "Wrap gym:ID; arguments go in brackets. Repeat it for several."),
     "reset_seed": ("N", "Start as reset(seed=N) does. Default: in every way that reset can."),
     "time_limit": ("N|none", "The steps after which an episode is cut off. Default: gym:ID's own."),
-    "labels": ("SPEC", "More labels for gym:ID: NAME=info.KEY or NAME=reward<0, with commas."),
+    "labels": ("SPEC", "More labels for gym:ID, as NAME=info.KEY or NAME=reward<0, with commas."),
     "max_states": ("N", "How many states of gym:ID to trace before giving up."),
 }
 

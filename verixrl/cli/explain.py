@@ -18,7 +18,7 @@ def explain(
     model: Model,
     policy: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="The agent: .csv, .npy, .onnx or an SB3 .zip."),
+        typer.Option(metavar="FILE", help="The agent: a table, a network, or py:FILE.py:NAME."),
     ] = None,
     episodes: Annotated[
         str | None,

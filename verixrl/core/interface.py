@@ -38,7 +38,7 @@ class Interface:
     notes: tuple[str, ...] = ()
     """What any result about the model must say."""
     reward_notes: tuple[str, ...] = ()
-    """The same, for a result about its rewards."""
+    """The same, for a result about its value. With any, its rewards are not the environment's."""
     flags: Mapping[str, Any] = field(default_factory=dict)
     """The model flags that the user gave."""
     reopen: Callable[[], AbstractContextManager[object]] | None = None

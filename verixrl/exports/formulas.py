@@ -1,4 +1,4 @@
-"""A user's formula on a model: its product, and what `export `formula` writes."""
+"""A user's formula on a model: its product, and what `export` writes for it."""
 
 from dataclasses import dataclass, replace
 

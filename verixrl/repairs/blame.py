@@ -43,7 +43,8 @@ class Decision:
     state: State
     action: str
     """The agent's; of several, the one that costs most."""
-    better: str
+    better: str | None
+    """None if no other action is better at every step: the best one depends on the time left."""
     cost: Enclosure
     """What the decision loses in all its visits, if the reference takes over after each."""
     alone: Quantity | None = None
@@ -127,8 +128,12 @@ def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> B
     listed = listed[np.argsort(-keys[listed], kind="stable")]
     if not costs.is_exact:
         listed = listed[np.sort(np.argsort(-np.abs(keys[listed]))[:EXACT_LIMIT])]
+
+    def alternative(state: int) -> str | None:
+        return None if instead[state] == taken[state] else model.action(instead[state])
+
     decisions = [
-        Decision(number, state, model.action(taken[number]), model.action(instead[number]), cost)
+        Decision(number, state, model.action(taken[number]), alternative(number), cost)
         for number, state, cost in zip(
             numbers[listed].tolist(),
             model.states(numbers[listed]),
@@ -138,7 +143,7 @@ def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> B
     ]
     for place, each in enumerate(decisions[: SHOWN if model.n_states <= _SMALL else 1]):
         mended = overridden(agent, {each.number: int(instead[each.number])})
-        if is_covered(mended, model.initial):
+        if each.better and is_covered(mended, model.initial):
             alone = objective.quantity(objective.answers(mended))
             stalls = (
                 not place and not objective.maximize and _stalls(agent, mended, objective.exact)

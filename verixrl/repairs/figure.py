@@ -49,8 +49,9 @@ def why_chart(found: WhyResult, axes: Axes) -> None:
         ]
         return _bars(axes, bars, "chance of meeting the label")
     bars = [
-        (f"{state_text(each.state)}: {each.action}, not {each.better}", each.cost, ALERT)
+        (f"{state_text(each.state)}: {each.action}, {remark}", each.cost, ALERT)
         for each in found.decisions[:_BARS]
+        for remark in [f"not {each.better}" if each.better else "at every step"]
     ]
     return _bars(axes, bars, f"cost, of a gap of {found.gap.text(3)}")
 

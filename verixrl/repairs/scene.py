@@ -44,7 +44,8 @@ def blame_scene(model: Mdp, found: Blame, contrast: Contrast | None = None) -> S
     listed = np.array(
         [each.number for each in ([contrast] if contrast else found.decisions)], np.int64
     )
-    plane, costly = Plane(model, listed), listed[:_MARKED]
+    plane = Plane(model, listed)
+    costly = listed[found.taken[listed] != found.better[listed]][:_MARKED]
     layers = _actions(plane, found.taken[costly], found.better[costly], "better action")
     if found.loops:
         looping = np.concatenate([each.numbers for each in found.loops])

@@ -221,6 +221,8 @@ def _costliest(found: WhyResult) -> str:
         cause = "its choice"
         place += f", above all {first.action}, which it takes {percent(chance)} of the time"
     sentence = f"{share or 'the most'} of the {gap} comes from {cause} at {place}"
+    if first.better is None:
+        return f"{sentence}; the best action there depends on the steps that are left."
     if first.alone is None:
         return f"{sentence}; {first.better} is better."
     before, after = (objective.text(each) for each in (found.quantity, first.alone))
@@ -237,7 +239,7 @@ def _decisions(found: Blame, model: Mdp, better: str, title: str) -> list[Table]
         (
             state_text(each.state),
             each.action,
-            each.better,
+            each.better or "varies by step",
             _plain(each.cost),
             _share(each.cost, found.gap),
             "" if each.alone is None else found.objective.text(each.alone),

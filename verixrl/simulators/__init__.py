@@ -1,1 +1,1 @@
-"""Gymnasium: transition tables, and models that are estimated from runs."""
+"""Gymnasium: exact tracing, batches of runs, and models that are estimated from runs."""

@@ -1,4 +1,4 @@
-"""`train` and `load_policy`."""
+"""`train`."""
 
 import io
 import os
