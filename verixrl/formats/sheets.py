@@ -35,7 +35,7 @@ class Sheet:
     path: Path
     header_line: int
     header: list[str]
-    columns: list[tuple[str, ...]]
+    columns: list[list[str]]
     lines: list[int]
     separator: str
 
@@ -44,26 +44,29 @@ class Sheet:
         text = read_text(path)
         separator, header_line = _header_place(path, text, mdp)
         reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+        header: list[str] = []
+        cells: list[str] = []  # A list for each row would keep the garbage collector busy.
+        lines: list[int] = []
         try:
-            records = [
-                (reader.line_num, row)
-                for row in reader
-                if reader.line_num >= header_line and "".join(row).strip()
-            ]
+            for row in reader:
+                if reader.line_num < header_line or not "".join(row).strip():
+                    continue
+                if not header:
+                    header = [name.strip() for name in row]
+                    continue
+                if len(row) != len(header):
+                    if "".join(row[len(header) :]).strip() or any(header[len(row) :]):
+                        wrong = f"expected {len(header)} cells, found {len(row)}."
+                        raise InputError.at(path, reader.line_num, wrong)
+                    row = (row + [""] * len(header))[: len(header)]
+                cells += row
+                lines.append(reader.line_num)
         except csv.Error as error:
             raise InputError.at(path, reader.line_num, f"this is not CSV ({error}).") from None
-        if len(records) < 2:
+        if not lines:
             raise InputError.at(path, header_line, "the table has a header but no rows.")
-        header = [name.strip() for name in records[0][1]]
-        lines, rows = map(list, zip(*records[1:], strict=True))
-        for line, row in records[1:]:
-            if len(row) != len(header):
-                if "".join(row[len(header) :]).strip() or any(header[len(row) :]):
-                    raise InputError.at(
-                        path, line, f"expected {len(header)} cells, found {len(row)}."
-                    )
-                row += [""] * (len(header) - len(row))
-        return cls(path, header_line, header, list(zip(*rows, strict=False)), lines, separator)
+        columns = [cells[column :: len(header)] for column in range(len(header))]
+        return cls(path, header_line, header, columns, lines, separator)
 
     def error(self, row: int | None, message: str) -> InputError:
         return InputError.at(
