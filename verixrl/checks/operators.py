@@ -25,6 +25,8 @@ from verixrl.solvers.averages import long_run_averages, long_run_shares
 from verixrl.solvers.structure import as_graph, is_chain
 
 _NEGLIGIBLE_BESIDE_AN_AGENT = 1e-30
+_NEGLIGIBLE_BESIDE_ONE = 1e-17
+"""Taken from 1, less than this is lost in rounding."""
 _LETTERS = {"probability": "P", "reward": "R", "time": "T", "steady": "S"}
 
 
@@ -148,6 +150,8 @@ class Checker(Scope):
         if until.symbol != "U" or any(each.is_temporal for each in until.operands):
             return temporal.probability(mdp, path, self, maximize, needed, exact)
         maximize = maximize != negation
+        if negation:
+            negligible = _NEGLIGIBLE_BESIDE_ONE
         hold, goal = map(self.where, until.operands)
         first, last = self.steps(until)
         if last is None and not first:

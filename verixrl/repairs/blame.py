@@ -18,6 +18,7 @@ from verixrl.core.states import State
 from verixrl.repairs.objectives import Objective, finished
 from verixrl.repairs.properties import UnsplittableError
 from verixrl.solvers import EXACT_LIMIT, Values, graph
+from verixrl.solvers.enclosures import RELATIVE_WIDTH
 from verixrl.solvers.regrets import Regrets, sums
 from verixrl.solvers.structure import end_components, head_for
 
@@ -86,7 +87,9 @@ class Blame:
 
 def blame(objective: Objective, agent: Policy, other: Policy | None = None) -> Blame:
     """Against another agent or, with none, the best policy."""
-    own, reference = objective.answers(agent), objective.answers(other)
+    own = objective.answers(agent)
+    least = own.values.take(objective.model.is_initial).ends()[0].min()
+    reference = objective.answers(other, 0 if other else least * RELATIVE_WIDTH**2)
     quantity, best = objective.quantity(own), objective.quantity(reference)
     chain = objective.chain(agent)
     met = graph.reachable(chain, objective.live)

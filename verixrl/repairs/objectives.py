@@ -110,18 +110,21 @@ class Objective:
             return replace(policy.chain(), rewards=Rationals.constant(0, self.model.n_states))
         return Policy(self.model, policy.probabilities.take(self.choices)).chain()
 
-    def answers(self, policy: Policy | None) -> Answers:
-        """A policy's value in each state or, with none, the best."""
+    def answers(self, policy: Policy | None, negligible: float = 0) -> Answers:
+        """A policy's value in each state or, with none, the best.
+
+        A probability below `negligible` may get a wide enclosure.
+        """
         key = policy and (policy.probabilities.table, policy.probabilities.index.tobytes())
         if key not in self._known:
-            self._known[key] = self._solved(policy)
+            self._known[key] = self._solved(policy, negligible)
         return self._known[key]
 
     @cached_property
     def _known(self) -> dict[object, Answers]:
         return {}
 
-    def _solved(self, policy: Policy | None) -> Answers:
+    def _solved(self, policy: Policy | None, negligible: float) -> Answers:
         mdp = self.model if policy is None else self.chain(policy)
         finite = None if self.kind == "probability" else np.zeros(mdp.n_states, np.int64)
         if self.steps is not None:
@@ -129,7 +132,7 @@ class Objective:
         maximize = self.maximize or policy is not None
         if self.kind == "probability":
             return unbounded.until(
-                mdp, self.live, self.paying, maximize, mdp.is_initial, self.exact
+                mdp, self.live, self.paying, maximize, mdp.is_initial, self.exact, negligible
             )
         if self.kind == "reward":
             target = ~self.live if self.must_end else None

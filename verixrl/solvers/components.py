@@ -28,7 +28,11 @@ class Quotient:
 
     @classmethod
     def of(cls, whole: Problem) -> "Quotient":
-        inside, components = _components(whole)
+        return cls.merging(whole, *_components(whole))
+
+    @classmethod
+    def merging(cls, whole: Problem, inside: Mask, components: Ints) -> "Quotient":
+        """Merge any sets of states, and drop the choices `inside` them."""
         _, leaders, merged = np.unique(components, return_index=True, return_inverse=True)
         merged_of_choices, kept = merged[owners(whole.choice_start)], ~inside
         # A merged state with no way out keeps one choice, which then loops and is worth 0.

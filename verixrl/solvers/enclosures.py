@@ -34,6 +34,8 @@ _UNDERFLOW_FLOOR = 2.0**-700
 _CANCELLATION_FLOOR = 2.0**-200
 _LARGEST_VALUE = 2.0**200
 _MAX_ROUNDS = 100
+_LONG_CHAIN = 1000
+"""Fewer states are not worth a second search for their order."""
 _PATIENCE = 60_000_000
 
 
@@ -143,6 +145,10 @@ class _Search:
             if problem.discount == 0:
                 gains = np.logical_or if problem.maximize else np.logical_and
                 steps = gains.reduceat(rewarding, problem.choice_start[:-1]).astype(np.int64)
+        if problem.is_chain and len(problem) > _LONG_CHAIN:
+            # Values spread against the flow of runs, which need not head for the nearest gain.
+            flow = graph.likely_steps(problem)
+            steps = np.where(flow > 0, flow, flow.max() + steps) * (steps > 0)
         swept = np.flatnonzero(steps)
         swept = swept[
             np.argsort(steps[swept].astype(np.min_scalar_type(steps.max())), kind="stable")

@@ -27,8 +27,7 @@ def interval_iteration(problem: Problem) -> Iterator[Solution]:
     n, paying = len(problem), problem.payoffs.lower > 0
     # Sweeps carry news from the exits that the policy heads for.
     nearest = np.argsort(graph.steps_to_exits(problem, paying == problem.maximize), kind="stable")
-    order, place = np.append(nearest, n + np.arange(len(paying))), np.argsort(nearest)
-    system = iteration.system_of(problem, order, n, np.zeros(len(order), np.int64), 0.0)
+    system, place = iteration.plain_system(problem, nearest), np.argsort(nearest)
     arrays = system.choice_start, system.transition_start, system.targets, system.weights
     bounds = np.vstack([np.tile([0.0, 1.0], (n, 1)), np.column_stack(problem.payoffs.ends())])
     most = min(max(_WORK // len(problem.targets), _LEAST_SWEEPS), _MOST_SWEEPS)

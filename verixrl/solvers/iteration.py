@@ -67,6 +67,14 @@ def system_of(problem: Problem, order: Ints, swept: int, exponents: Ints, floor:
     return System(*arrays, *_predecessors(state_start, targets), problem.signed, sense, floor)
 
 
+def plain_system(problem: Problem, order: Ints) -> System:
+    """With all the live states, in this order, and values in units of 1."""
+    n, size = len(problem), len(problem) + len(problem.exits)
+    return system_of(
+        problem, np.append(order, np.arange(n, size)), n, np.zeros(size, np.int64), 0.0
+    )
+
+
 def layers_of(steps: Ints) -> Ints:
     """Where each run of equal distances starts in a sorted array."""
     return offsets(np.bincount(steps)[1:])

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, kernel
+from verixrl.core.arrays import Ints, first_true, kernel, owners
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.errors import BugError
 from verixrl.core.mdp import Mdp
@@ -110,6 +110,10 @@ class Problem:
     def is_chain(self) -> bool:
         """Whether each state has one choice."""
         return len(self.choices) == len(self.states)
+
+    def places(self, choices: Ints) -> Ints:
+        """The position among this problem's choices of the model's choice for each state."""
+        return first_true(self.choices == choices[owners(self.choice_start)], self.choice_start)
 
     @cached_property
     def signed(self) -> bool:

@@ -1,8 +1,8 @@
 """The probability of reaching a set of states: always exact or enclosed, with bounded effort.
 
 The graph settles the values 0 and 1, and end components are merged. On a large lake the safest
-policy then still waits for lucky slips, for longer than floats can follow. Its value is bracketed
-instead, and that enclosure can be wide. Effort is counted in backups, never in seconds.
+policy then still waits for lucky slips, for longer than sweeps can follow. There `long_runs` takes
+over from them. Effort is counted in operations, never in seconds.
 """
 
 from contextlib import suppress
@@ -18,6 +18,7 @@ from verixrl.solvers import graph
 from verixrl.solvers.components import Quotient, can_loop
 from verixrl.solvers.enclosures import RELATIVE_WIDTH, NotProvenError
 from verixrl.solvers.interval_iteration import interval_iteration
+from verixrl.solvers.long_runs import narrowed
 from verixrl.solvers.problem import Payoffs, Problem, Solution
 from verixrl.solvers.solve import EXACT_LIMIT, solve, solve_by_components
 from verixrl.solvers.values import Values
@@ -116,28 +117,33 @@ def _solved(problem: Problem, exact: bool | None, needed: Mask, negligible: floa
 
 
 def _bracketed(problem: Problem, needed: Mask, negligible: float, *, tried: bool) -> Solution:
-    """Where bracketing is slow, the general solver gets one try, unless it has had it."""
+    """Where bracketing is slow, the other solvers get one try. The general one may have had it."""
 
-    def enclosed() -> Solution | None:
-        with suppress(NotProvenError):
-            return solve(problem, False, found.choices)
-        return None
+    def is_answer(found: Solution) -> bool:
+        narrow = found.values.relative_widths() <= RELATIVE_WIDTH
+        return bool((narrow | (found.values.ends()[1] < negligible))[needed].all())
 
-    before, gap_before = np.full(len(problem), np.inf), np.inf
+    def otherwise(found: Solution) -> Solution:
+        if not is_answer(found := narrowed(problem, found, negligible)) and not tried:
+            with suppress(NotProvenError):  # It has exponents, for values below the floats.
+                return solve(problem, False, found.choices)
+        return found
+
+    before, gap_before, other = np.full(len(problem), np.inf), np.inf, None
     for stage, found in enumerate(interval_iteration(problem)):
         widths, (lower, upper) = found.values.relative_widths(), found.values.ends()
-        answered = ((widths <= RELATIVE_WIDTH) | (upper < negligible))[needed].all()
+        answered = is_answer(found)
         among = np.ones(len(problem), bool) if answered else needed
         stalled = widths[among].max() * _HEADWAY >= before[among].max()
         if answered and (stalled or widths.max() <= _WIDTH_ELSEWHERE):
             break
         gap = (upper - lower)[among].max()
         vanishing = negligible > 0 and gap * _HEADWAY < gap_before
-        if stalled and not (tried or vanishing):
-            tried = True
-            if solution := enclosed():
-                return solution
+        if stalled and not (other or vanishing):
+            other = otherwise(found)
+            if other is not found:
+                return other
         if stage >= _TRIAL_STAGES and gap > (1 - _LEAST_GAIN) * gap_before:
             break
         before, gap_before = widths, gap
-    return found if answered or tried else enclosed() or found
+    return found if answered or other else otherwise(found)

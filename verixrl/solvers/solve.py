@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from verixrl.core.arrays import Ints, first_largest, first_true, members, owners
+from verixrl.core.arrays import Ints, first_largest, members, owners
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.solvers.enclosures import NotProvenError, enclose
@@ -82,8 +82,7 @@ def solve_by_components(problem: Problem, exact: bool | None) -> Solution | None
 
 
 def _picks(problem: Problem, choices: Ints) -> Ints:
-    starts = problem.choice_start
-    return first_true(problem.choices == choices[owners(starts)], starts) - starts[:-1]
+    return problem.places(choices) - problem.choice_start[:-1]
 
 
 def optimum(mdp: Mdp, exact: bool | None = None) -> Solution:

@@ -53,7 +53,7 @@ class PropertyCheck:
             with suppress(OverBudgetError):
                 return self._exactly(model, budget)
         floats, allowed = self._storms_model(model, float), Fraction(TOLERANCE) * self.value.upper
-        for environment, share, conclusive in _methods():
+        for environment, share, conclusive in _methods(self.value.upper):
             # A method may run out of time, or refuse a model that another takes.
             with suppress(StormError):
                 work = partial(self._solved, model, floats, environment)
@@ -119,12 +119,12 @@ class PropertyCheck:
         return (stormpy.models.SparseDtmc if is_chain else stormpy.models.SparseMdp)[kind](parts)
 
 
-def _methods() -> Iterator[tuple[Any, float, bool]]:
+def _methods(size: Fraction) -> Iterator[tuple[Any, float, bool]]:
     """Storm's float methods, each with its share of the time, and whether it can refute a value.
 
     Only interval iteration can: it ends only if runs are short enough for rounding not to matter.
     """
-    kinds = stormpy.environments
+    kinds, size = stormpy.environments, max(Fraction(float(size)), Fraction(_SMALLEST_FLOAT))
     quick, direct, bounds = kinds.Environment(), factorising(), kinds.sound()
     direct.solver().min_max().method = kinds.MinMaxMethod.POLICY_ITERATION
     direct.solver().min_max().maximal_number_of_iterations = _POLICIES
@@ -133,5 +133,7 @@ def _methods() -> Iterator[tuple[Any, float, bool]]:
     bounds.solver().native().method = kinds.NativeLinearEquationSolverMethod.INTERVAL_ITERATION
     for environment, share in ((quick, 0.2), (direct, 2), (bounds, 1)):
         for solver in (environment.solver().min_max(), environment.solver().native()):
-            solver.precision = stormpy.Rational(PRECISION)
+            # In the start's units: elsewhere, values near 0 may never settle relatively.
+            solver.relative_termination_criterion = environment is not quick
+            solver.precision = stormpy.Rational(PRECISION * (size if environment is quick else 1))
         yield environment, share, environment is bounds
