@@ -21,10 +21,10 @@ import verixrl
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Lattice, corridor_where
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import option_of
+from verixrl.corridors.reference import Reference
 from verixrl.logic.parsing import parse_formula
 from verixrl.logic.predicates import Predicate
 from verixrl.storm.outcomes import Agreement

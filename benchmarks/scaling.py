@@ -28,7 +28,7 @@ def prepare(side, seed):
     verixrl.export("map.txt", "map.prism", gamma=GAMMA)
     found = verixrl.find_options("map.txt", gamma=GAMMA, top=1)
     verixrl.save_certificate(found, "proof.json")
-    best = verixrl.Policy.taking(found.model, found.benchmark.optimum.choices)
+    best = verixrl.Policy.taking(found.model, found.reference.optimum.choices)
     Path("best.csv").write_text(policy_csv(best))
     return found.options[0].corridor
 

@@ -38,11 +38,11 @@ from verixrl.core.errors import InputError, StormError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor, steps_to_goal
 from verixrl.corridors.cross_checks import option_checks, value_checks
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import option_of
+from verixrl.corridors.reference import Reference
 from verixrl.formats.documents import number
 from verixrl.logic.parsing import parse_property
 from verixrl.prism.writing import program_of

@@ -77,9 +77,9 @@ def algorithm_1(folder, seed):
     import baselines
 
     import verixrl
-    from verixrl.corridors.benchmark import Reference
     from verixrl.corridors.cells import Lattice
     from verixrl.corridors.enumeration import enumerate_routes
+    from verixrl.corridors.reference import Reference
 
     path = lake(folder, 30, 0.1, seed)
     benchmark, tried, epsilon = Reference.of(verixrl.load(path)), [], Fraction(9, 10)

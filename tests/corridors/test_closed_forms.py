@@ -30,7 +30,7 @@ def test_forms_match_the_reference_at_other_slips(write, chosen_at):
     mdp = verixrl.load(write("map.txt", "\n".join(ROWS)), slip=chosen_at)
     option = verixrl.verify_corridor(mdp, "EE", cell_size=3).option
     forms = closed_forms(option, success="0.7")
-    choices = option.local.benchmark.solution.choices
+    choices = option.local.reference.solution.choices
     afterwards = {mdp.state(state): mdp.action(choice) for state, choice in enumerate(choices)}
     for slip in map(Fraction, ["0", "1/1000", "1/7", "1/2", "9/10", "1"]):
         model, policy = reference.grid_model(ROWS, GAMMA, slip), dict(option.policy)

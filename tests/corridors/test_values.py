@@ -61,7 +61,7 @@ def test_solvers_reference_and_storm_agree_exactly_on_random_maps(write, seed):
     )
     assert exact(option.success) == reference.reach(model, policy, terminal)[0, 0]
     goals = {(row, col) for row, col in model if rows[row][col] == "G"}
-    chosen = result.benchmark.solution.choices
+    chosen = result.reference.solution.choices
     onward = {s: result.model.action(c) for s, c in zip(sorted(model), chosen, strict=True)}
     later = reference.reach(model, {s: a for s, a in onward.items() if s not in goals}, goals)
     arrival = reference.evaluate(reference.unrewarded(model), policy, 1, lambda s: later.get(s, 1))

@@ -539,6 +539,7 @@ def test_a_saved_model_reopens(source, tmp_path):
     opened = load(tmp_path / "m.json.gz")
     assert (plain(opened), opened.initial) == (plain(traced), traced.initial)
     np.testing.assert_equal(opened.labels, traced.labels)
+    assert opened.wordings == traced.wordings
     for name in ("observations", "shown", "masks", "time_limit", "has_clock"):
         np.testing.assert_equal(getattr(opened.interface, name), getattr(traced.interface, name))
 

@@ -150,7 +150,7 @@ def test_corridor_found_by_the_search_with_a_cell_too_few(path, mutate):
 def test_local_problem_that_pays_for_leaving(path, mutate):
     mutate(
         "corridors.local:LocalProblem.payoffs",
-        lambda _, own, exits: own.benchmark.values.take(exits),
+        lambda _, own, exits: own.reference.values.take(exits),
     )
     with disagreement("the local value"):
         verify(path)

@@ -8,11 +8,11 @@ import pytest
 
 import verixrl
 from tests.generate import mdp_of
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Lattice
 from verixrl.corridors.cross_checks import arrival_checks, option_checks, value_checks
 from verixrl.corridors.findings import checked_corridor
 from verixrl.corridors.local import LocalProblem, Substitute
+from verixrl.corridors.reference import Reference
 from verixrl.solvers import Solution, Values
 from verixrl.storm.cross_check import CrossCheck
 from verixrl.storm.outcomes import Agreement
@@ -29,7 +29,7 @@ def checks_of(local, agreement):
     """V*, the local value, the true value, success, and the two chances of arriving."""
     _route, *own = option_checks(local, agreement)
     return (
-        value_checks(local.benchmark, agreement) + own + arrival_checks(local.benchmark, agreement)
+        value_checks(local.reference, agreement) + own + arrival_checks(local.reference, agreement)
     )
 
 
@@ -60,7 +60,7 @@ def disagreement(mdp, check):
 )
 @pytest.mark.parametrize("which", range(6))
 def test_a_corrupted_value_is_caught(local, which, agreement, parts):
-    mdp, check = local.benchmark.model, checks_of(local, agreement)[which]
+    mdp, check = local.reference.model, checks_of(local, agreement)[which]
     assert outcome(mdp, check) is agreement
     message = disagreement(mdp, replace(check, solution=corrupted(check.solution, parts)))
     assert check.what in message and "row=0, col=0" in message
@@ -72,7 +72,7 @@ def test_the_true_values_of_a_worse_policy_do_not_pass_as_optimal(local, agreeme
     choices[0] = 0  # North, into the edge of the map.
     worse = replace(local, substitute=Substitute(choices, 0.0))
     check = replace(checks_of(local, agreement)[1], solution=worse.solution)
-    assert "local value" in disagreement(local.benchmark.model, check)
+    assert "local value" in disagreement(local.reference.model, check)
 
 
 def test_a_wrong_value_far_below_float_range_is_caught(write):
@@ -85,9 +85,9 @@ def test_a_wrong_value_far_below_float_range_is_caught(write):
 
 
 def test_no_result_comes_back_when_storm_disagrees(local):
-    wrong = corrupted(local.benchmark.optimum, 10**9)
+    wrong = corrupted(local.reference.optimum, 10**9)
     with pytest.raises(verixrl.DisagreementError):
-        checked_corridor(Reference(local.benchmark.model, wrong, wrong), local.corridor, 4)
+        checked_corridor(Reference(local.reference.model, wrong, wrong), local.corridor, 4)
 
 
 def test_a_wide_enclosure_is_no_disagreement(local):
@@ -100,7 +100,7 @@ def test_a_wide_enclosure_is_no_disagreement(local):
     )
     wide = Values(worse.values.estimates(), best.estimates() * (1 + 1e-12), best.exponents * 0)
     check = replace(checks_of(local, Agreement.CLOSE)[1], solution=replace(worse, values=wide))
-    assert outcome(local.benchmark.model, check) is Agreement.CLOSE
+    assert outcome(local.reference.model, check) is Agreement.CLOSE
     assert wide.upper[0] > 1.1 * wide.lower[0]
 
 

@@ -17,10 +17,10 @@ import verixrl
 from tests.generate import mdp_of, random_rows
 from tests.theorems.forging import TINY, claimed, claiming, rejection, saved, uniform, vector
 from verixrl.core.policy import Policy
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import option_of
+from verixrl.corridors.reference import Reference
 from verixrl.storm.outcomes import Agreement
 from verixrl.theorems import auditor
 from verixrl.theorems.auditing import audit, save_certificate
@@ -162,11 +162,11 @@ def test_a_witness_for_another_corridor_is_rejected(two_ways):
 
 def test_holes_cannot_be_counted_as_success():
     mdp = verixrl.load("two-ways")
-    benchmark = Reference.of(mdp)
+    reference = Reference.of(mdp)
     interior = np.flatnonzero(~mdp.absorbing)
-    local = LocalProblem(benchmark, Corridor(interior, np.flatnonzero(mdp.absorbing)), True)
+    local = LocalProblem(reference, Corridor(interior, np.flatnonzero(mdp.absorbing)), True)
     option = option_of("B", local, None, Agreement.EXACT)
-    forged = claiming(json.loads(corridor_certificate(benchmark, (option,), 4)), "B: success", 1)
+    forged = claiming(json.loads(corridor_certificate(reference, (option,), 4)), "B: success", 1)
     assert option.success.lower == 1
     assert "no way to a goal" in rejection(forged)
 

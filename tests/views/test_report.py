@@ -187,7 +187,7 @@ def test_a_file_name_stays_text(visit, reported, write):
 
 def test_notebook_views_work_inside_their_frames(visit, write):
     result = verixrl.find_options("two-ways")
-    policy = verixrl.Policy.taking(result.model, result.benchmark.solution.choices)
+    policy = verixrl.Policy.taking(result.model, result.reference.solution.choices)
     for view, expected in (
         (result._repr_html_(), "best value V*"),
         (policy_html(policy), "agent's action"),

@@ -70,7 +70,7 @@ class Situations:
         return Situations(self.observations[one], masks, self.memories[one], self.exact)
 
 
-Answers = tuple[Any, Sequence[Hashable]]
+RawAnswers = tuple[Any, Sequence[Hashable]]
 """Rows of weights if the actions are discrete, and otherwise actions; then the new memories."""
 
 
@@ -97,7 +97,7 @@ class BaseAdapter(ABC):
         """What the agent was read as."""
 
     @abstractmethod
-    def answer(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def answer(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         """Masks and rows are in the agent's own order of actions."""
 
     def estimates(self, observations: Any) -> Array | None:
@@ -159,14 +159,14 @@ class BaseAdapter(ABC):
             answers = totals > rng.random((len(totals), 1)) * totals[:, -1:]
         return (answers.argmax(axis=1) + self.setting.first_action).tolist(), after
 
-    def _checked(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def _checked(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         answers, memories = self.run(asked, rng)
         # One episode at a time, an agent may keep what it likes.
         if self._randomness and (asked.exact or len(asked) > 1) and not self.draws:
             self._repeat(asked, answers, rng)
         return answers, memories
 
-    def run(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def run(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         """`answer`, in the environment's order of actions."""
         places = self.setting.places
         if len(places) and asked.masks is not None:

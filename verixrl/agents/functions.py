@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verixrl.agents.adapter import Answers, BaseAdapter, Setting, Situations
+from verixrl.agents.adapter import BaseAdapter, RawAnswers, Setting, Situations
 from verixrl.agents.answers import AnswerError, Array, Reader, Scores
 from verixrl.agents.inputs import stacked
 from verixrl.core.agent import Agent, TableAgent
@@ -51,7 +51,7 @@ class FunctionAdapter(BaseAdapter):
             f"a function of the {'state' if isinstance(self.setting.seen, Mdp) else 'observation'}"
         )
 
-    def answer(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def answer(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         answers = self._called(asked, rng)
         if not self.setting.actions:
             return answers, asked.memories
@@ -132,7 +132,7 @@ class AgentAdapter(BaseAdapter):
     def kind(self) -> str:
         return f"an agent with{'' if self._remembers else 'out'} memory"
 
-    def answer(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def answer(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         masks, model, seen = _masks(asked, self.setting), self.setting.seen, asked.observations
         if not isinstance(model, Mdp):
             answer, after = self.agent.act(stacked(seen), masks, asked.memories)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verixrl.agents.adapter import Answers, BaseAdapter, Setting, Situations
+from verixrl.agents.adapter import BaseAdapter, RawAnswers, Setting, Situations
 from verixrl.agents.answers import Array, Reader, Scores, near_ties
 from verixrl.agents.inputs import Encoding
 from verixrl.core.arrays import Mask
@@ -54,7 +54,7 @@ class NetworkAdapter(BaseAdapter):
         fitting = "rescaled from [-1, 1]" if self.network.is_squashed else "clipped"
         return described(f"actions, {fitting} to their range", self.encoding, False)
 
-    def answer(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def answer(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         network, setting = self.network, self.setting
         if network.reseed:
             network.reseed(rng)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from verixrl.agents.adapter import Answers, BaseAdapter, Setting, Situations
+from verixrl.agents.adapter import BaseAdapter, RawAnswers, Setting, Situations
 from verixrl.agents.answers import Array, Reader, Scores, near_ties
 from verixrl.agents.functions import own_observations
 from verixrl.agents.inputs import Encoding, Input, fitted
@@ -61,7 +61,7 @@ class Predictor(BaseAdapter):
         kind = self.reader.kind if self.scoring else "a model with a predict method"
         return described(kind, self.encoding, "action_masks" in self.parameters)
 
-    def answer(self, asked: Situations, rng: np.random.Generator) -> Answers:
+    def answer(self, asked: Situations, rng: np.random.Generator) -> RawAnswers:
         # A memory's last bits depend on the batch, and exploring compares memories exactly.
         together = self.is_standard and not (self.has_memory and asked.exact)
         parts = batches(len(asked), self.encoding) if together else range(len(asked))
@@ -76,7 +76,7 @@ class Predictor(BaseAdapter):
         parts = batches(len(observations), self.encoding)
         return np.concatenate([self._scores(self._input(observations[part])) for part in parts])
 
-    def _answer(self, asked: Situations) -> Answers:
+    def _answer(self, asked: Situations) -> RawAnswers:
         setting, seen = self.setting, self._input(asked.observations)
         offered = setting.offered(asked.masks)
         if "action_masks" in self.parameters:

@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.checks.outcomes import Quantity
-from verixrl.checks.paths import Event
+from verixrl.checks.paths import Until
 from verixrl.core.arrays import Floats, Ints, Mask
 from verixrl.core.enclosure import Enclosure
 from verixrl.logic.arithmetic import COMPARISONS, compare
@@ -24,7 +24,7 @@ class Answers:
     """A memoryless policy that attains the values, if there is one."""
     infinite: Ints | None = None
     """For a reward, 1 or -1 where it is infinite. None for a probability."""
-    event: Event | None = None
+    event: Until | None = None
 
     def __getitem__(self, state: int) -> Quantity:
         if self.infinite is None:

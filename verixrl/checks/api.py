@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from verixrl.agents.loading import optional_policy
-from verixrl.checks.episodes import Episodes, Question
+from verixrl.checks.episodes import Horizon, Query
 from verixrl.checks.live import check_live, reads_steps
 from verixrl.checks.result import CheckResult, require_direction
 from verixrl.checks.statistical import RewardRange, RunSettings
@@ -131,7 +131,7 @@ def check(
             return live(str(error).partition(" `check` ")[0])  # Without the advice to do just this.
         if runs is not None and not mdp.estimate:
             raise InputError("`runs` needs an environment and a `policy`, and excludes `exact`.")
-        episodes = Episodes(Question(term, agent.model if agent else mdp, agent), mdp.interface)
+        episodes = Horizon(Query(term, agent.model if agent else mdp, agent), mdp.interface)
         mdp, agent = episodes.asked.model, episodes.asked.policy
         apart = timeout is not None or exact or mdp.n_states > _INTERRUPTIBLE_STATES
         result: CheckResult | StatisticalResult

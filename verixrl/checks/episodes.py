@@ -27,7 +27,7 @@ _CLOCKED_STATES = 300_000
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
+class Query:
     term: Term
     model: Mdp
     policy: Policy | None
@@ -36,10 +36,10 @@ class Question:
         return outcome_of(self.term, self.model, self.policy, exact)
 
 
-class Episodes:
+class Horizon:
     """The time limit applies with an agent, or if the user gave one. `asked` is then within it."""
 
-    def __init__(self, question: Question, interface: Interface | None) -> None:
+    def __init__(self, question: Query, interface: Interface | None) -> None:
         if interface is not None and question.policy and isinstance(question.term, Measure):
             # Chance draws an episode's start, as it does every step.
             question = replace(question, term=replace(question.term, of_mean=True))
@@ -93,13 +93,13 @@ class Episodes:
         return None
 
 
-def _within(question: Question, limit: int) -> Question:
+def _within(question: Query, limit: int) -> Query:
     if term := _bounded(question, limit):
         return question if term is question.term else replace(question, term=term)
     return with_clock(question, limit)
 
 
-def with_clock(question: Question, limit: int) -> Question:
+def with_clock(question: Query, limit: int) -> Query:
     """The same property, of a model that counts its steps and stops at the limit."""
     model, policy = question.model, question.policy
     if policy is not None and model.n_states * limit > _CLOCKED_STATES:
@@ -138,10 +138,10 @@ def with_clock(question: Question, limit: int) -> Question:
     )
     if policy is not None:
         policy = Policy(clocked, policy.probabilities.take(paired.choices), reading=policy.reading)
-    return Question(question.term, clocked, policy)
+    return Query(question.term, clocked, policy)
 
 
-def _bounded(question: Question, limit: int) -> Term | None:
+def _bounded(question: Query, limit: int) -> Term | None:
     """The property with the limit as a step bound, if that says the same and needs no clock."""
     term, model = question.term, question.model
     if _read_from_clock(question):
@@ -166,7 +166,7 @@ def _bounded(question: Question, limit: int) -> Term | None:
     return replace(term, operands=(Term("!", (path,)) if negation else path,))
 
 
-def _read_from_clock(question: Question) -> set[str]:
+def _read_from_clock(question: Query) -> set[str]:
     """Which of `step` and `truncated` the property names, as it may in runs."""
     model = question.model
     named = {part.name for part in question.term.walk() if part.symbol in ("label", "name")}
@@ -184,7 +184,7 @@ def _pays_for_ever(model: Mdp) -> bool:
     return bool(paying.any() or model.reward_structures)
 
 
-def _unmet_labels(question: Question) -> list[str]:
+def _unmet_labels(question: Query) -> list[str]:
     """A label that can never hold makes many a requirement true."""
     model = question.model
     named = (part.name for part in question.term.walk() if part.symbol in ("label", "name"))

@@ -22,7 +22,7 @@ LONGEST_EPISODE = 10_000
 
 
 @dataclass(frozen=True)
-class Episode:
+class Replay:
     """`reset(seed=seed)` and these actions play it again, up to the step that decided it."""
 
     seed: int
@@ -38,7 +38,7 @@ class Judgements:
     lost: Mask
     cut_off: Mask
     """Whether it was still undecided at the time limit."""
-    extremes: tuple[Episode, ...]
+    extremes: tuple[Replay, ...]
     """The episodes with the least and the greatest value, if any has a value."""
     asked: frozenset[str]
     seen: frozenset[str]
@@ -132,12 +132,12 @@ def _judged(criterion: Criterion, moments: Moments, wanted: Mask, limit: int | N
         raise InputError("the simulator paid a reward that is not finite.")
     values[lost | (criterion.needs_arrival & ~won)] = np.nan
 
-    def episode(place: int) -> Episode:
+    def episode(place: int) -> Replay:
         taken = (
             actions[int(at.searchsorted(place))] for at, actions in history[: int(times[place])]
         )
         actions = tuple(np.asarray(each).tolist() for each in taken)
-        return Episode(seeds[place], float(values[place]), actions)
+        return Replay(seeds[place], float(values[place]), actions)
 
     ends = () if np.isnan(values).all() else (np.nanargmin(values), np.nanargmax(values))
     extremes = tuple(episode(int(place)) for place in ends)

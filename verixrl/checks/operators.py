@@ -10,7 +10,7 @@ import numpy as np
 
 from verixrl.checks import temporal, unbounded
 from verixrl.checks.answers import Answers
-from verixrl.checks.paths import Event
+from verixrl.checks.paths import Until
 from verixrl.core.arrays import Ints, Mask
 from verixrl.core.errors import InputError, NotFiniteError
 from verixrl.core.mdp import Mdp, RewardStructure
@@ -165,7 +165,7 @@ class Checker(Scope):
                 values = after(Values.indicator(goal), hold & ~goal & ~mdp.absorbing, last - first)
             if first:
                 values = after(after(values, everywhere, 1).where(hold, 0), hold, first - 1)
-            event = Event(mdp, hold, goal, mdp.absorbing & ~goal, None, first, last)
+            event = Until(mdp, hold, goal, mdp.absorbing & ~goal, None, first, last)
             found = Answers(values, event=event)
         return found.complement() if negation else found
 

@@ -22,7 +22,7 @@ class Range(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     number: int
     state: State
     labels: tuple[str, ...]
@@ -34,7 +34,7 @@ class Step:
 class Violation:
     """A path after which a bound's path formula is certain to go the wrong way."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[PathStep, ...]
     probability: Fraction
 
 

@@ -14,7 +14,7 @@ _LEAST_STEP_WORK = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Event:
+class Until:
     """Reaching `hit` between the first step and the last, through states that `hold`."""
 
     model: Mdp
@@ -32,7 +32,7 @@ class Event:
     each of its states and each of its choices."""
 
 
-def likeliest(event: Event, start: int, satisfying: bool) -> tuple[Ints, Ints] | None:
+def likeliest(event: Until, start: int, satisfying: bool) -> tuple[Ints, Ints] | None:
     """The states of the path, and the choice taken in each but the last. Floats pick the path."""
     if event.product is None:
         return _search(event, start, satisfying != event.negated)
@@ -41,7 +41,7 @@ def likeliest(event: Event, start: int, satisfying: bool) -> tuple[Ints, Ints] |
     return found and (states[found[0]], choices[found[1]])
 
 
-def _search(event: Event, start: int, happens: bool) -> tuple[Ints, Ints] | None:
+def _search(event: Until, start: int, happens: bool) -> tuple[Ints, Ints] | None:
     mdp, table = event.model, event.model.probabilities.table
     costs = np.array([_surprise(*value.as_integer_ratio()) for value in table])
     cheapest = np.full(mdp.n_states, np.inf)

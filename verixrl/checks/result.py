@@ -20,7 +20,7 @@ from verixrl.views.results import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from verixrl.checks.episodes import Episodes
+    from verixrl.checks.episodes import Horizon
     from verixrl.views.report.page import Page
 
 
@@ -35,7 +35,7 @@ class CheckResult(Outcome, Result):
     whole_model: Callable[[], Mdp] | None = None
     """Builds all of the model, if the answer needed only part."""
 
-    episodes: "Episodes | None" = None
+    episodes: "Horizon | None" = None
     """The question before and after a time limit was applied."""
 
     @property

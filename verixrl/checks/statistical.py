@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from verixrl.checks.judging import Criterion, Episode, Judgements, judged
+from verixrl.checks.judging import Criterion, Judgements, Replay, judged
 from verixrl.core.arrays import Floats
 from verixrl.core.errors import InputError, UndecidedError
 from verixrl.core.intervals import ConfidenceInterval
@@ -99,10 +99,10 @@ class Statistics:
     """How many runs were still undecided at the time limit."""
     lost: int
     """How many met a state for which the agent's table has no row. Each counts both ways."""
-    least: Episode | None
-    greatest: Episode | None
+    least: Replay | None
+    greatest: Replay | None
     """The first runs with the least and the greatest value."""
-    violation: Episode | None
+    violation: Replay | None
     """For a requirement, a run that counts against it."""
 
     @property
@@ -222,9 +222,8 @@ def _summary(
     value: ConfidenceInterval | bool = quantity
     violation = None
     if measure.comparison and threshold is not None:
-        if (
-            arrival and (~arrived & ~lost).any()
-        ):  # It has a positive chance, and never stops paying.
+        # A run that does not arrive has a positive chance, and never stops paying.
+        if arrival and (~arrived & ~lost).any():
             value = bool(COMPARISONS[measure.comparison](math.inf, threshold))
         elif arrival is None or arrived.any():
             with suppress(UndecidedError):

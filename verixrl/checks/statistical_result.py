@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 from rich.console import RenderableType
 from rich.text import Text
 
-from verixrl.checks.judging import Criterion, Episode
+from verixrl.checks.judging import Criterion, Replay
 from verixrl.checks.statistical import Statistics
 from verixrl.core.errors import InputError, UndecidedError
 from verixrl.core.terms import Measure
@@ -81,7 +81,7 @@ class StatisticalResult(Statistics, Presented):
         lines = [f"The episode with seed {x.seed} {self._fate(x)}." for x in shown]
         return [*lines, "To replay one, reset with its seed and take its actions from `to_json()`."]
 
-    def _fate(self, episode: Episode) -> str:
+    def _fate(self, episode: Replay) -> str:
         steps = counted(len(episode.actions), "step")
         if self.measure.symbol == "time":
             return f"arrives after {steps}"

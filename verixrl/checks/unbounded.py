@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from verixrl.checks.answers import Answers
-from verixrl.checks.paths import Event
+from verixrl.checks.paths import Until
 from verixrl.core.arrays import Mask
 from verixrl.core.mdp import Mdp
 from verixrl.core.rationals import Rationals
@@ -43,7 +43,7 @@ def until(
             solution = isolated(partial(reach, exact=True), budget=allowance(len(mdp.successors)))
     values, choices = solution.values.spread(live, target), mdp.choice_start[:-1].copy()
     choices[live] = solution.choices
-    return Answers(values, choices, event=Event(mdp, hold, target, values.upper == 0, choices))
+    return Answers(values, choices, event=Until(mdp, hold, target, values.upper == 0, choices))
 
 
 def _is_wide(values: Values, negligible: float) -> bool:

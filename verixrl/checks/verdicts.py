@@ -14,7 +14,7 @@ import numpy as np
 
 from verixrl.checks.answers import Answers
 from verixrl.checks.operators import Checker
-from verixrl.checks.outcomes import Outcome, Quantity, Range, Step, Violation, weighted_sum
+from verixrl.checks.outcomes import Outcome, PathStep, Quantity, Range, Violation, weighted_sum
 from verixrl.checks.paths import likeliest
 from verixrl.checks.text import quantity_text
 from verixrl.checks.unbounded import EXACT_STATES, allowance
@@ -144,7 +144,9 @@ def _violation(checker: Checker, states: Ints, choices: Ints) -> Violation:
             choice = max(weights, key=weights.__getitem__)
         actions.append(model.action(choice))
     steps = (
-        Step(number, state, tuple(name for name, on in model.labels.items() if on[number]), action)
+        PathStep(
+            number, state, tuple(name for name, on in model.labels.items() if on[number]), action
+        )
         for number, state, action in zip(
             states.tolist(), model.states(states), [*actions, None], strict=True
         )

@@ -10,19 +10,20 @@ import numpy as np
 
 from verixrl.agents.loading import PolicySource, optional_policy
 from verixrl.core.errors import InputError
-from verixrl.core.mdp import Mdp
+from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.parallel import Workers
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Number, proportion
 from verixrl.corridors import substitutes
-from verixrl.corridors.benchmark import Reference, ending_at_goals, single_start
 from verixrl.corridors.cells import DEFAULT_CELL_SIZE, Corridor, Lattice, corridor_where, split
 from verixrl.corridors.enumeration import MAX_CELLS
 from verixrl.corridors.findings import checked_corridor, checked_optimum, checked_options
 from verixrl.corridors.options import Option
+from verixrl.corridors.reference import Reference, ending_at_goals, single_start
 from verixrl.corridors.refinement import refined, tried
 from verixrl.corridors.result import CorridorResult, OptionsResult, VerifyResult
 from verixrl.corridors.substitutes import PolicyChoice
+from verixrl.corridors.time_limits import within_limit
 from verixrl.corridors.wishes import Wishes
 from verixrl.views.results import recorded
 from verixrl.worlds.flags import ModelFlags
@@ -128,7 +129,7 @@ def find_options(
     single_start(mdp)
 
     def search(on: Mdp, agent: Policy | None) -> OptionsResult:
-        return checked_options(
+        found = checked_options(
             Reference.of(on, agent, exact),
             lattice if on is mdp else Lattice(on, lattice.size),
             epsilon=share,
@@ -139,6 +140,7 @@ def find_options(
             choose_policy=choose_policy,
             workers=workers,
         )
+        return within_limit(found, time_limit_of(mdp))
 
     agent, wishes = _agent(mdp, policy, action_order), Wishes.of(mdp, avoid, via)
     found = _wishing(search, wishes, agent, exact) if wishes else refined(search, mdp, agent)
@@ -216,7 +218,8 @@ def verify_corridor(
             if route is None
             else corridor_of(on, route, cell_size)
         )
-        return checked_corridor(Reference.of(on, agent, exact), corridor, cell_size, choose_policy)
+        found = checked_corridor(Reference.of(on, agent, exact), corridor, cell_size, choose_policy)
+        return within_limit(found, time_limit_of(mdp))
 
     given = mdp, _agent(mdp, policy, action_order)
     # An option's corridor is a set of this model's states, and so fits no refinement of it.
@@ -266,7 +269,7 @@ def corridor_of(mdp: Mdp, route: str | Option, cell_size: int) -> Corridor:
     """An option brings its own corridor, which fits any model with the same states and start."""
     if isinstance(route, str):
         return Lattice(mdp, cell_size).parse(route, single_start(mdp))
-    theirs = route.local.benchmark
+    theirs = route.local.reference
     if theirs.model.initial != mdp.initial or not np.array_equal(
         theirs.model.valuations, mdp.valuations
     ):

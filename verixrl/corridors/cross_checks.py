@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.reference import Reference
 from verixrl.solvers import Solution
 from verixrl.storm.cross_check import Check
 from verixrl.storm.outcomes import Agreement
@@ -13,35 +13,35 @@ from verixrl.storm.routes import RouteCheck
 from verixrl.storm.values import ValueCheck
 
 
-def value_checks(benchmark: Reference, agreement: Agreement) -> list[ValueCheck]:
+def value_checks(reference: Reference, agreement: Agreement) -> list[ValueCheck]:
     check = partial(ValueCheck, agreement=agreement)
-    checks = [check(what="the best value", solution=benchmark.optimum, optimal=True)]
-    if benchmark.policy is not None:
-        table = benchmark.policy.probabilities
-        checks.append(check(what="the agent's value", solution=benchmark.solution, table=table))
+    checks = [check(what="the best value", solution=reference.optimum, optimal=True)]
+    if reference.policy is not None:
+        table = reference.policy.probabilities
+        checks.append(check(what="the agent's value", solution=reference.solution, table=table))
     return checks
 
 
-def arrival_checks(benchmark: Reference, agreement: Agreement) -> list[ValueCheck]:
-    live = np.flatnonzero(~benchmark.goal)
-    if benchmark.arrival is None or not len(live):
+def arrival_checks(reference: Reference, agreement: Agreement) -> list[ValueCheck]:
+    live = np.flatnonzero(~reference.goal)
+    if reference.arrival is None or not len(live):
         return []
-    values, choices = benchmark.arrival.values.take(live), benchmark.solution.choices[live]
+    values, choices = reference.arrival.values.take(live), reference.solution.choices[live]
     return [
         ValueCheck(
             what="the chance of reaching a goal",
             solution=Solution(live, values, choices),
             agreement=agreement,
-            table=benchmark.policy.probabilities if benchmark.policy else None,
+            table=reference.policy.probabilities if reference.policy else None,
             discounted=False,
-            order=benchmark.values,
+            order=reference.values,
         )
     ]
 
 
 def option_checks(local: LocalProblem, agreement: Agreement) -> list[Check]:
     """Each is stated on the corridor's own states and the local policy, whatever we solved."""
-    benchmark, corridor = local.benchmark, local.corridor
+    reference, corridor = local.reference, local.corridor
     name = f"route {corridor.route[:40]}".strip()
 
     def check(what: str, found: Solution) -> partial[ValueCheck]:
@@ -51,24 +51,24 @@ def option_checks(local: LocalProblem, agreement: Agreement) -> list[Check]:
             what=f"{what} {name}",
             solution=solution,
             agreement=agreement,
-            order=benchmark.values,
+            order=reference.values,
         )
 
     checks: list[Check] = [
         check("the local value of", local.solution)(
             paying=corridor.terminal,
-            payoffs=benchmark.values,
-            otherwise=benchmark.floor,
+            payoffs=reference.values,
+            otherwise=reference.floor,
             optimal=local.substitute is None,
         ),
-        check("the alternative policy's value for", local.alternative)(payoffs=benchmark.values),
+        check("the alternative policy's value for", local.alternative)(payoffs=reference.values),
         check("the success probability of", local.success)(
             paying=corridor.terminal, discounted=False
         ),
     ]
-    if local.arrival is not None and benchmark.arrival is not None:
+    if local.arrival is not None and reference.arrival is not None:
         arrival = check("the chance of reaching a goal by", local.arrival)
-        checks.append(arrival(payoffs=benchmark.arrival.values, discounted=False))
+        checks.append(arrival(payoffs=reference.arrival.values, discounted=False))
     if corridor.cell_size is not None:
         sets = corridor.interior, corridor.terminal
         checks.insert(0, RouteCheck(corridor.cells, corridor.cell_size, *sets))

@@ -39,6 +39,6 @@ def _strays(this: LocalProblem, that: LocalProblem, exact: bool = False) -> bool
     # Counting the steps outside twice keeps every total large, which floats settle far sooner.
     twice = Rationals((Fraction(1), Fraction(2)), outside.astype(int))
     verdict = (everywhere * (1 + SHARE_OUTSIDE)).at_most(this.expected_total(twice, exact))
-    if verdict is Verdict.WITHIN_ENCLOSURE and this.benchmark.is_exact and not exact:
+    if verdict is Verdict.WITHIN_ENCLOSURE and this.reference.is_exact and not exact:
         return _strays(this, that, exact=True)
     return verdict is Verdict.HOLDS and everywhere.lower > 0

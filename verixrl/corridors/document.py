@@ -49,6 +49,7 @@ def _findings(found: CorridorResult) -> dict[str, Any]:
         "model": model_summary(found.model),
         "reward": reward_text(found.wishes.original if found.wishes else found.model),
         "cell_size": found.cell_size,
+        "time_limit": found.time_limit,
         "storm": found.storm.value,
         "storm_coverage": found.storm_coverage.value,
         "estimated": found.caveat and found.caveat.content(),
@@ -59,7 +60,7 @@ def _findings(found: CorridorResult) -> dict[str, Any]:
         "free_value": found.free_value and number(found.free_value, in_full),
         "wishes_cost": found.wishes_cost and number(found.wishes_cost, in_full),
         "agent_estimate": found.agent_estimate,
-        "agent_reading": found.benchmark.policy and found.benchmark.policy.reading,
+        "agent_reading": found.reference.policy and found.reference.policy.reading,
         "options": [_option(option, in_full) for option in found.options],
     }
 
@@ -72,6 +73,8 @@ def _option(option: Option, in_full: bool) -> dict[str, Any]:
         "corridor": option.corridor,
         "description": option.description,
         "reaches_goal": option.reaches_goal and written(option.reaches_goal),
+        "reaches_goal_in_time": option.reaches_goal_in_time
+        and written(option.reaches_goal_in_time),
         "local_value": written(option.local_value),
         "value": written(option.value),
         "kept": option.kept and written(option.kept),

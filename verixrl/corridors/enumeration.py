@@ -7,9 +7,9 @@ from fractions import Fraction
 from verixrl.core.enclosure import Verdict
 from verixrl.core.errors import InputError
 from verixrl.core.progress import stage
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Cell, Lattice
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.reference import Reference
 
 MAX_ROUTES = 2_000
 MAX_CELLS = 200
@@ -25,12 +25,12 @@ class Listing:
 
 
 def enumerate_routes(
-    benchmark: Reference, lattice: Lattice, epsilon: Fraction, cells: int, *, beam: bool = False
+    reference: Reference, lattice: Lattice, epsilon: Fraction, cells: int, *, beam: bool = False
 ) -> Listing:
     """With `beam`, extend only the best few routes to each edge, which takes polynomial time."""
     listed: dict[tuple[bytes, bytes], LocalProblem] = {}
     best_below: LocalProblem | None = None
-    frontier: list[tuple[str, tuple[Cell, ...]]] = [("", (lattice.home(benchmark.start),))]
+    frontier: list[tuple[str, tuple[Cell, ...]]] = [("", (lattice.home(reference.start),))]
     for length in range(1, cells + 1):
         passed: list[tuple[Fraction, str, tuple[Cell, ...]]] = []
         with stage(f"Trying routes of {length} cells", len(frontier)) as advance:
@@ -40,9 +40,9 @@ def enumerate_routes(
                         continue
                     corridor = lattice.corridor(steps + letter, spine)
                     kept = Fraction(1)  # A route that ends at the start is only a prefix.
-                    if benchmark.start not in corridor.terminal:
+                    if reference.start not in corridor.terminal:
                         key = corridor.interior.tobytes(), corridor.terminal.tobytes()
-                        local = listed.get(key) or LocalProblem(benchmark, corridor)
+                        local = listed.get(key) or LocalProblem(reference, corridor)
                         kept = local.kept.lower
                         if local.keeps(epsilon) is Verdict.FAILS:
                             if best_below is None or kept > best_below.kept.lower:

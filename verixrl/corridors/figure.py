@@ -79,7 +79,7 @@ def _each_alone(maps: Sequence[MapAxes], scene: Scene, options: Sequence[Option]
     for place, (panel, overlay, option) in enumerate(
         zip(maps, scene.overlays, options, strict=True)
     ):
-        # The first option's differences are from the benchmark, which has no panel to compare.
+        # The first option's differences are from the reference, which has no panel to compare.
         omitted = ("line", "rings") if place == 0 and len(options) > 1 else ("line",)
         layers = [layer for layer in overlay.layers if layer.kind not in omitted]
         panel.draw(layers)
@@ -110,7 +110,9 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
         axes.plot([bound, success], [place] * 2, color=hue, lw=1.5)
         axes.plot(bound, place, "o", color=hue, mfc="white", ms=5, clip_on=False, zorder=3)
         axes.plot(success, place, "o", color=hue, ms=6, clip_on=False, zorder=3)
-        shares = {"reaches goal": option.reaches_goal, "value": option.kept}
+        timely = option.reaches_goal_in_time
+        arrival = {"goal in time": timely} if timely else {"reaches goal": option.reaches_goal}
+        shares = {**arrival, "value": option.kept}
         first = ", ".join(f"{what} {percent(share)}" for what, share in shares.items() if share)
         if option.simulator_success:
             first = f"{in_simulator(option)} in the simulator"

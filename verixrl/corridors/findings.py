@@ -10,7 +10,6 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
 from verixrl.corridors import search
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor, Lattice, steps_to_goal
 from verixrl.corridors.cross_checks import arrival_checks, option_checks, value_checks
 from verixrl.corridors.distinctness import are_distinct
@@ -22,6 +21,7 @@ from verixrl.corridors.options import (
     partings_of,
     success_range,
 )
+from verixrl.corridors.reference import Reference
 from verixrl.corridors.result import OptionsResult, VerifyResult
 from verixrl.corridors.situation import Situation
 from verixrl.corridors.solving import solve_all
@@ -34,7 +34,7 @@ DEFAULT_CELLS = 5
 
 
 def checked_options(
-    benchmark: Reference,
+    reference: Reference,
     lattice: Lattice,
     *,
     epsilon: Fraction,
@@ -49,17 +49,17 @@ def checked_options(
 
     With `may_shrink`, whole routes get smaller cells than the lattice's where that parts them.
     """
-    if cells is None and (lists_all or not benchmark.goal.any()):
+    if cells is None and (lists_all or not reference.goal.any()):
         cells = DEFAULT_CELLS
-    with _OptionCheck(benchmark, workers) as check:
-        steps = steps_to_goal(benchmark.model)
-        situation = _why_no_routes(benchmark, steps, cells)
+    with _OptionCheck(reference, workers) as check:
+        steps = steps_to_goal(reference.model)
+        situation = _why_no_routes(reference, steps, cells)
         found = None if situation is None else search.Found([], [])
         if found is None and cells is None:
-            found = search.whole_routes(benchmark, lattice, epsilon, top, may_shrink=may_shrink)
+            found = search.whole_routes(reference, lattice, epsilon, top, may_shrink=may_shrink)
         if found is None:
             cells = cells or DEFAULT_CELLS
-            found = search.short_routes(benchmark, lattice, epsilon, top, cells, lists_all)
+            found = search.short_routes(reference, lattice, epsilon, top, cells, lists_all)
         options = check.options(found.corridors, epsilon, choose_policy)
     within = [option for option in options if option.within_epsilon is not Verdict.FAILS]
     names = {option.name for option in within}
@@ -84,36 +84,36 @@ def checked_options(
 
 
 def checked_corridor(
-    benchmark: Reference,
+    reference: Reference,
     corridor: Corridor,
     cell_size: int,
     choose_policy: PolicyChoice | None = None,
 ) -> VerifyResult:
-    with _OptionCheck(benchmark, Workers()) as check:
-        options = check.options([LocalProblem(benchmark, corridor)], None, choose_policy)
+    with _OptionCheck(reference, Workers()) as check:
+        options = check.options([LocalProblem(reference, corridor)], None, choose_policy)
         spread = success_range(options[0].local)
     return VerifyResult(**check.fields(options, cell_size), success_range=spread)
 
 
 def checked_optimum(mdp: Mdp, exact: bool) -> Reference:
-    benchmark = Reference.of(mdp, None, exact)
-    with _OptionCheck(benchmark, Workers()):
-        return benchmark
+    reference = Reference.of(mdp, None, exact)
+    with _OptionCheck(reference, Workers()):
+        return reference
 
 
 def _why_no_routes(
-    benchmark: Reference, steps_to_goal: Ints, cells: int | None
+    reference: Reference, steps_to_goal: Ints, cells: int | None
 ) -> Situation | None:
-    steps, excluded = steps_to_goal[benchmark.start], benchmark.model.excluded
+    steps, excluded = steps_to_goal[reference.start], reference.model.excluded
     if excluded is not None and steps < 0:
-        has_goal = "goal" in benchmark.model.labels
-        if has_goal or excluded[benchmark.start]:
+        has_goal = "goal" in reference.model.labels
+        if has_goal or excluded[reference.start]:
             return Situation.NO_GOAL_REACHABLE
     if steps == 0:
         return Situation.AT_GOAL
-    if steps < 0 and (benchmark.goal.any() or not benchmark.has_value):
+    if steps < 0 and (reference.goal.any() or not reference.has_value):
         return Situation.NO_GOAL_REACHABLE
-    return None if benchmark.has_value else Situation.NO_VALUE
+    return None if reference.has_value else Situation.NO_VALUE
 
 
 def _still_distinct(options: list[Option]) -> list[Option]:
@@ -128,7 +128,7 @@ class _Fields(TypedDict):
     """What both results have."""
 
     model: Mdp
-    benchmark: Reference
+    reference: Reference
     options: tuple[Option, ...]
     cell_size: int
     storm: Agreement
@@ -136,20 +136,20 @@ class _Fields(TypedDict):
 
 
 class _OptionCheck(ExitStack):
-    """Storm checks the benchmark while corridors are being found, and then checks those.
+    """Storm checks the reference while corridors are being found, and then checks those.
 
     Leaving the block waits for Storm, and raises if it disagrees.
     """
 
-    def __init__(self, benchmark: Reference, workers: Workers) -> None:
+    def __init__(self, reference: Reference, workers: Workers) -> None:
         super().__init__()
-        self.benchmark, self.workers = benchmark, workers
-        self.agreement = attainable(benchmark.model, benchmark.values)
+        self.reference, self.workers = reference, workers
+        self.agreement = attainable(reference.model, reference.values)
         with ExitStack() as started:  # Solving for arrival may fail, or be interrupted.
             started.enter_context(stage("Checking with Storm"))
-            self.storm = started.enter_context(CrossCheck(benchmark.model))
-            self.storm.submit(value_checks(benchmark, self.agreement))
-            self.storm.submit(arrival_checks(benchmark, self.agreement))
+            self.storm = started.enter_context(CrossCheck(reference.model))
+            self.storm.submit(value_checks(reference, self.agreement))
+            self.storm.submit(arrival_checks(reference, self.agreement))
             self.push(started.pop_all())
 
     def options(
@@ -158,7 +158,7 @@ class _OptionCheck(ExitStack):
         epsilon: Fraction | None,
         choose_policy: PolicyChoice | None,
     ) -> tuple[Option, ...]:
-        corridors = solve_all(self.benchmark, corridors, choose_policy, self.workers)
+        corridors = solve_all(self.reference, corridors, choose_policy, self.workers)
         checks = [each for local in corridors for each in option_checks(local, self.agreement)]
         self.storm.submit(checks, self.workers.cores)
         return tuple(
@@ -169,10 +169,10 @@ class _OptionCheck(ExitStack):
     def fields(self, options: tuple[Option, ...], cell_size: int) -> _Fields:
         if self.storm.agreement is Agreement.UNSETTLED:
             raise UnsettledError
-        benchmark = self.benchmark
+        reference = self.reference
         return {
-            "model": benchmark.model,
-            "benchmark": benchmark,
+            "model": reference.model,
+            "reference": reference,
             "options": options,
             "cell_size": (options[0].local.corridor.named_size if options else 0) or cell_size,
             "storm": self.agreement,

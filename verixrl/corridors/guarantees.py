@@ -34,15 +34,15 @@ def success_bounds(local: LocalProblem) -> tuple[Enclosure, Enclosure]:
     With c = max r_in / (1 - gamma) and M = max V* on the terminal set, they are
     (V_L - c) / (gamma^tau (M - floor)) and (V_L - c) / (gamma^tau (M - c)).
     """
-    benchmark, terminal = local.benchmark, local.corridor.terminal
-    gamma, nothing = benchmark.model.gamma, Enclosure.of(0)
+    reference, terminal = local.reference, local.corridor.terminal
+    gamma, nothing = reference.model.gamma, Enclosure.of(0)
     if not local.tau or not gamma:
         return nothing, nothing
     step_reward, arrival_reward = _rewards_inside(local)
-    lingering = max(step_reward / (1 - gamma), benchmark.floor)
-    best_end = benchmark.values.take(terminal).maximum()
+    lingering = max(step_reward / (1 - gamma), reference.floor)
+    best_end = reference.values.take(terminal).maximum()
     if arrival_reward:
-        arrived = benchmark.values.take(terminal[benchmark.goal[terminal]]).maximum()
+        arrived = reference.values.take(terminal[reference.goal[terminal]]).maximum()
         arrived += arrival_reward / gamma
         best_end = Enclosure(max(best_end.lower, arrived.lower), max(best_end.upper, arrived.upper))
     surplus = local.at_start(local.solution) - lingering
@@ -51,7 +51,7 @@ def success_bounds(local: LocalProblem) -> tuple[Enclosure, Enclosure]:
     discount = Enclosure.of(gamma**local.tau)
     scaled = surplus / (discount if local.exact else discount.coarsened())
     return (
-        (scaled / (best_end - benchmark.floor)).clamped(0, 1),
+        (scaled / (best_end - reference.floor)).clamped(0, 1),
         (scaled / (best_end - lingering)).clamped(0, 1),
     )
 
@@ -62,9 +62,9 @@ def _rewards_inside(local: LocalProblem) -> tuple[Fraction, Fraction]:
     A model that pays on the step into a goal would make c huge. Any amount r can be moved from
     those steps to the goal's value, as r / gamma, without changing another value.
     """
-    problem, benchmark = local.problem, local.benchmark
+    problem, reference = local.problem, local.reference
     rewards = problem.rewards.used()
-    goals = benchmark.goal[problem.exits] & (locate(local.corridor.terminal, problem.exits) >= 0)
+    goals = reference.goal[problem.exits] & (locate(local.corridor.terminal, problem.exits) >= 0)
     into_goal = np.concatenate([np.zeros(len(problem), bool), goals])[problem.targets]
     arriving = np.unique(owners(problem.transition_start)[into_goal])
     others = np.delete(np.arange(len(problem.choices)), arriving)

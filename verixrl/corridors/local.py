@@ -9,8 +9,8 @@ import numpy as np
 from verixrl.core.arrays import Floats, Ints, locate, members, owners
 from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.rationals import Rationals
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor
+from verixrl.corridors.reference import Reference
 from verixrl.solvers import Problem, Solution, Values, reach_probability, solve
 from verixrl.solvers.graph import steps_to_exits
 from verixrl.solvers.occupancy import occupancy
@@ -22,7 +22,7 @@ from verixrl.solvers.reachability import chain_probability
 class LocalProblem:
     """Each quantity is computed when first asked for, and covers the whole interior."""
 
-    benchmark: Reference
+    reference: Reference
     corridor: Corridor
     exact: bool = False
     substitute: "Substitute | None" = None
@@ -31,21 +31,21 @@ class LocalProblem:
     """What another process has already computed."""
 
     def sharpened(self) -> "LocalProblem":
-        """The same, in exact arithmetic if the benchmark is exact."""
-        return self if self.exact == self.benchmark.is_exact else self._sharper
+        """The same, in exact arithmetic if the reference is exact."""
+        return self if self.exact == self.reference.is_exact else self._sharper
 
     @cached_property
     def _sharper(self) -> "LocalProblem":
-        return replace(self, exact=self.benchmark.is_exact)
+        return replace(self, exact=self.reference.is_exact)
 
     def payoffs(self, exits: Ints) -> Values:
         """V* on the terminal set, and the floor elsewhere."""
         ending = locate(self.corridor.terminal, exits) >= 0
-        return self.benchmark.values.take(exits).where(ending, self.benchmark.floor)
+        return self.reference.values.take(exits).where(ending, self.reference.floor)
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem.on(self.benchmark.model, self.corridor.interior, self.payoffs)
+        return Problem.on(self.reference.model, self.corridor.interior, self.payoffs)
 
     @cached_property
     def optimal(self) -> Solution:
@@ -59,7 +59,7 @@ class LocalProblem:
             return self.solved.solution
         if self.substitute is None:
             return self.optimal
-        mdp, interior = self.benchmark.model, self.corridor.interior
+        mdp, interior = self.reference.model, self.corridor.interior
         return solve(
             Problem.on(mdp, interior, self.payoffs, choices=self.substitute.choices), self.exact
         )
@@ -68,11 +68,11 @@ class LocalProblem:
     def alternative(self) -> Solution:
         """The alternative policy's value in the augmented states (s, 0) (Definition 13).
 
-        In every state (s, 1) it follows the benchmark, and so has the benchmark's value.
+        In every state (s, 1) it follows the reference, and so has the reference's value.
         """
         if self.solved:
             return self.solved.alternative
-        return solve(self.followed(self.benchmark.values.take), self.exact)
+        return solve(self.followed(self.reference.values.take), self.exact)
 
     @cached_property
     def success(self) -> Solution:
@@ -84,10 +84,10 @@ class LocalProblem:
         """The chance that the alternative policy ever reaches a goal; None if there is no goal."""
         if self.solved:
             return self.solved.arrival
-        if (afterwards := self.benchmark.arrival) is None:
+        if (afterwards := self.reference.arrival) is None:
             return None
         return chain_probability(
-            self.benchmark.model,
+            self.reference.model,
             self.corridor.interior,
             self.solution.choices,
             afterwards.values.take,
@@ -95,7 +95,7 @@ class LocalProblem:
         )
 
     def success_within(self, choices: Ints | None, *, maximize: bool = True) -> Solution:
-        mdp, corridor = self.benchmark.model, self.corridor
+        mdp, corridor = self.reference.model, self.corridor
         return reach_probability(
             mdp,
             corridor.interior,
@@ -107,18 +107,18 @@ class LocalProblem:
         )
 
     def at_start(self, solution: Solution) -> Enclosure:
-        return solution.mean(self.benchmark.model.initial)
+        return solution.mean(self.reference.model.initial)
 
     @cached_property
     def kept(self) -> Enclosure:
-        """The share of the benchmark's value that the option keeps: V_L* / V*.
+        """The share of the reference's value that the option keeps: V_L* / V*.
 
         With negative rewards the floor makes V_L* too pessimistic, so the true value counts, and
         both are measured from the baseline.
         """
-        benchmark = self.benchmark
-        value = self.at_start(self.alternative if benchmark.floor else self.solution)
-        gained, possible = value - benchmark.baseline, benchmark.gain
+        reference = self.reference
+        value = self.at_start(self.alternative if reference.floor else self.solution)
+        gained, possible = value - reference.baseline, reference.gain
         return gained / (possible if value.is_exact else possible.coarsened())
 
     def keeps(self, epsilon: Fraction) -> Verdict:
@@ -138,7 +138,7 @@ class LocalProblem:
     @cached_property
     def initial(self) -> Floats:
         """The chance of starting in each interior state."""
-        initial, chances = self.benchmark.model.initial, np.zeros(len(self.corridor.interior))
+        initial, chances = self.reference.model.initial, np.zeros(len(self.corridor.interior))
         chances[locate(self.corridor.interior, np.array(list(initial)))] = list(
             map(float, initial.values())
         )
@@ -146,7 +146,7 @@ class LocalProblem:
 
     def expected_total(self, amounts: Rationals, exact: bool) -> Enclosure:
         """The sum of an amount for each interior state, over the steps that can still succeed."""
-        hopeful, mdp = self.success.values.upper > 0, self.benchmark.model
+        hopeful, mdp = self.success.values.upper > 0, self.reference.model
         problem = Problem.on(
             mdp,
             self.corridor.interior[hopeful],
@@ -166,7 +166,7 @@ class LocalProblem:
     @cached_property
     def falls(self) -> Enclosure | None:
         """Expected jumps to the start that are longer than any other step."""
-        mdp, start = self.benchmark.model, self.benchmark.start
+        mdp, start = self.reference.model, self.reference.start
         if mdp.grid is not None or not mdp.coordinates:
             return None
         sources = owners(mdp.transition_start[mdp.choice_start])
@@ -182,7 +182,7 @@ class LocalProblem:
     def followed(self, payoffs: Payoffs, discount: int | None = None) -> Problem:
         """The interior under the local policy."""
         return Problem.on(
-            self.benchmark.model,
+            self.reference.model,
             self.corridor.interior,
             payoffs,
             choices=self.solution.choices,
@@ -199,7 +199,7 @@ class LocalProblem:
     def failures(self) -> tuple[Ints, Floats]:
         """Where runs leave the corridor or are absorbed in it, and estimates of how many do."""
         interior, flow = self.corridor.interior, self.flow
-        stuck = self.benchmark.model.absorbing[interior]
+        stuck = self.reference.model.absorbing[interior]
         outside = locate(self.corridor.terminal, flow.exits) < 0
         return (
             np.concatenate([flow.exits[outside], interior[stuck]]),
@@ -215,7 +215,7 @@ class LocalProblem:
         rows = np.searchsorted(problem.choices, solution.choices).tolist()
         starts, targets = problem.transition_start.tolist(), problem.targets.tolist()
         chances = problem.probabilities.ranks().tolist()
-        here = solution.at(self.benchmark.start)
+        here = solution.at(self.reference.start)
         visited = {here: None}
         while here < len(problem):
             steps = [

@@ -16,9 +16,9 @@ from verixrl.core.enclosure import Enclosure, Verdict
 from verixrl.core.intervals import ConfidenceInterval, as_estimates
 from verixrl.core.mdp import Mdp
 from verixrl.core.states import State
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.guarantees import Inequality, success_bounds
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.reference import Reference
 from verixrl.corridors.wishes import Wishes
 from verixrl.corridors.wording import describe_path
 from verixrl.solvers import Problem, Values, optimal_choices, reach_probability
@@ -42,6 +42,8 @@ class Option(TableAgent):
     description: str
     reaches_goal: Enclosure | None
     """The chance that the alternative policy ever reaches a goal; None if the model has no goal."""
+    reaches_goal_in_time: Enclosure | None = field(default=None, repr=False)
+    """The same within the environment's time limit, if it has one."""
     interior: tuple[State, ...] = field(repr=False)
     terminal: tuple[State, ...] = field(repr=False)
     policy: tuple[tuple[State, str], ...] = field(repr=False)
@@ -110,9 +112,9 @@ class Option(TableAgent):
     def _decide(self, states: Ints, memories: Sequence[Hashable]) -> Decisions:
         places = locate(self.local.corridor.interior, states)
         inside = (places >= 0) & ~np.array(memories, bool)
-        rows = np.array(self.local.benchmark.acting.decide(states, memories)[0])
+        rows = np.array(self.local.reference.acting.decide(states, memories)[0])
         rows[inside] = 0
-        actions = self.local.benchmark.model.choice_actions
+        actions = self.local.reference.model.choice_actions
         rows[inside, actions[self.local.solution.choices[places[inside]]]] = 1
         return rows, [None if still else True for still in inside.tolist()]
 
@@ -157,8 +159,8 @@ def option_names() -> Iterator[str]:
 
 
 def option_of(name: str, local: LocalProblem, epsilon: Fraction | None, storm: Agreement) -> Option:
-    benchmark, corridor = local.benchmark, local.corridor
-    mdp = benchmark.model
+    reference, corridor = local.reference, local.corridor
+    mdp = reference.model
     local_value, value = local.at_start(local.solution), local.at_start(local.alternative)
     success, (bound, tighter) = local.at_start(local.success), success_bounds(local)
     interior = mdp.states(corridor.interior)
@@ -176,7 +178,7 @@ def option_of(name: str, local: LocalProblem, epsilon: Fraction | None, storm: A
         path=mdp.states(local.path),
         local_value=local_value,
         value=value,
-        kept=local.kept if benchmark.has_value else None,
+        kept=local.kept if reference.has_value else None,
         within_epsilon=None if epsilon is None else local.keeps(epsilon),
         success=success,
         success_bound=bound,
@@ -205,7 +207,7 @@ def success_range(local: LocalProblem) -> SuccessRange:
 
 
 def _largest_loss(local: LocalProblem) -> Loss | None:
-    mdp, (states, chances) = local.benchmark.model, local.failures
+    mdp, (states, chances) = local.reference.model, local.failures
     if not chances.any():
         return None
     state = int(states[np.argmax(chances)])
@@ -227,7 +229,7 @@ def _largest_loss(local: LocalProblem) -> Loss | None:
 
 
 def _parting(first: Option, second: Option) -> Parting:
-    mdp, path = first.local.benchmark.model, second.local.path[:-1]
+    mdp, path = first.local.reference.model, second.local.path[:-1]
     away = np.flatnonzero(locate(first.local.corridor.states, path) < 0)
     together = path[: away[0]] if len(away) else path
     state = int(together[np.isin(together, first.local.path[:-1])][-1])

@@ -17,40 +17,40 @@ INTERIOR, TERMINAL = "in_corridor", "at_terminal"
 
 def local_problem(program: Program, local: LocalProblem) -> Program:
     """Definition 12."""
-    benchmark = local.benchmark
+    reference = local.reference
     payoffs = _payoffs(local, local.corridor.terminal)
-    rounding = "" if benchmark.is_exact else " (to 15 digits)"
+    rounding = "" if reference.is_exact else " (to 15 digits)"
     return stopping_outside(
         _marked(
             program,
             local,
             f"The local problem (Definition 12): a terminal state keeps its value{rounding},\n"
-            f"and any other state outside the interior is worth {benchmark.floor}.",
+            f"and any other state outside the interior is worth {reference.floor}.",
         ),
         INTERIOR,
         payoffs,
-        benchmark.floor,
+        reference.floor,
     )
 
 
 def alternative_chain(program: Program, local: LocalProblem) -> Program:
-    """Definition 13, on the augmented model; or, if the benchmark is stochastic, until its turn."""
-    if local.benchmark.is_stochastic:
+    """Definition 13, on the augmented model; or, if the reference is stochastic, until its turn."""
+    if local.reference.is_stochastic:
         return chain_until_exit(program, local)
     about = (
         "The chain of the alternative policy (Definition 13): the local policy until the run\n"
-        "first leaves the interior, and the benchmark policy from then on."
+        "first leaves the interior, and the reference policy from then on."
     )
     return following(
         _marked(program, local, about),
-        local.benchmark.solution.choices,
+        local.reference.solution.choices,
         (INTERIOR, local.solution.choices),
     )
 
 
 def chain_until_exit(program: Program, local: LocalProblem) -> Program:
     """The alternative chain, cut where it leaves the interior and paid V* there (Lemma 17)."""
-    marked = _marked(program, local, "The local policy, paid the benchmark's value on leaving.")
+    marked = _marked(program, local, "The local policy, paid the reference's value on leaving.")
     payoffs = _payoffs(local, np.sort(local.problem.exits))
     return stopping_outside(
         following(marked, local.solution.choices), INTERIOR, payoffs, Fraction(0)
@@ -70,7 +70,7 @@ def _marked(program: Program, local: LocalProblem, about: str) -> Program:
 
 
 def _payoffs(local: LocalProblem, states: Ints) -> Mapping[int, Fraction]:
-    values = {state: local.benchmark.values[state] for state in states.tolist()}
+    values = {state: local.reference.values[state] for state in states.tolist()}
     return {
         state: value.lower if value.is_exact else Fraction(rounded(value.midpoint, 15))
         for state, value in values.items()

@@ -60,7 +60,7 @@ def _page(found: CorridorResult, **content: object) -> Page:
         template="options.html",
         name=found.model.name,
         model=found.model,
-        agent=found.benchmark.policy,
+        agent=found.reference.policy,
         scene=options_scene(found) if found.model.coordinates else None,
         files=partial(_files, found),
         content={
@@ -70,6 +70,7 @@ def _page(found: CorridorResult, **content: object) -> Page:
             "notes": text.notes(found)[1:],
             "colour": colour,
             "in_simulator": text.in_simulator,
+            "in_time": text.in_time(found),
             "whole_value": text.whole_value(found),
             "bound_text": text.bound_text,
             "state_tables": [_most_visited(option) for option in drawn],
@@ -78,7 +79,7 @@ def _page(found: CorridorResult, **content: object) -> Page:
 
 
 def _most_visited(option: Option) -> StateTable:
-    local, mdp = option.local, option.local.benchmark.model
+    local, mdp = option.local, option.local.reference.model
     interior = local.corridor.interior
     places = np.argsort(-local.flow.visits, kind="stable")[:MAX_ROWS]
     return StateTable(
@@ -88,13 +89,13 @@ def _most_visited(option: Option) -> StateTable:
 
 def _files(found: CorridorResult) -> dict[str, str]:
     """The problems behind the figures, each with its question and our answer."""
-    benchmark = found.benchmark
-    model = program_of(benchmark.model)
+    reference = found.reference
+    model = program_of(reference.model)
     problems: dict[str, tuple[str, Program, Callable[[Program], str], Solution]]
-    problems = {"model": ("The best value", discounted(model), value_query, benchmark.optimum)}
-    if benchmark.policy is not None:
-        chain = discounted(program_of(benchmark.policy.chain()))
-        problems["agent"] = "The agent's value", chain, value_query, benchmark.solution
+    problems = {"model": ("The best value", discounted(model), value_query, reference.optimum)}
+    if reference.policy is not None:
+        chain = discounted(program_of(reference.policy.chain()))
+        problems["agent"] = "The agent's value", chain, value_query, reference.solution
     for option in found.options[:MAX_DRAWN]:
         local, name = option.local, option.name
         offered = model if local.substitute is None else following(model, local.solution.choices)
@@ -117,7 +118,7 @@ def _files(found: CorridorResult) -> dict[str, str]:
         }
     files = {}
     for stem, (meaning, program, query, solution) in problems.items():
-        question = Property(meaning, query(program), solution.mean(benchmark.model.initial))
+        question = Property(meaning, query(program), solution.mean(reference.model.initial))
         files[f"{stem}.prism"] = program.portable_text()
         files[f"{stem}.props"] = properties_text(program, f"{stem}.prism", [question])
     return files

@@ -9,12 +9,12 @@ from rich.console import RenderableType
 from verixrl.core.enclosure import Enclosure
 from verixrl.core.intervals import as_estimates
 from verixrl.corridors import document, text
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.options import (
     Option,
     Parting,
     SuccessRange,
 )
+from verixrl.corridors.reference import Reference
 from verixrl.corridors.situation import Situation
 from verixrl.corridors.wishes import Wishes
 from verixrl.storm.outcomes import Agreement, Coverage
@@ -33,10 +33,12 @@ class CorridorResult(Result):
 
     options: tuple[Option, ...]
     cell_size: int
-    benchmark: Reference = field(repr=False, compare=False)
+    reference: Reference = field(repr=False, compare=False)
     storm: Agreement
     storm_coverage: Coverage
     """Whether Storm started from the map or file, or checked only the solving."""
+    time_limit: int | None = None
+    """The steps that `reaches_goal_in_time` allows. Every other figure is of an endless run."""
     forced_exact: bool = False
     partings: tuple[Parting, ...] = ()
     wishes: Wishes | None = field(default=None, compare=False)
@@ -51,18 +53,18 @@ class CorridorResult(Result):
 
     @property
     def optimal_value(self) -> Enclosure:
-        value = self.benchmark.optimum.mean(self.model.initial)
+        value = self.reference.optimum.mean(self.model.initial)
         return as_estimates(value) if self.caveat else value
 
     @property
     def benchmark_value(self) -> Enclosure:
         """What options are judged against: `optimal_value`, or the true value of the agent."""
-        return as_estimates(self.benchmark.value) if self.caveat else self.benchmark.value
+        return as_estimates(self.reference.value) if self.caveat else self.reference.value
 
     @property
     def agent_estimate(self) -> float | None:
         """The agent's own estimate of `benchmark_value`, if it has one."""
-        return self.benchmark.own_estimate
+        return self.reference.own_estimate
 
     @property
     def verified(self) -> bool:

@@ -15,11 +15,11 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from verixrl.core.arrays import Floats, Ints, Mask, kernel, owners
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import steps_to_goal
 from verixrl.corridors.distinctness import SHARE_OUTSIDE
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.obstacles import Obstacles
+from verixrl.corridors.reference import Reference
 
 _TRIES = (6, 4, 2)
 """Detours to try on another way, round a small obstacle, and within open space."""
@@ -28,14 +28,14 @@ _DETOUR_TOLLS = (1.0, 0.25)
 
 
 class Roadmap:
-    def __init__(self, benchmark: Reference, allowed_loss: float) -> None:
+    def __init__(self, reference: Reference, allowed_loss: float) -> None:
         """`allowed_loss` is the share of V* - floor that an option may give up."""
-        mdp, gains = benchmark.model, benchmark.log_gains
-        self.benchmark = benchmark
-        self.length = int(steps_to_goal(mdp)[benchmark.start])
-        climb = gains.max() - gains[benchmark.start]
+        mdp, gains = reference.model, reference.log_gains
+        self.reference = reference
+        self.length = int(steps_to_goal(mdp)[reference.start])
+        climb = gains.max() - gains[reference.start]
         self.budget = max(-math.log(max(1 - allowed_loss, 1e-4)), climb * 1e-3, 1e-9)
-        rewards = mdp.rewards.map(lambda reward: reward - benchmark.floor * (1 - mdp.gamma))
+        rewards = mdp.rewards.map(lambda reward: reward - reference.floor * (1 - mdp.gamma))
         with np.errstate(divide="ignore"):
             log_rewards = np.log(rewards.floats())
         self.starts, self.targets, self.losses = _edges(
@@ -46,7 +46,7 @@ class Roadmap:
             log_rewards,
             float(mdp.gamma),
             gains,
-            np.array(benchmark.goal),
+            np.array(reference.goal),
             (climb or self.budget) / self.length,
         )
         passable = mdp.mask(self.targets) | mdp.mask(owners(self.starts))
@@ -54,7 +54,7 @@ class Roadmap:
 
     def ways(self) -> Iterator[Ints]:
         """The cheapest path of each way that may keep epsilon, the best first."""
-        start, goals = self.benchmark.start, np.flatnonzero(self.benchmark.goal)
+        start, goals = self.reference.start, np.flatnonzero(self.reference.goal)
         costs, before = dijkstra(self.graph(self.losses), indices=start, return_predecessors=True)
         if np.isinf(costs[goals]).all():
             return
@@ -69,7 +69,7 @@ class Roadmap:
 
     def sides(self, path: Ints) -> Floats:
         """The sums of `Obstacles.crossings` along a path, and then on to a goal."""
-        steps, onward = steps_to_goal(self.benchmark.model), [path[-1]]
+        steps, onward = steps_to_goal(self.reference.model), [path[-1]]
         while True:
             here = onward[-1]
             following = self.targets[self.starts[here] : self.starts[here + 1]]
@@ -91,7 +91,7 @@ class Roadmap:
 
     def detours(self, known: Sequence[LocalProblem], stride: int) -> Iterator[Ints]:
         """Paths unlike the known ones. Those that differ at a larger obstacle come first."""
-        mdp, radius = self.benchmark.model, max(stride, self.length / 10)
+        mdp, radius = self.reference.model, max(stride, self.length / 10)
         taken = [mdp.mask(local.corridor.states) for local in known]
         nearness = self._nearness(np.flatnonzero(np.any(taken, axis=0)), radius)
 
@@ -141,7 +141,7 @@ class _Paths:
     """For each state, the cheapest path through it to a goal, with a toll for entering states."""
 
     def __init__(self, roadmap: Roadmap, tolls: Floats) -> None:
-        start, goals = roadmap.benchmark.start, np.flatnonzero(roadmap.benchmark.goal)
+        start, goals = roadmap.reference.start, np.flatnonzero(roadmap.reference.goal)
         graph = roadmap.graph(roadmap.losses + tolls[roadmap.targets])
         there, self._before = dijkstra(graph, indices=start, return_predecessors=True)
         back, self._after, _ = dijkstra(

@@ -43,19 +43,19 @@ _RARE_EXIT = 0.01
 
 
 def options_scene(found: CorridorResult, count: int = MAX_DRAWN) -> Scene:
-    benchmark, options = found.benchmark, found.options[:count]
-    routes = [np.array([benchmark.start]), *(option.local.path for option in options)]
+    reference, options = found.reference, found.options[:count]
+    routes = [np.array([reference.start]), *(option.local.path for option in options)]
     plane = Plane(found.model, np.concatenate(routes))
-    states = plane.shown(np.arange(found.model.n_states), benchmark.log_gains)
-    values = benchmark.values.take(states)
+    states = plane.shown(np.arange(found.model.n_states), reference.log_gains)
+    values = reference.values.take(states)
     texts = value_figures(values)
-    if benchmark.policy is None:
-        actions = action_names(found.model, benchmark.solution.choices[states])
+    if reference.policy is None:
+        actions = action_names(found.model, reference.solution.choices[states])
     else:
-        actions = mixtures(benchmark.policy, states)
-    whose = "best" if benchmark.policy is None else "agent's"
-    label = "best value V*" if benchmark.policy is None else "agent's value"
-    live = ~found.model.absorbing[states] | benchmark.goal[states]
+        actions = mixtures(reference.policy, states)
+    whose = "best" if reference.policy is None else "agent's"
+    label = "best value V*" if reference.policy is None else "agent's value"
+    live = ~found.model.absorbing[states] | reference.goal[states]
     heat = heat_of(
         label, states, values.estimates(), texts, among=live, logarithms=values.logarithms()
     )
@@ -67,7 +67,7 @@ def options_scene(found: CorridorResult, count: int = MAX_DRAWN) -> Scene:
             _overlay(plane, option, options, found.partings, colour(place))
             for place, option in enumerate(options)
         ],
-        benchmark.start,
+        reference.start,
     )
 
 
@@ -84,7 +84,7 @@ def _overlay(
     line = _median_run(plane, local, runs, hue)
     if option is not best:
         differs, rival = _different(local, best.local), best.name
-    elif (agent := local.benchmark.policy) is None:
+    elif (agent := local.reference.policy) is None:
         differs, rival = _not_optimal(local), "the best policy"
     else:
         differs, rival = locate(agent.support, local.solution.choices) < 0, "the agent"
@@ -156,7 +156,7 @@ def _readout(plane: Plane, local: LocalProblem, shown: Ints) -> Readout:
 def numbers_at(local: LocalProblem, places: Ints) -> dict[str, list[str]]:
     """What there is to say about some interior states, given by their places in the interior."""
     return {
-        "local action": action_names(local.benchmark.model, local.solution.choices[places]),
+        "local action": action_names(local.reference.model, local.solution.choices[places]),
         "local value": value_figures(local.solution.values.take(places)),
         "completes corridor from here": value_figures(local.success.values.take(places)),
         "expected visits": figures(local.flow.visits[places]),
@@ -165,9 +165,9 @@ def numbers_at(local: LocalProblem, places: Ints) -> dict[str, list[str]]:
 
 def _not_optimal(local: LocalProblem) -> Mask:
     """Another choice of the same value is no difference."""
-    benchmark, interior = local.benchmark, local.corridor.interior
-    problem = Problem.on(benchmark.model, interior, benchmark.values.take)
-    optimal = optimal_choices(problem, benchmark.values.take(interior))
+    reference, interior = local.reference, local.corridor.interior
+    problem = Problem.on(reference.model, interior, reference.values.take)
+    optimal = optimal_choices(problem, reference.values.take(interior))
     return locate(optimal, local.solution.choices) < 0
 
 
@@ -186,7 +186,7 @@ def _runs(plane: Plane, local: LocalProblem) -> list[Run]:
     cumulative = np.cumsum(problem.probabilities.floats())
     before = np.concatenate([[0], cumulative])[starts[:-1]]
     generator = np.random.default_rng(0)
-    initial = local.benchmark.model.initial
+    initial = local.reference.model.initial
     firsts = generator.choice(list(initial), RUNS, p=[float(each) for each in initial.values()])
     trail = [np.searchsorted(problem.states, firsts)]
     for _ in range(1000 + 10 * len(local.path)):

@@ -14,11 +14,11 @@ import numpy as np
 from verixrl.core.arrays import Ints
 from verixrl.core.enclosure import Verdict
 from verixrl.core.progress import stage
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Lattice
 from verixrl.corridors.distinctness import are_distinct, looks_distinct
 from verixrl.corridors.enumeration import enumerate_routes
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.reference import Reference
 from verixrl.corridors.roadmap import Roadmap
 from verixrl.corridors.widening import corridors_along
 
@@ -45,20 +45,20 @@ class Found:
 
 
 def whole_routes(
-    benchmark: Reference, lattice: Lattice, epsilon: Fraction, top: int, *, may_shrink: bool
+    reference: Reference, lattice: Lattice, epsilon: Fraction, top: int, *, may_shrink: bool
 ) -> Found | None:
     """None if the model's value does not come from going to a goal."""
-    value = benchmark.optimum.values[benchmark.start]
-    least = benchmark.baseline + benchmark.gain * epsilon
+    value = reference.optimum.values[reference.start]
+    least = reference.baseline + reference.gain * epsilon
     with stage("Searching for routes"):
-        roadmap = Roadmap(benchmark, float((value - least) / (value - benchmark.floor)))
+        roadmap = Roadmap(reference, float((value - least) / (value - reference.floor)))
         ways = list(islice(roadmap.ways(), top + _SPARE_WAYS + 1))
         if not ways:
             return None
         best = _Search(roadmap, lattice, epsilon, ways, top)
         for size in range(lattice.size - 1, 1, -1):
             if may_shrink and best.needs_smaller_cells:
-                smaller = Lattice(benchmark.model, size, named=True)
+                smaller = Lattice(reference.model, size, named=True)
                 other = _Search(roadmap, smaller, epsilon, ways, top)
                 best = other if other.merit > best.merit else best
     if best.chosen:
@@ -66,7 +66,7 @@ def whole_routes(
     size = lattice.size
     while size < max(lattice.extents):
         size *= 2
-        wider = corridors_along(benchmark, Lattice(benchmark.model, size), ways[0], epsilon)
+        wider = corridors_along(reference, Lattice(reference.model, size), ways[0], epsilon)
         if any(local.keeps(epsilon) is Verdict.HOLDS for local in wider):
             return Found([best.nearest], [], size)
     return Found([best.nearest], [])
@@ -189,7 +189,7 @@ class _Search:
         roadmap = self.roadmap
         doors, is_best = roadmap.obstacles.other_doors(path), path is self._best_path
         return corridors_along(
-            roadmap.benchmark, self.lattice, path, self.epsilon, avoided=doors, is_best=is_best
+            roadmap.reference, self.lattice, path, self.epsilon, avoided=doors, is_best=is_best
         )
 
     def _corridors(self, path: Ints) -> list[LocalProblem]:
@@ -219,15 +219,15 @@ class _Search:
 
 
 def short_routes(
-    benchmark: Reference, lattice: Lattice, epsilon: Fraction, top: int, cells: int, lists_all: bool
+    reference: Reference, lattice: Lattice, epsilon: Fraction, top: int, cells: int, lists_all: bool
 ) -> Found:
     """Routes of at most `cells` letters: all, or distinct ones that reach a goal or go farthest."""
-    listing = enumerate_routes(benchmark, lattice, epsilon, cells, beam=not lists_all)
+    listing = enumerate_routes(reference, lattice, epsilon, cells, beam=not lists_all)
     if not listing.within:
         return Found([listing.best_below] if listing.best_below else [], [])
 
     def arrives(local: LocalProblem) -> bool:
-        return bool(benchmark.goal[local.corridor.terminal].any())
+        return bool(reference.goal[local.corridor.terminal].any())
 
     def rank(local: LocalProblem) -> tuple[bool, Fraction, Fraction]:
         kept, reach = round(local.kept.lower, 3), Fraction(local.tau)

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 from verixrl.core.parallel import Workers
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor
 from verixrl.corridors.local import LocalProblem, Solved, Substitute
+from verixrl.corridors.reference import Reference
 from verixrl.corridors.substitutes import PolicyChoice
 
 _WORTH_SPREADING = 16
 
 
 def solve_all(
-    benchmark: Reference,
+    reference: Reference,
     corridors: list[LocalProblem],
     choose_policy: PolicyChoice | None,
     workers: Workers,
@@ -21,13 +21,13 @@ def solve_all(
         return [local.sharpened() for local in corridors]  # Most of it is known already.
     outcomes = workers.map(
         _solve,
-        (benchmark, benchmark.arrival, choose_policy),  # Asking now spares each worker the solve.
+        (reference, reference.arrival, choose_policy),  # Asking now spares each worker the solve.
         [local.corridor for local in corridors],
         "Proving the options' values",
         holds_the_gil=choose_policy is None,
     )
     return [
-        LocalProblem(benchmark, local.corridor, benchmark.is_exact, *outcome)
+        LocalProblem(reference, local.corridor, reference.is_exact, *outcome)
         for local, outcome in zip(corridors, outcomes, strict=True)
     ]
 
@@ -35,8 +35,8 @@ def solve_all(
 def _solve(
     shared: tuple[Reference, object, PolicyChoice | None], corridor: Corridor
 ) -> tuple[Substitute | None, Solved]:
-    benchmark, _, choose_policy = shared
-    local = LocalProblem(benchmark, corridor, benchmark.is_exact)
+    reference, _, choose_policy = shared
+    local = LocalProblem(reference, corridor, reference.is_exact)
     if choose_policy is not None:
         local = replace(local, substitute=choose_policy(local))
     return local.substitute, Solved(local.solution, local.alternative, local.success, local.arrival)

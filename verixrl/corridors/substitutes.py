@@ -56,17 +56,17 @@ def safest_success(local: LocalProblem, epsilon: Fraction) -> Enclosure | None:
     """The greatest success of any policy that keeps epsilon; None unless this one does."""
     if local.keeps(epsilon) is not Verdict.HOLDS:
         return None
-    benchmark, rough = local.benchmark, LocalProblem(local.benchmark, local.corridor)
+    reference, rough = local.reference, LocalProblem(local.reference, local.corridor)
     problem = rough.problem
-    if benchmark.floor:  # The true value counts, as in `kept`.
-        problem = Problem.on(benchmark.model, local.corridor.interior, benchmark.values.take)
+    if reference.floor:  # The true value counts, as in `kept`.
+        problem = Problem.on(reference.model, local.corridor.interior, reference.values.take)
     upper = success_bound(
         problem,
         locate(local.corridor.terminal, problem.exits) >= 0,
         rough.success_within(None).values,
         solve(problem, exact=False).values,
-        local.solution.at(benchmark.start),
-        (benchmark.baseline * (1 - epsilon) + benchmark.value * epsilon).lower,
+        local.solution.at(reference.start),
+        (reference.baseline * (1 - epsilon) + reference.value * epsilon).lower,
         _PATIENCE * (local.tau + _PATIENCE),
     )
     own = local.at_start(local.success)

@@ -43,7 +43,7 @@ def options_headline(found: OptionsResult) -> str:
         case Situation.NO_GOAL_REACHABLE:
             answer = "No goal can be reached from the start."
         case Situation.NO_VALUE:
-            who = "any policy" if found.benchmark.policy is None else "the agent"
+            who = "any policy" if found.reference.policy is None else "the agent"
             answer = f"There is nothing to keep: {who} does no better than the worst possible."
         case Situation.NO_CORRIDOR:
             answer = "No corridor fits these coordinates: the start is on every cell's edge."
@@ -60,6 +60,10 @@ def in_simulator(option: Option) -> str:
     """Its share of success in fresh runs, with the confidence interval."""
     runs = option.simulator_success
     return f"{runs.mean:.1%} ({runs.percentages()})" if runs else "not run"
+
+
+def in_time(found: CorridorResult) -> str:
+    return f"in {counted(found.time_limit or 0, 'step')}"
 
 
 def options_view(found: OptionsResult) -> RenderableType:
@@ -121,6 +125,7 @@ def verify_headline(found: VerifyResult) -> str:
     subject = f"Route {_shortened(option.route)}" if option.route else "The corridor"
     shares = {
         "reaches a goal with probability {}": option.reaches_goal,
+        f"does so {in_time(found)} with {{}}": option.reaches_goal_in_time,
         "keeps {} of the value": option.kept,
     }
     first = ", ".join(words.format(percent(share)) for words, share in shares.items() if share)
@@ -208,11 +213,11 @@ def _model_line(found: CorridorResult) -> str:
     if reward := reward_text(model):
         line += f" The value is that of {reward}."
     if found.wishes and found.free_value and (cost := found.wishes_cost):
-        positive = found.free_value.lower > 0 and not found.benchmark.floor
+        positive = found.free_value.lower > 0 and not found.reference.floor
         share = f" ({percent(cost / found.free_value)})" if positive else ""
         line += f" A route that {found.wishes} gets at best {found.optimal_value}, "
         line += f"which costs {cost.text(3)}{share}."
-    if found.benchmark.policy is None:
+    if found.reference.policy is None:
         return line
     estimate = found.agent_estimate
     belief = "" if estimate is None else f" (its own estimate: {estimate:.6g})"
@@ -225,7 +230,7 @@ def whole_value(found: CorridorResult) -> str:
 
 
 def _caveat(found: CorridorResult) -> list[RenderableType]:
-    agent = found.benchmark.policy
+    agent = found.reference.policy
     return [Text(str(note)) for note in (agent and agent.reading, found.caveat) if note]
 
 
@@ -249,7 +254,7 @@ def _tables(found: OptionsResult) -> list[RenderableType]:
                 name,
                 option.route if found.lists_all else option.description,
                 *[in_simulator(option).partition(" (")[0]] * tried,
-                *([percent(option.reaches_goal)] if option.reaches_goal else []),
+                *map(percent, filter(None, (option.reaches_goal, option.reaches_goal_in_time))),
                 percent(option.kept) + below,
                 percent(option.success),
                 bound_text(option.success_bound),
@@ -262,6 +267,7 @@ def _tables(found: OptionsResult) -> list[RenderableType]:
             + [option.storm.value]
         )
     arrival = [">reaches goal"] if found.options[0].reaches_goal else []
+    arrival += [f">{in_time(found)}"] if found.time_limit else []
     shares = [*arrival, ">value kept", ">completes corridor", ">Theorem 15 bound"]
     return [
         table(["option", "route", *[">in the simulator"] * tried, *shares], summary),
@@ -298,8 +304,8 @@ def _parting_lines(partings: tuple[Parting, ...]) -> list[str]:
 
 def notes(found: CorridorResult) -> list[str]:
     """How far the figures can be trusted."""
-    benchmark = found.benchmark
-    source = "are exact values, rounded" if benchmark.is_exact else "come from proven enclosures"
+    reference = found.reference
+    source = "are exact values, rounded" if reference.is_exact else "come from proven enclosures"
     storm = (
         "exact engine confirms them"
         if found.storm is Agreement.EXACT
@@ -308,14 +314,19 @@ def notes(found: CorridorResult) -> list[str]:
     lines = [f"Figures {source}; Storm's {storm}. {found.storm_coverage.sentence}"]
     if found.caveat:
         lines = ["Figures are the sampled model's estimates, and the theorems speak only of it."]
+    if found.time_limit:
+        lines.append(
+            f"Only the chance of a goal {in_time(found)} heeds the time limit. It is a proven "
+            "enclosure, which Storm does not check."
+        )
     if len(found.options) > 1 and any(x.local.corridor.named_size for x in found.options):
         lines.append(f"Cells have size {found.cell_size}, since larger ones mix routes up.")
-    if benchmark.floor and benchmark.has_value:
-        base = "the worst possible" if benchmark.wandering is None else "never reaching a goal"
+    if reference.floor and reference.has_value:
+        base = "the worst possible" if reference.wandering is None else "never reaching a goal"
         lines.append(
             f"Rewards are negative, so the value kept is the {whole_value(found)} measured from "
-            f"{benchmark.baseline}, that of {base}, and leaving the corridor counts as "
-            f"{Enclosure.of(benchmark.floor)} in the local value."
+            f"{reference.baseline}, that of {base}, and leaving the corridor counts as "
+            f"{Enclosure.of(reference.floor)} in the local value."
         )
     falls = [
         f"{option.name} {option.falls.text(3)}"

@@ -8,9 +8,9 @@ import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, first_largest, locate, owners
 from verixrl.core.enclosure import Verdict
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import DEFAULT_CELL_SIZE, GOALS_ONLY, Cell, Lattice, steps_to_goal
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.reference import Reference
 
 _MAX_ROUNDS = 12
 # What may leak. The best route is what the others are compared with, so it is held to more.
@@ -20,7 +20,7 @@ _SHARE_COVERED_EACH_ROUND = 0.8
 
 
 def corridors_along(
-    benchmark: Reference,
+    reference: Reference,
     lattice: Lattice,
     path: Ints,
     epsilon: Fraction,
@@ -43,7 +43,7 @@ def corridors_along(
     shunned = [] if avoided is None else lattice.cells_of(avoided)[1].tolist()
     allowed = beside.difference(map(tuple, shunned))
     for done in range(1, _MAX_ROUNDS + 1):
-        local = LocalProblem(benchmark, lattice.corridor(route, spine, added))
+        local = LocalProblem(reference, lattice.corridor(route, spine, added))
         yield local
         leaks, losses = _leaks(local)
         enough = local.keeps(epsilon) is not Verdict.FAILS
@@ -56,7 +56,7 @@ def corridors_along(
         added = beside if last_chance and not enough else added | more
     if enough and (unused := _hardly_visited(lattice, local)):
         trimmed = LocalProblem(
-            benchmark, lattice.corridor(route, spine, {*local.corridor.added} - unused)
+            reference, lattice.corridor(route, spine, {*local.corridor.added} - unused)
         )
         if trimmed.keeps(epsilon) is not Verdict.FAILS:
             yield trimmed
@@ -100,8 +100,8 @@ def _leaks(local: LocalProblem) -> tuple[Ints, Floats]:
     A policy loses value by falling out, and also by detours that keep it from falling out. Both
     show as the gain of a state's best choice if exits were as safe as the state itself.
     """
-    problem, gains = local.problem, local.benchmark.log_gains
-    n, floor = len(problem), local.benchmark.floor
+    problem, gains = local.problem, local.reference.log_gains
+    n, floor = len(problem), local.reference.floor
     everywhere = local.solution.values.then(problem.payoffs)
     numbers = np.concatenate([problem.states, problem.exits])
     leaking = np.concatenate(

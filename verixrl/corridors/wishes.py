@@ -11,7 +11,7 @@ from verixrl.core.names import identifier
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
 from verixrl.core.states import Variable
-from verixrl.corridors.benchmark import floor_of, stopping_at
+from verixrl.corridors.reference import floor_of, stopping_at
 from verixrl.logic.product import with_memory
 from verixrl.solvers.graph import staying
 from verixrl.worlds.flags import states_at

@@ -13,9 +13,9 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.progress import stage
 from verixrl.corridors.api import corridor_of
-from verixrl.corridors.benchmark import Reference, ending_at_goals
 from verixrl.corridors.local import LocalProblem
 from verixrl.corridors.options import Option
+from verixrl.corridors.reference import Reference, ending_at_goals
 from verixrl.exports.corridors import corridor_files
 from verixrl.formats.documents import document
 from verixrl.formats.files import output_path, policy_path, write_files

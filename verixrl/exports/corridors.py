@@ -11,7 +11,7 @@ from verixrl.storm.exports import Export
 
 
 def corridor_files(local: LocalProblem, chain: bool, name: Path | str) -> dict[Path, str]:
-    model = program_of(local.benchmark.model)
+    model = program_of(local.reference.model)
     if chain:
         program = programs.alternative_chain(model, local)
         meaning, chance = "The success probability", local.at_start(local.success)

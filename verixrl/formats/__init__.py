@@ -1,1 +1,1 @@
-"""Text formats: PRISM, JSON, and safe reading and writing of files."""
+"""Tables, logs and JSON, and safe reading and writing of files."""

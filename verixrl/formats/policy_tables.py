@@ -114,7 +114,7 @@ def read_policy(mdp: Mdp, path: Path, numbered: bool = False) -> tuple[Policy, M
     return read_as(Policy.weighted(mdp, weights, q_values), kind, by_name), given
 
 
-class Scores(NamedTuple):
+class TableScores(NamedTuple):
     """Where a table's agent goes: it takes each action with a positive score, or else the best."""
 
     states: Ints
@@ -123,7 +123,7 @@ class Scores(NamedTuple):
     is_greedy: bool
 
 
-def read_scores(mdp: Mdp, path: Path) -> Scores:
+def read_scores(mdp: Mdp, path: Path) -> TableScores:
     """A first look at a table, for a model whose states and actions are yet to be built."""
     sheet = Sheet.of(path, mdp)
     keys, key_columns = state_keys(sheet, mdp)
@@ -141,7 +141,7 @@ def read_scores(mdp: Mdp, path: Path) -> Scores:
         scores = _chances(sheet, [*free]).test(bool).reshape(len(sheet.lines), -1).astype(float)
     is_greedy = column is None and bool(q_columns)
     filled = np.flatnonzero((~np.isnan(scores) if is_greedy else scores > 0).any(axis=1))
-    return Scores(keys[filled], names, scores[filled], is_greedy)
+    return TableScores(keys[filled], names, scores[filled], is_greedy)
 
 
 def read_as(policy: Policy, kind: str, by_name: bool = False) -> Policy:

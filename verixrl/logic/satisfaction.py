@@ -13,7 +13,7 @@ from verixrl.solvers.structure import end_components, owning
 
 
 @dataclass(frozen=True, eq=False)
-class Chance:
+class Satisfaction:
     """The best probability of fulfilling a formula. On a policy's chain it is the policy's."""
 
     product: FormulaProduct
@@ -40,7 +40,7 @@ def accepting_states(product: FormulaProduct, complement: bool = False) -> Mask:
     return accepting
 
 
-def chance(product: FormulaProduct, exact: bool | None = None) -> Chance:
+def chance(product: FormulaProduct, exact: bool | None = None) -> Satisfaction:
     mdp = product.model
     certain = accepting_states(product)
     live = np.flatnonzero(graph.reachable(mdp) & ~mdp.absorbing & ~certain)
@@ -48,4 +48,6 @@ def chance(product: FormulaProduct, exact: bool | None = None) -> Chance:
     undecided = mdp.mask(live)
     at_once = sum((p for state, p in mdp.initial.items() if certain[state]), Fraction(0))
     later = {solution.at(state): p for state, p in mdp.initial.items() if undecided[state]}
-    return Chance(product, certain, solution, (solution.values.mean(later) + at_once).clamped(0, 1))
+    return Satisfaction(
+        product, certain, solution, (solution.values.mean(later) + at_once).clamped(0, 1)
+    )

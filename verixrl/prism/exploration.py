@@ -13,11 +13,11 @@ from verixrl.core.errors import TooLargeError
 from verixrl.core.names import identifier
 from verixrl.core.rationals import Rationals
 from verixrl.core.terms import Term
-from verixrl.formats.policy_tables import Scores
+from verixrl.formats.policy_tables import TableScores
 from verixrl.formats.sheets import index_of
 from verixrl.logic.parsing import TermError
 from verixrl.prism import kernels
-from verixrl.prism.kernels import Agent, Output, Work
+from verixrl.prism.kernels import AgentTable, Output, Work
 from verixrl.prism.packing import row_set, with_room, with_rows
 from verixrl.prism.program import HIGHEST, Program, Symbols
 from verixrl.prism.rules import Compiler
@@ -45,10 +45,10 @@ class Explorer:
         self.code, self.operations = self.tables.code(), row_set(3)
 
     def search(
-        self, first: Ints, limit: int, expanded: int = HIGHEST, agent: Agent | None = None
+        self, first: Ints, limit: int, expanded: int = HIGHEST, agent: AgentTable | None = None
     ) -> tuple[Ints, Written]:
         """The states, beginning with `first`, and what the kernel writes of them."""
-        agent = agent or Agent(False, row_set(1), np.zeros((0, 0)), np.zeros(0, np.int64), -1)
+        agent = agent or AgentTable(False, row_set(1), np.zeros((0, 0)), np.zeros(0, np.int64), -1)
         states = with_rows(row_set(self.layout.words), first)[0]
         work, out = self._space(BATCH)
         written = {name: bytearray() for name in Output._fields[1:]}  # These grow in place.
@@ -90,7 +90,7 @@ class Explorer:
             for name, batch, count in zip(written, out[1:], totals.repeat([3, 3, 2]), strict=True)
         }
 
-    def agent(self, table: Scores) -> tuple[Agent, list[int]]:
+    def agent(self, table: TableScores) -> tuple[AgentTable, list[int]]:
         """A table as the kernel follows it, and the actions that it names."""
         plain = self.compiler.actions
         parts = (name.rstrip("_").rpartition("_") for name in table.actions)
@@ -113,7 +113,7 @@ class Explorer:
                     columns[place] = column
                 np.fmax.at(scores[:, columns[place]], rows, table.scores[:, column])
         named = [actions[place] for place in np.flatnonzero(columns >= 0)]
-        return Agent(table.is_greedy, states, scores, columns, count), named
+        return AgentTable(table.is_greedy, states, scores, columns, count), named
 
     def numbers(self) -> dict[int, Fraction]:
         """What the positions that the kernel has written stand for."""

@@ -77,7 +77,7 @@ class Rules(NamedTuple):
     labels: Ints
 
 
-class Agent(NamedTuple):
+class AgentTable(NamedTuple):
     """It takes each action with a positive score in its state's row, or else the best ones."""
 
     is_greedy: bool
@@ -357,7 +357,7 @@ def _mix(code: Code, operations: RowSet, out: Output, count: int) -> None:
 
 
 @bare_kernel
-def _follow(agent: Agent, work: Work, out: Output, state: Ints, count: int) -> None:
+def _follow(agent: AgentTable, work: Work, out: Output, state: Ints, count: int) -> None:
     """Keep the choices that the agent does not take from leading anywhere."""
     row, start, best = _number(agent.states, state, False), 0, -np.inf
     for is_deciding in (False, True):
@@ -404,7 +404,7 @@ def _link(
 def explore(
     rules: Rules,
     code: Code,
-    agent: Agent,
+    agent: AgentTable,
     states: RowSet,
     operations: RowSet,
     work: Work,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from verixrl.checks.outcomes import Quantity, Step, weighted_sum
+from verixrl.checks.outcomes import PathStep, Quantity, weighted_sum
 from verixrl.core.arrays import Floats, Ints
 from verixrl.core.errors import InputError
 from verixrl.core.intervals import as_estimates
@@ -24,14 +24,14 @@ _MAX_LABELS = 12
 
 
 @dataclass(frozen=True)
-class Branch:
+class Continuation:
     action: str
     value: Quantity
     quantity: Quantity | None
     """The property's, if there is one."""
     labels: Mapping[str, Quantity]
     """The chance of meeting each label after the step."""
-    run: tuple[Step, ...]
+    run: tuple[PathStep, ...]
     """A sample."""
     run_ends: bool
     """Whether it comes to a goal or an end. Otherwise it is cut off."""
@@ -41,9 +41,9 @@ class Branch:
 class Contrast:
     number: int
     state: State
-    own: Branch
+    own: Continuation
     """The agent's action; of several, its likeliest."""
-    instead: Branch
+    instead: Continuation
 
 
 def contrast(
@@ -86,7 +86,7 @@ def contrast(
         return as_estimates(chance) if model.estimate else chance
 
     first, second = (
-        Branch(
+        Continuation(
             model.action(choice),
             values[side],
             quantities[side],
@@ -133,7 +133,7 @@ def _after(
     return found
 
 
-def _typical_run(agent: Policy, first: int) -> tuple[tuple[Step, ...], bool]:
+def _typical_run(agent: Policy, first: int) -> tuple[tuple[PathStep, ...], bool]:
     model, rng = agent.model, np.random.default_rng(0)
     shares, chances = agent.probabilities.floats(), model.probabilities.floats()
     ends = model.absorbing | model.labelled("goal")
@@ -163,7 +163,7 @@ def _typical_run(agent: Policy, first: int) -> tuple[tuple[Step, ...], bool]:
     choices, last = alike[len(alike) // 2]
     states = [*model.choice_states[choices].tolist(), last]
     steps = tuple(
-        Step(number, model.state(number), labels(number), action)
+        PathStep(number, model.state(number), labels(number), action)
         for number, action in zip(states, [*map(model.action, choices), None], strict=True)
     )
     return steps, commonest is not None

@@ -19,7 +19,7 @@ from verixrl.repairs.blame import overridden
 from verixrl.repairs.guides import Guide, optimal_guide, trading_guides
 from verixrl.repairs.objectives import Objective, finished
 from verixrl.repairs.requirements import Bound
-from verixrl.repairs.search import Changes, Search
+from verixrl.repairs.search import Changes, RepairSearch
 from verixrl.solvers import graph
 
 _CONCESSIONS = ((1, 0), (1, "1/4"), (1, "1/2"), ("9/10", "1/2"), ("1/2", "1/2"))
@@ -212,7 +212,7 @@ def _proven(agent: Policy, bounds: list[Bound], guide: Guide) -> tuple[Changes, 
     def holds(changes: Changes) -> bool | None:
         return verdict(frozenset(changes.items()))
 
-    search = Search(agent, bounds)
+    search = RepairSearch(agent, bounds)
     if (changes := search.smallest(guide)) is not None and not holds(changes):
         search.confirm = lambda each: bool(holds(each))  # It was too close for floats.
         changes = search.smallest(guide)

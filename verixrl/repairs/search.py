@@ -27,7 +27,7 @@ _TRIED = 24
 """The changes whose effect is evaluated before the best is made."""
 
 
-class Search:
+class RepairSearch:
     def __init__(self, agent: Policy, bounds: Sequence[Bound]) -> None:
         """The first bound is the requirement."""
         self.model, self.bounds, self.objective = agent.model, bounds, bounds[0].objective

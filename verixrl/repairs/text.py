@@ -15,7 +15,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.rationals import written
 from verixrl.repairs.blame import SHOWN, Blame, Loop
-from verixrl.repairs.contrast import Branch, Contrast
+from verixrl.repairs.contrast import Continuation, Contrast
 from verixrl.views.numbers import counted, percent, state_text
 from verixrl.views.tables import paragraphs, table
 
@@ -289,7 +289,7 @@ def _branches(found: WhyResult, pair: Contrast) -> list[str | Table]:
     ]
 
 
-def _run(branch: Branch) -> str:
+def _run(branch: Continuation) -> str:
     last, states = branch.run[-1], [state_text(step.state) for step in branch.run]
     if len(states) > _SHOWN_STEPS:
         states[_SHOWN_STEPS - 3 : -3] = ["..."]

@@ -7,7 +7,7 @@ import gymnasium
 from verixrl.core.errors import InputError
 from verixrl.repairs.overrides import Overrides
 from verixrl.simulators.comparing import observation_key
-from verixrl.simulators.live import Env, Episodes
+from verixrl.simulators.live import Env, SeededEpisodes
 from verixrl.simulators.meanings import Step, meaning_of
 
 
@@ -18,7 +18,7 @@ class RepairWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         interface = overrides.model.interface
         assert interface is not None
         if (seed := interface.flags.get("reset_seed")) is not None:
-            env = Episodes(env, int(seed), limit_was_given=False)
+            env = SeededEpisodes(env, int(seed), limit_was_given=False)
         super().__init__(env)
         if overrides.by_observation is None and overrides.by_variables is None:
             raise InputError(

@@ -21,7 +21,7 @@ from verixrl.simulators.live import (
     time_limit_of,
 )
 from verixrl.simulators.meanings import Meaning, Step
-from verixrl.simulators.outside import Code
+from verixrl.simulators.outside import SourceCode
 from verixrl.simulators.snapshots import Snapshot, Snapshots
 
 
@@ -93,7 +93,7 @@ class Brancher:
         self.bare: Any = env.unwrapped
         layers = [layer for layer in layers_of(env) if not is_recorder(layer)]
         readers = [meaning.naming, *meaning.tests.values()]
-        self.code = Code(layers, readers)
+        self.code = SourceCode(layers, readers)
         self.timers, self.limit = clocks_of(env), time_limit_of(env)
         self.clocks = [] if self.clocked else self.timers
         if any(clock.layer is self.bare for clock in self.clocks) and self.code.mentions(
@@ -103,7 +103,7 @@ class Brancher:
         self.deducts = not self.clocked and pay_goal_in_full(env)
         held = [value for layer in layers for value in vars(layer).values() if callable(value)]
         own = [layer for layer in layers if not is_library(type(layer))]
-        own_code = Code(own, [*readers, *held])
+        own_code = SourceCode(own, [*readers, *held])
         if self.clocks and own_code.mentions("_elapsed_steps"):
             raise NeedsClock
         self.may_read_truncation = any(

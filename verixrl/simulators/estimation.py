@@ -26,7 +26,7 @@ from verixrl.core.rationals import Rationals
 from verixrl.core.states import State, Variable
 from verixrl.logic.evaluation import Scope
 from verixrl.simulators.gym_making import environment, is_registered
-from verixrl.simulators.recordings import Reading, Recording, Setup, Tally, read_recording
+from verixrl.simulators.recordings import ActionCounts, Reading, Recording, Setup, read_recording
 from verixrl.simulators.stepping import Simulator
 
 UNIT = 10**6
@@ -184,7 +184,7 @@ def described(
     return variables, valuations, labels
 
 
-def _preferred(tally: Tally, groups: Ints) -> Mask:
+def _preferred(tally: ActionCounts, groups: Ints) -> Mask:
     own = np.array(tally.own, bool)
     kept: Mask = own | (np.bincount(groups, own * tally.count)[groups] < ENOUGH_OWN)
     return kept
@@ -196,7 +196,7 @@ def _frequencies(groups: Ints, counts: Ints) -> Rationals:
     return Rationals.over(shares.astype(np.int64), UNIT).summing_to_one(groups)
 
 
-def _agent(tally: Tally, n_states: int, n_actions: int) -> Rationals:
+def _agent(tally: ActionCounts, n_states: int, n_actions: int) -> Rationals:
     """In a state in which it was never asked, all actions are alike; it takes the first."""
     states = np.array(tally.state, int)
     kept = _preferred(tally, states)

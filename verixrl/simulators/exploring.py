@@ -17,7 +17,7 @@ import numpy as np
 from verixrl.core.agent import Adapter
 from verixrl.core.progress import stage
 from verixrl.core.states import State
-from verixrl.simulators.recordings import Reading, Recording, Tally, Transitions
+from verixrl.simulators.recordings import ActionCounts, Reading, Recording, Transitions
 from verixrl.simulators.stepping import Purpose, Simulator
 
 INTERRUPTED = 130
@@ -91,7 +91,7 @@ class Sampler:
             states=[list(map(int, state)) for state in self.numbers],
             starts=self.starts,
             transitions=Transitions(**columns("state action own successor count reward", moves)),
-            agent=Tally(**columns("state action own count", wishes)),
+            agent=ActionCounts(**columns("state action own count", wishes)),
             fresh_runs=fresh_runs,
             runs=self.runs,
         )

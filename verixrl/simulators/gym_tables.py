@@ -25,8 +25,8 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.states import Variable
 from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import (
-    Episodes,
     Falls,
+    SeededEpisodes,
     interface_of,
     is_a,
     is_library,
@@ -52,7 +52,7 @@ class _Meaning:
 def table_model(env: Env[Any, Any], flags: Mapping[str, Any]) -> Mdp | None:
     """None unless the table is all that the environment's code does."""
     bare: Any = env.unwrapped
-    inert = (Episodes, Falls, TimeLimit)
+    inert = (SeededEpisodes, Falls, TimeLimit)
     if not all(type(layer) in inert or is_recorder(layer) for layer in layers_of(env)[:-1]):
         return None
     if flags.get("labels") or flags.get("variables") or {"step", "reset"} & vars(bare).keys():

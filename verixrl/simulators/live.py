@@ -41,7 +41,7 @@ class Clock:
     limit: str
 
 
-class Episodes(gymnasium.Wrapper[Any, Any, Any, Any]):
+class SeededEpisodes(gymnasium.Wrapper[Any, Any, Any, Any]):
     """The outermost layer. With a `reset_seed` every episode starts alike, and goes on afresh."""
 
     def __init__(self, env: Env, reset_seed: int | None, limit_was_given: bool) -> None:
@@ -135,7 +135,7 @@ def live_environment(source: Any, flags: Mapping[str, Any]) -> Iterator[Env]:
             env = _wrapped(env, wrapper)
         if limit is not None:
             env = _limited(env, limit)
-        env = Episodes(env, seed, limit is not None)
+        env = SeededEpisodes(env, seed, limit is not None)
         if is_a(env, "CliffWalkingEnv"):
             layers_of(env)[-2].env = Falls(env.unwrapped)
         if is_a(env, "MiniGridEnv") and not all(map(is_recorder, layers_of(env)[1:-1])):
@@ -219,7 +219,7 @@ def interface_of(env: Env, observations: Sequence[object], shown: Ints, masks: A
         shown=shown,
         masks=masks,
         time_limit=time_limit_of(env),
-        limit_was_given=isinstance(env, Episodes) and env.limit_was_given,
+        limit_was_given=isinstance(env, SeededEpisodes) and env.limit_was_given,
     )
 
 

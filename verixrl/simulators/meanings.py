@@ -14,7 +14,7 @@ from gymnasium.spaces import Discrete
 from verixrl.core.errors import InputError
 from verixrl.core.lists import names_in, top_level_parts
 from verixrl.logic.arithmetic import COMPARISONS
-from verixrl.simulators.live import Env, Episodes, is_a, is_library, layers_of
+from verixrl.simulators.live import Env, SeededEpisodes, is_a, is_library, layers_of
 
 Variables = dict[str, int]
 """A Boolean variable has the type bool."""
@@ -324,7 +324,7 @@ def is_model(env: Env) -> bool:
 
 def _reorders(layer: Any) -> bool:
     """Whether a wrapper may give the numbers of actions other meanings."""
-    own = not is_library(type(layer)) and not isinstance(layer, Episodes)
+    own = not is_library(type(layer)) and not isinstance(layer, SeededEpisodes)
     return hasattr(layer, "action") and hasattr(layer, "env") and (own or hasattr(layer, "func"))
 
 

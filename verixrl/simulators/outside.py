@@ -40,7 +40,7 @@ _DATA = (
 )
 
 
-class Code:
+class SourceCode:
     """The methods of some layers, the functions that they hold, and what these call nearby.
 
     Gymnasium's and MiniGrid's base classes are left out.

@@ -25,7 +25,7 @@ from verixrl.simulators.episodes import BATCH, Moment, Moments
 from verixrl.simulators.gym_making import name_of
 from verixrl.simulators.live import Env, layers_of, live_environment, mask_of, time_limit_of
 from verixrl.simulators.meanings import Step, meaning_of
-from verixrl.simulators.outside import Code
+from verixrl.simulators.outside import SourceCode
 from verixrl.simulators.snapshots import GENERATORS
 
 OpenAgent = Callable[..., Adapter]
@@ -61,7 +61,7 @@ class LivePlayer(ExitStack):
             self.meaning = meaning_of(env, flags)
             spaces = Spaces(env.observation_space, env.action_space)
             self.agent = open_agent(spaces, actions=self.meaning.actions or None)
-            code = Code(layers_of(env))
+            code = SourceCode(layers_of(env))
             self.is_seeded = _plays_alike(env, env) and _draws_from_seed(env, code)
             self._envs = [env]
             is_apart = self.is_seeded and self._original is not None and _keeps_to_itself(env, code)
@@ -157,7 +157,7 @@ def _copied(env: Env) -> Env | None:
     return None
 
 
-def _draws_from_seed(env: Env, code: Code) -> bool:
+def _draws_from_seed(env: Env, code: SourceCode) -> bool:
     """Copies would repeat each other's draws from any generator that `reset` leaves as it is."""
     bare = env.unwrapped
     before = bare.np_random
@@ -171,7 +171,7 @@ def _draws_from_seed(env: Env, code: Code) -> bool:
     )
 
 
-def _keeps_to_itself(env: Env, code: Code) -> bool:
+def _keeps_to_itself(env: Env, code: SourceCode) -> bool:
     """Episodes that run side by side must share no global variable or generator."""
     try:
         return bool(_trial(env, partial(code.watched, ())))

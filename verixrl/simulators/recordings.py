@@ -50,7 +50,7 @@ class Reading(Schema):
     coordinates: list[Name]
 
 
-class Tally(Schema):
+class ActionCounts(Schema):
     """Columns of a table: how often an action occurred in a state."""
 
     state: list[Index]
@@ -60,7 +60,7 @@ class Tally(Schema):
     count: list[Count]
 
 
-class Transitions(Tally):
+class Transitions(ActionCounts):
     successor: list[Index]
     reward: list[Annotated[float, Field(gt=-1e100, lt=1e100)]]
     """Summed over the count."""
@@ -76,7 +76,7 @@ class Recording(Schema):
     starts: Annotated[list[Index], Field(min_length=1)]
     """The first state of each episode that was counted."""
     transitions: Transitions
-    agent: Tally
+    agent: ActionCounts
     """What the agent chose, whether or not that was then done."""
     fresh_runs: Annotated[int, Field(ge=0, le=1_000_000)]
     """How many runs a comparison takes."""

@@ -18,7 +18,7 @@ import numpy as np
 from verixrl.simulators.draws import Chance, Draws
 from verixrl.simulators.live import Env, is_a, is_library, is_stock
 from verixrl.simulators.meanings import is_model
-from verixrl.simulators.outside import Code
+from verixrl.simulators.outside import SourceCode
 from verixrl.simulators.snapshots import Codec
 
 _is_stock_class = cache(is_library)
@@ -40,7 +40,7 @@ class Shortcuts:
         setattr(bare, name, replacement)
 
 
-def install(env: Env, others: Code, draws: Draws) -> Shortcuts:
+def install(env: Env, others: SourceCode, draws: Draws) -> Shortcuts:
     """`others` is the code of every layer that is not a library's."""
     bare: Any = env.unwrapped
     found = Shortcuts()
@@ -97,7 +97,7 @@ def _tidy_hands(env: Any) -> None:
         env.dealer, env.dealer_top_card_suit = env.dealer[:1], ""
 
 
-def _for_minigrid(bare: Any, others: Code, found: Shortcuts) -> None:
+def _for_minigrid(bare: Any, others: SourceCode, found: Shortcuts) -> None:
     from minigrid.core.grid import Grid
     from minigrid.minigrid_env import MiniGridEnv
 

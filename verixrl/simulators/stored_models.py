@@ -76,6 +76,9 @@ class _Stored(Schema):
     coordinates: list[str]
     valuations: list[list[int]]
     labels: dict[str, list[int]]
+    wordings: dict[str, Annotated[list[str], Field(min_length=2, max_length=3)]] = Field(
+        default_factory=dict
+    )
     starts: list[int]
     start_probabilities: list[_Ratio]
     gamma: _Ratio
@@ -107,6 +110,7 @@ def stored(mdp: Mdp) -> bytes:
         },
         "coordinates": mdp.coordinates,
         "labels": {name: np.flatnonzero(mask).tolist() for name, mask in mdp.labels.items()},
+        "wordings": dict(mdp.wordings),
         "starts": list(mdp.initial),
         "start_probabilities": list(map(fraction_text, mdp.initial.values())),
         "gamma": fraction_text(mdp.gamma),
@@ -175,6 +179,7 @@ def _model(file: _Stored, path: Path) -> Mdp:
         definitions={name: constant(value) for name, value in file.constants.items()},
         coordinates=tuple(file.coordinates),
         labels={name: np.isin(np.arange(n), states) for name, states in file.labels.items()},
+        wordings={name: tuple(clauses) for name, clauses in file.wordings.items()},
         initial=dict(zip(file.starts, map(Fraction, file.start_probabilities), strict=True)),
         gamma=Fraction(file.gamma),
         probabilities=numbers(file.probabilities),

@@ -26,7 +26,7 @@ class NoStartError(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class TableRun:
     """One that meets a state which the model lacks ends in `unvisited`."""
 
     states: Ints
@@ -55,14 +55,14 @@ def is_recorded(model: Mdp, policy: Policy | Ints) -> bool:
     return bool(np.abs(differences[~model.absorbing]).max(initial=0) <= 1e-5)
 
 
-def stored_runs(model: Mdp) -> list[Run]:
+def stored_runs(model: Mdp) -> list[TableRun]:
     """Those of the recorded agent itself. They have neither seeds nor rewards."""
     sampling = sampling_of(model)
-    runs = (Run(states) for states in sampling.agent_runs)
+    runs = (TableRun(states) for states in sampling.agent_runs)
     return [run for run in runs if sampling.starts is None or sampling.starts[run.states[0]]]
 
 
-def fresh_runs(model: Mdp, policy: Policy | Ints) -> list[Run]:
+def fresh_runs(model: Mdp, policy: Policy | Ints) -> list[TableRun]:
     """As many as the sample asks for, or none without the simulator or its starts."""
     sampling = sampling_of(model)
     if is_recorded(model, policy):
@@ -105,14 +105,14 @@ class TablePlayer:
         sink = self.model.n_states - 1
         undefined = ~self.chances.any(axis=1) & ~self.model.absorbing
         runs = [
-            Run(np.append(run.states, sink), run.seed, [*run.actions, None], [*run.rewards, 0])
+            TableRun(np.append(run.states, sink), run.seed, [*run.actions, None], [*run.rewards, 0])
             if undefined[run.states[-1]]
             else run
             for run in self.runs(seeds)
         ]
         return _moments(self.model, runs, wanted)
 
-    def runs(self, seeds: Sequence[int]) -> list[Run]:
+    def runs(self, seeds: Sequence[int]) -> list[TableRun]:
         """Each goes on until its episode is over, or the policy has no choice."""
         sampling, totals, runs = sampling_of(self.model), self.chances.cumsum(axis=1), []
         totals[-1] = 0
@@ -128,7 +128,7 @@ class TablePlayer:
                     states.append(sampling.number(reached))
                     actions.append(simulator.actions[action])
                     rewards.append(reward)
-                runs.append(Run(np.array(states), seed, actions, rewards))
+                runs.append(TableRun(np.array(states), seed, actions, rewards))
         return runs
 
 
@@ -137,7 +137,7 @@ class StoredPlayer:
     """Gives the runs that it has, in turn, whatever the seeds."""
 
     model: Mdp
-    runs: Iterator[Run]
+    runs: Iterator[TableRun]
 
     batch = BATCH
     is_parallel = False
@@ -150,7 +150,7 @@ class StoredPlayer:
         return _moments(self.model, [next(self.runs) for _ in seeds], wanted)
 
 
-def _moments(model: Mdp, runs: Sequence[Run], wanted: Mask) -> Moments:
+def _moments(model: Mdp, runs: Sequence[TableRun], wanted: Mask) -> Moments:
     last_steps = np.array([len(run.states) - 1 for run in runs])
     labels = {"init": model.is_initial, "deadlock": model.labelled("deadlock"), **model.labels}
     for step in range(last_steps.max() + 1):

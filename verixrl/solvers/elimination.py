@@ -56,7 +56,7 @@ class Factors:
         """What a run collects from each state on, if each visit to a state pays its gain."""
         totals = gains[self._order]
         _substitute(self._lower, self._upper, self._pivots, totals)
-        return totals.take(self._place)
+        return np.asarray(totals[self._place])
 
 
 @kernel

@@ -37,7 +37,7 @@ class Order(NamedTuple):
     component_start: Ints
 
 
-class Ordered(NamedTuple):
+class OrderedSystem(NamedTuple):
     """A problem with its states in the order of solving. Unsigned indices are quicker in Numba."""
 
     component_start: Ints
@@ -78,7 +78,7 @@ def _bounds(
 ) -> tuple[Floats, Floats, Ints] | None:
     """In the order of solving: both bounds, and picks that keep within them."""
     n, layout = len(problem), (problem.choice_start, problem.transition_start, problem.targets)
-    system = Ordered(
+    system = OrderedSystem(
         order.component_start,
         np.zeros(n + 1, np.uint32),
         np.zeros(len(problem.choices) + 1, np.uint32),
@@ -173,7 +173,7 @@ def _arrange(
     rewards: tuple[Ints, Floats],
     order: Ints,
     place: Ints,
-    system: Ordered,
+    system: OrderedSystem,
 ) -> None:
     choice_start, transition_start, targets = problem
     row = entry = 0
@@ -192,7 +192,7 @@ def _arrange(
 
 
 @inlined_kernel
-def _worth(system: Ordered, values: Floats, choice: int) -> float:
+def _worth(system: OrderedSystem, values: Floats, choice: int) -> float:
     total, last = system.rewards[choice], system.transition_start[choice + np.uint32(1)]
     for entry in range(system.transition_start[choice], last):
         total += system.weights[entry] * values[system.targets[entry]]
@@ -200,7 +200,7 @@ def _worth(system: Ordered, values: Floats, choice: int) -> float:
 
 
 @inlined_kernel
-def _backup(system: Ordered, values: Floats, state: int, sense: float) -> tuple[float, int]:
+def _backup(system: OrderedSystem, values: Floats, state: int, sense: float) -> tuple[float, int]:
     best, pick = -np.inf, system.choice_start[state]
     for choice in range(pick, system.choice_start[state + np.uint32(1)]):
         total = _worth(system, values, choice)
@@ -211,7 +211,7 @@ def _backup(system: Ordered, values: Floats, state: int, sense: float) -> tuple[
 
 @kernel
 def _bound(
-    system: Ordered, values: Floats, picks: Ints, sense: float, nudge: float, rounding: float
+    system: OrderedSystem, values: Floats, picks: Ints, sense: float, nudge: float, rounding: float
 ) -> bool:
     """Whether it proved a bound: a lower one if `nudge` and `rounding` are negative."""
     for component in range(len(system.component_start) - 1):
@@ -234,7 +234,7 @@ def _bound(
 
 @kernel
 def _iterate(
-    system: Ordered,
+    system: OrderedSystem,
     values: Floats,
     picks: Ints,
     first: int,

@@ -34,17 +34,17 @@ def success_bound(
     steps: int,
 ) -> Fraction:
     """`succeeding` marks exits. The bound is closest if most runs are over within the steps."""
-    surest, richest = best_success.ends()[1], best_values.ends()[1]
+    most_success, most_value = best_success.ends()[1], best_values.ends()[1]
     payoffs, rewards = problem.payoffs.ends()[1], problem.rewards.floats()
     discount, n = float(problem.discount), len(problem)
-    scale = max(abs(float(least_value)), abs(richest[start]))
+    scale = max(abs(float(least_value)), abs(most_value[start]))
     if not _SMALLEST < scale < 1 / _SMALLEST or discount < _SMALLEST:
-        return Fraction(surest[start])
+        return Fraction(most_success[start])
     steps = min(steps, _WORK // (len(problem.targets) + 4000))
     steps = min(steps, int(math.log(_SMALLEST) / min(math.log(discount), -1e-9)))
     layout = problem.probabilities.floats(), problem.targets, problem.transition_start
     moves = csr_array(layout, (len(problem.choices), n + len(payoffs)), copy=True)
-    parts: tuple[Floats, ...] = rewards, payoffs, richest
+    parts: tuple[Floats, ...] = rewards, payoffs, most_value
     signed = any((each < 0).any() for each in parts)
     largest = sum(np.abs(each).max(initial=0) for each in parts) / (1 - discount)
     error = 4 * (steps + 2) * (int(np.diff(problem.transition_start).max()) + 6) * 2.0**-53
@@ -52,7 +52,7 @@ def success_bound(
     def bound(logarithm: float) -> Fraction:
         weight = math.exp(logarithm) / scale
         weights = np.cumprod([weight, *[discount] * steps])
-        values = surest + weights[-1] * richest
+        values = most_success + weights[-1] * most_value
         for step in reversed(range(steps)):
             ahead = np.concatenate([values, succeeding + weights[step + 1] * payoffs])
             worth = weights[step] * rewards + moves @ ahead
@@ -65,4 +65,4 @@ def success_bound(
         bounds=(-12, 6),
         options={"maxiter": _WEIGHTS_TRIED},
     )
-    return min(Fraction(surest[start]), bound(found.x))
+    return min(Fraction(most_success[start]), bound(found.x))

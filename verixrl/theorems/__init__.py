@@ -1,1 +1,1 @@
-"""The theorems as executable claims, the falsifier, closed forms, certificates and the auditor."""
+"""The theorems as executable claims, the falsifier, certificates and the auditor."""

@@ -10,7 +10,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.progress import stage
-from verixrl.corridors.benchmark import ending_at_goals
+from verixrl.corridors.reference import ending_at_goals
 from verixrl.corridors.result import CorridorResult
 from verixrl.corridors.wishes import Wishes
 from verixrl.formats.files import MAX_FILE_BYTES, write_files
@@ -146,7 +146,7 @@ def audit(
 
 def _certificate(result: object) -> tuple[Mdp, str]:
     if isinstance(result, CorridorResult):
-        text = corridor_certificate(result.benchmark, result.options, result.cell_size)
+        text = corridor_certificate(result.reference, result.options, result.cell_size)
         return result.model, text
     from verixrl.checks.result import CheckResult
     from verixrl.checks.statistical_result import StatisticalResult

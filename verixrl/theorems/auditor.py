@@ -376,7 +376,7 @@ def corridor_of(model: Model, option: dict[str, Any]) -> tuple[set[int], set[int
 
 
 def success_bounds(
-    model: Model, rows: Rows, terminal: set[int], benchmark: Values, local: Fraction, tau: int
+    model: Model, rows: Rows, terminal: set[int], reference: Values, local: Fraction, tau: int
 ) -> tuple[Fraction, Fraction]:
     """Theorem 15's bound and the tighter one, from a lower bound on the local value.
 
@@ -392,7 +392,7 @@ def success_bounds(
     }
     ordinary = max((reward for reward, arriving in paid if not arriving), default=min(paid)[0])
     on_arrival = max([Fraction(0), *((reward - ordinary) / p for reward, p in paid if p)])
-    top = max(benchmark(state)[1] + (state in goals) * on_arrival / gamma for state in terminal)
+    top = max(reference(state)[1] + (state in goals) * on_arrival / gamma for state in terminal)
     lingering = max(ordinary / (1 - gamma), model.floor)
     if top <= lingering:
         return nothing
@@ -403,12 +403,12 @@ def success_bounds(
 def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
     everywhere, gamma = model.rows(model.states), model.gamma
     policy = taking(everywhere, data["optimum"]["policy"])
-    benchmark = enclose(data["optimum"], policy, everywhere, no_exit, gamma, "the optimal value")
-    yield Fact("optimal value", "the best value of any policy", *mean(benchmark, model.initial))
+    reference = enclose(data["optimum"], policy, everywhere, no_exit, gamma, "the optimal value")
+    yield Fact("optimal value", "the best value of any policy", *mean(reference, model.initial))
     if witness := data.get("agent"):
         policy = following(everywhere, witness["policy"])
-        benchmark = enclose(witness, policy, policy, no_exit, gamma, "the agent's value")
-        yield Fact("agent's value", "the listed agent's value", *mean(benchmark, model.initial))
+        reference = enclose(witness, policy, policy, no_exit, gamma, "the agent's value")
+        yield Fact("agent's value", "the listed agent's value", *mean(reference, model.initial))
     arrival: Values = no_exit
     if witness := data.get("reaches goal"):
         chain = {state: row for state, row in policy.items() if state not in model.goals}
@@ -427,14 +427,14 @@ def corridor_facts(model: Model, data: dict[str, Any]) -> Iterator[Fact]:
         yield Fact("baseline", "the best value of never reaching a goal", *baseline)
     after = "the agent" if data.get("agent") else "the best policy"
     for option in data["options"]:
-        for fact in option_facts(model, option, benchmark, arrival, after, baseline):
+        for fact in option_facts(model, option, reference, arrival, after, baseline):
             yield fact._replace(name=f"{option['name']}: {fact.name}")
 
 
 def option_facts(
     model: Model,
     option: dict[str, Any],
-    benchmark: Values,
+    reference: Values,
     arrival: Values,
     after: str,
     baseline: Interval,
@@ -449,7 +449,7 @@ def option_facts(
         return mean(values, model.initial)
 
     def local_payoff(state: int) -> Interval:
-        return benchmark(state) if state in terminal else exactly(model.floor)
+        return reference(state) if state in terminal else exactly(model.floor)
 
     if "reaches goal" in option:
         require(arrival is not no_exit, f"{of} chance of a goal needs that of {after}")
@@ -461,19 +461,19 @@ def option_facts(
     yield Fact("local value", f"its policy's value in the local problem of {where}", *local)
     if option["optimal"]:
         yield Fact("optimal local value", f"the best value in the local problem of {where}", *local)
-    value = prove("value", policy, benchmark, gamma)
+    value = prove("value", policy, reference, gamma)
     yield Fact("value", f"the value of its policy, with {after} after leaving {where}", *value)
     success = prove("success", policy, lambda state: exactly(state in terminal), Fraction(1))
     meaning = f"its policy's chance of reaching, without leaving, the terminal set of {where}"
     yield Fact("success", meaning, *success)
     steps = steps_to(terminal, rows)
     tau = min((steps[state] for state in model.initial if state in steps), default=0)
-    plain, tighter = success_bounds(model, rows, terminal, benchmark, local[0], tau)
+    plain, tighter = success_bounds(model, rows, terminal, reference, local[0], tau)
     yield Fact("success bound", f"by Theorem 15, {meaning}", plain, Fraction(1))
     yield Fact("tighter bound", f"by the tighter theorem, {meaning}", tighter, Fraction(1))
     meaning = f"the fewest steps (0: no way) to the terminal set inside {where}"
     yield Fact("tau", meaning, *exactly(tau))
-    least, most = mean(benchmark, model.initial)
+    least, most = mean(reference, model.initial)
     if least > baseline[1]:
         name, (low, high) = ("value", value) if model.floor else ("local value", local)
         wholes = least - baseline[1], most - baseline[0]

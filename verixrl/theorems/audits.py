@@ -12,7 +12,7 @@ from verixrl.core.errors import InputError
 from verixrl.core.intervals import Estimated
 from verixrl.core.mdp import Mdp, time_limit_of
 from verixrl.core.policy import Policy
-from verixrl.corridors.benchmark import ending_at_goals
+from verixrl.corridors.reference import ending_at_goals
 from verixrl.formats.files import read_bytes
 from verixrl.logic.evaluation import states_where
 from verixrl.theorems import auditor

@@ -14,9 +14,9 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals, fraction_text
 from verixrl.core.terms import Term
-from verixrl.corridors.benchmark import Reference, single_start
 from verixrl.corridors.cells import Corridor, Lattice, corridor_where
 from verixrl.corridors.options import Option
+from verixrl.corridors.reference import Reference, single_start
 from verixrl.formats.documents import document, number
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.parsing import parse_condition
@@ -41,22 +41,22 @@ def certificate(mdp: Mdp, claims: Mapping[str, Enclosure | float], witnesses: En
     return document("certificate", content)
 
 
-def corridor_certificate(benchmark: Reference, options: tuple[Option, ...], cell_size: int) -> str:
+def corridor_certificate(reference: Reference, options: tuple[Option, ...], cell_size: int) -> str:
     """Optimality is claimed only for the policies that were solved for, not given or learned."""
-    mdp = benchmark.model
-    claims = {"optimal value": benchmark.optimum.mean(mdp.initial)}
+    mdp = reference.model
+    claims = {"optimal value": reference.optimum.mean(mdp.initial)}
     witnesses: Entry = {
-        "optimum": solved(mdp, benchmark.optimum),
+        "optimum": solved(mdp, reference.optimum),
         "options": [_option_entry(option, cell_size) for option in options],
     }
-    if benchmark.policy is not None:
-        claims["agent's value"] = benchmark.value
-        witnesses["agent"] = agent_entry(benchmark.policy) | witness(benchmark.values)
-    if benchmark.arrival is not None:
-        witnesses["reaches goal"] = witness(benchmark.arrival.values.take(~benchmark.goal))
-    if benchmark.wandering is not None:
-        claims["baseline"] = benchmark.baseline
-        witnesses["baseline"] = solved(mdp, benchmark.wandering)
+    if reference.policy is not None:
+        claims["agent's value"] = reference.value
+        witnesses["agent"] = agent_entry(reference.policy) | witness(reference.values)
+    if reference.arrival is not None:
+        witnesses["reaches goal"] = witness(reference.arrival.values.take(~reference.goal))
+    if reference.wandering is not None:
+        claims["baseline"] = reference.baseline
+        witnesses["baseline"] = solved(mdp, reference.wandering)
     for option in options:
         claims |= {f"{option.name}: {name}": value for name, value in _claims_of(option).items()}
     return certificate(mdp, claims, witnesses)
@@ -175,12 +175,12 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
     local = option.local
     return {
         "name": option.name,
-        "route": _route_of(local.benchmark, local.corridor, cell_size),
+        "route": _route_of(local.reference, local.corridor, cell_size),
         "cell_size": cell_size,
-        **_conditions_of(local.benchmark.model, local.corridor),
+        **_conditions_of(local.reference.model, local.corridor),
         "interior": local.corridor.interior.tolist(),
         "terminal": local.corridor.terminal.tolist(),
-        "policy": column(_taken(local.benchmark.model, local.solution)),
+        "policy": column(_taken(local.reference.model, local.solution)),
         "optimal": local.substitute is None,
         "local value": witness(local.solution.values),
         "value": witness(local.alternative.values),
@@ -189,13 +189,13 @@ def _option_entry(option: Option, cell_size: int) -> Entry:
     }
 
 
-def _route_of(benchmark: Reference, corridor: Corridor, cell_size: int) -> str:
+def _route_of(reference: Reference, corridor: Corridor, cell_size: int) -> str:
     """Empty unless the route gives this corridor here: it may come from another model's option."""
-    if benchmark.model.excluded is not None:  # The auditor's routes leave no state out.
+    if reference.model.excluded is not None:  # The auditor's routes leave no state out.
         return ""
     try:
-        start = single_start(benchmark.model)
-        named = Lattice(benchmark.model, cell_size).parse(corridor.cells, start)
+        start = single_start(reference.model)
+        named = Lattice(reference.model, cell_size).parse(corridor.cells, start)
     except InputError:
         return ""
     return corridor.cells if _same(named, corridor) else ""

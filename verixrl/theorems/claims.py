@@ -8,10 +8,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 from verixrl.core.policy import Policy
-from verixrl.corridors.benchmark import Reference
 from verixrl.corridors.cells import Corridor, Lattice
 from verixrl.corridors.guarantees import success_bounds
 from verixrl.corridors.local import LocalProblem
+from verixrl.corridors.reference import Reference
 from verixrl.theorems import generators
 from verixrl.theorems.cases import Case
 

@@ -64,7 +64,7 @@ class Trial:
         return replace(program, about=about).portable_text()
 
 
-def attack(
+def trials_of(
     claims: Sequence[Claim], without: Sequence[str], cases: int, seed: int
 ) -> tuple[Trial, ...]:
     """Each claim gets a process of its own, in which Storm may run."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from verixrl.core.errors import InputError
 from verixrl.theorems.claims import CLAIMS, HYPOTHESES, Cases, Check, Claim
-from verixrl.theorems.falsifier import attack
+from verixrl.theorems.falsifier import trials_of
 from verixrl.theorems.falsify_result import FalsifyResult
 
 CASES_FOR_ASSERTED = 150
@@ -88,7 +88,7 @@ def falsify(
         cases = CASES_FOR_DOUBTFUL if doubtful else CASES_FOR_ASSERTED
     if not 1 <= cases <= MAX_CASES:
         raise InputError(f"`cases` must be between 1 and {MAX_CASES:,}, not {cases}.")
-    return FalsifyResult(trials=attack(claims, dropped, cases, seed), seed=seed)
+    return FalsifyResult(trials=trials_of(claims, dropped, cases, seed), seed=seed)
 
 
 def _claims(claim: str | Check | None, dropped: list[str]) -> list[Claim]:

@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from verixrl.checks import unbounded
-from verixrl.checks.episodes import Episodes, Question, with_clock
+from verixrl.checks.episodes import Horizon, Query, with_clock
 from verixrl.checks.operators import Checker
 from verixrl.checks.outcomes import Quantity
 from verixrl.checks.result import CheckResult
@@ -56,7 +56,7 @@ def posed(text: str, model: Mdp, policy: Policy | None, limit: int | None) -> Po
     if not isinstance(measure, Measure):
         raise _uncovered()
     if limit is not None:
-        clocked = with_clock(Question(measure, model, policy), limit)
+        clocked = with_clock(Query(measure, model, policy), limit)
         model, policy = clocked.model, clocked.policy
     checker, path = Checker(model, policy, None), measure.path
     until, negation = as_until(path)
@@ -107,9 +107,7 @@ def check_certificate(result: CheckResult) -> str:
 def repair_certificate(result: RepairResult) -> str:
     """The repaired agent's value or, if there is no repair, the best value of any policy."""
     model = result.model
-    episodes = Episodes(
-        Question(parse_property(result.query), model, result.agent), model.interface
-    )
+    episodes = Horizon(Query(parse_property(result.query), model, result.agent), model.interface)
     limit = None if episodes.asked is episodes.plain else episodes.limit
     question = posed(result.query, model, result.policy if result.holds else None, limit)
     best = replace(question.measure, maximize=str(question.measure.comparison).startswith(">"))

@@ -68,7 +68,7 @@ def closed_forms(
 
 
 def derive(option: Option, required: Fraction | None) -> ClosedFormsResult:
-    local, mdp = option.local, option.local.benchmark.model
+    local, mdp = option.local, option.local.reference.model
     slips = [] if mdp.grid is None else mdp.grid.slip.take(~mdp.grid.stops).used()
     if len(slips) != 1:
         raise InputError(
@@ -87,7 +87,7 @@ def derive(option: Option, required: Fraction | None) -> ClosedFormsResult:
     query = programs.success_query(inside)
 
     def alternative() -> list[tuple[Polynomial, Polynomial]] | str:
-        if local.benchmark.is_stochastic:
+        if local.reference.is_stochastic:
             return "the agent that takes over is stochastic"
         found = None
         if mdp.n_states <= _MAX_BUILT_STATES:

@@ -23,7 +23,7 @@ class Reference:
     optimum: Solution
     """V*, on every state."""
     solution: Solution
-    """The benchmark's values: V*, or the policy's own, with its likeliest choices."""
+    """The reference's values: V*, or the policy's own, with its likeliest choices."""
     policy: Policy | None = None
 
     @classmethod
@@ -77,7 +77,7 @@ class Reference:
 
     @cached_property
     def arrival(self) -> Solution | None:
-        """From every state, the chance that the benchmark policy ever reaches a goal.
+        """From every state, the chance that the reference policy ever reaches a goal.
 
         None if the model has no goal.
         """
