@@ -1,98 +1,164 @@
-"""Time each feature on a map, and on one with ten times the states, from the shell and from Python.
+"""Time every command at a usual size and at ten times that, from Python and from the shell.
 
-Usage: python benchmarks/scaling.py [SEED]. A job whose time grows tenfold scales with its input.
+Usage: python benchmarks/scaling.py [--seed N] [WORD]. WORD picks the rows whose name has it.
 """
 
+import argparse
 import contextlib
+import math
 import secrets
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
+from random import Random
 
 from measure import command_line, lake, timed
 
 import verixrl
 from verixrl.formats.policy_tables import policy_csv
 
-SIDES = (100, 316)
-GAMMA = "0.99"
-PROPERTY = 'P=? [F "hole"]'
+SCALES = (0.15, 1, 10)
+"""The first only imports and compiles."""
+STEEP = 15
+"""Ten times the size should take less than so many times as long."""
+RISK = 'P=? [F "hole"]'
+PLANT = """mdp
+module plant
+  made : [0..{orders}]; waiting : [0..19]; heat : [0..9];
+  [work] going -> {works} : (made'=made+1) & (waiting'=max(waiting-1, 0))
+    + 0.1 : (heat'=heat+1) + 0.9-{works} : (waiting'=min(waiting+1, 19));
+  [rush] going -> 0.7 : (made'=made+1) & (waiting'=max(waiting-2, 0)) + 0.3 : (heat'=heat+1);
+  [cool] going -> {cools} : (heat'=max(heat-3, 0)) + 0.01 : (heat'=heat+1)
+    + 0.99-{cools} : (waiting'=min(waiting+2, 19));
+endmodule
+formula going = made<{orders} & heat<9;
+label "goal" = made={orders};
+label "hole" = heat=9;
+label "full" = waiting=19;
+rewards "done" made={orders} : 1; endrewards
+"""
+BALANCE = "def act(observation):\n    return int(observation @ [0.05, 0.3, 3, 1] > 0)\n"
 
 
-def prepare(side, seed):
-    """The same map in every format, with an agent and a route. Returns the route."""
-    rows = lake(".", side, 0.05, seed).rename("map.txt").read_text()
-    header = f"type octile\nheight {side}\nwidth {side}\nmap\n"
-    Path("map.map").write_text(header + rows.translate(str.maketrans("SFGH", "...@")))
-    Path("map.toml").write_text(f'format = 1\nmap = """\n{rows}"""\n')
-    verixrl.export("map.txt", "map.prism", gamma=GAMMA)
-    found = verixrl.find_options("map.txt", gamma=GAMMA, top=1)
+def job(command, *arguments, **options):
+    """The words of a command line, and the same call in Python. Both print the answer."""
+    report = options.pop("report", None)
+    words = [command, *arguments, *(["--report", report] if report else [])]
+    for name, value in options.items():
+        flag = "--policy" if name == "policies" else f"--{name}"
+        words += [x for each in (value if name == "policies" else [value]) for x in (flag, each)]
+    name = {"options": "find_options", "verify": "verify_corridor"}.get(command, command)
+    function = getattr(verixrl, "compare" if "policies" in options else name)
+
+    def call():
+        result = function(*arguments, **options)
+        return result.report(report) if report else str(result)
+
+    return words, call
+
+
+def write_log(policy, steps, random):
+    """Episodes of a deterministic agent, with at least so many steps in all."""
+    mdp, choices = policy.model, policy.support
+    chances = mdp.probabilities.floats()
+    rows = [("episode", *(each.name for each in mdp.variables), "action")]
+    while (episode := len(rows)) < steps:
+        state = min(mdp.initial)
+        while not mdp.absorbing[state] and len(rows) < episode + steps:
+            rows.append((episode, *mdp.valuations[state], mdp.action(choices[state])))
+            ways = slice(*mdp.transition_start[choices[state] :][:2])
+            state = random.choices(mdp.successors[ways], chances[ways])[0]
+        rows.append((episode, *mdp.valuations[state], ""))
+    Path("log.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+def model_jobs(path, scale, random, **flags):
+    """The agent is optimal at a discount that makes it take risks."""
+    flags["gamma"] = "0.99"
+    found = verixrl.find_options(path, top=1, **flags)
     verixrl.save_certificate(found, "proof.json")
-    best = verixrl.Policy.taking(found.model, found.reference.optimum.choices)
-    Path("best.csv").write_text(policy_csv(best))
-    return found.options[0].corridor
-
-
-def jobs(side, route):
-    """For each job, its command line if it has one, and its Python call."""
-    model, far = ("map.txt", "--gamma", GAMMA), f"{side - 1},{side - 1}"
-
-    def options():
-        return verixrl.find_options("map.txt", gamma=GAMMA)
-
+    agent = verixrl.Policy.taking(found.model, found.benchmark.optimum.choices)
+    Path("agent.csv").write_text(policy_csv(agent))
+    verixrl.train(path, "other.csv", sweeps=200, **flags)
+    write_log(agent, 10_000 * scale, random)
+    risk = verixrl.check(found.model, RISK, policy=agent).value
+    on, given = (lambda name, *rest, **more: job(name, path, *rest, **more, **flags)), "agent.csv"
     return {
-        "Read a text map": (None, lambda: verixrl.load("map.txt")),
-        "Read a Moving AI map": (None, lambda: verixrl.load("map.map", start="0,0", goal=far)),
-        "Read a scenario": (None, lambda: verixrl.load("map.toml")),
-        "Read a PRISM file": (None, lambda: verixrl.load("map.prism")),
-        "Read a policy table": (None, lambda: verixrl.load_policy("map.txt", "best.csv")),
-        "`options --json`": (("options", *model, "--json"), lambda: options().to_json()),
-        "`options --report`": (
-            ("options", *model, "--report", "page.html"),
-            lambda: options().report("page.html"),
-        ),
-        "`verify`": (
-            ("verify", *model, "--route", route),
-            lambda: verixrl.verify_corridor("map.txt", route, gamma=GAMMA),
-        ),
-        "`export`": (
-            ("export", *model, "-o", "out.prism"),
-            lambda: verixrl.export("map.txt", "out.prism", gamma=GAMMA),
-        ),
-        "`train --sweeps 2000`": (
-            ("train", *model, "-o", "agent.csv", "--sweeps", 2000),
-            lambda: verixrl.train("map.txt", "agent.csv", gamma=GAMMA, sweeps=2000),
-        ),
-        "`check --policy`": (
-            ("check", "map.txt", PROPERTY, "--policy", "best.csv"),
-            lambda: verixrl.check("map.txt", PROPERTY, policy="best.csv"),
-        ),
-        "`explain`": (
-            ("explain", "map.txt", "--policy", "best.csv"),
-            lambda: verixrl.explain("map.txt", "best.csv"),
-        ),
-        "`audit`": (("audit", "proof.json"), lambda: verixrl.audit("proof.json")),
+        "Read the model": (None, partial(verixrl.load, path, **flags)),
+        "Read a policy table": (None, partial(verixrl.load_policy, found.model, given)),
+        "`options`": on("options"),
+        "`options --report`": on("options", report="page.html"),
+        "`verify`": on("verify", route=found.options[0].corridor),
+        "`audit`": job("audit", "proof.json"),
+        "`export`": on("export", output="out.prism"),
+        "`train --sweeps 1000`": on("train", output="out.csv", sweeps=1000),
+        "`check`, best probability": on("check", 'Pmax=? [F "goal"]'),
+        "`check --policy`": on("check", RISK, policy=given),
+        "`check --policy --report`": on("check", RISK, policy=given, report="page.html"),
+        "`check`, two agents": on("check", RISK, policies=[given, "other.csv"]),
+        "`explain`": on("explain", policy=given),
+        "`explain --episodes`": on("explain", episodes="log.csv"),
+        "`why`": on("why", policy=given, property='Pmin=? [F "hole"]'),
+        "`repair`": on("repair", f'P<={0.9 * float(risk):.9f} [F "hole"]', policy=given),
     }
 
 
+def on_lake(scale, seed):
+    return model_jobs(lake(".", round(100 * math.sqrt(scale)), 0.05, seed), scale, Random(seed))
+
+
+def on_plant(scale, seed):
+    random, path = Random(seed), Path("plant.prism")
+    works, cools = random.randint(40, 60) / 100, random.randint(60, 80) / 100
+    path.write_text(PLANT.format(orders=round(50 * scale), works=works, cools=cools))
+    return model_jobs(path, scale, random, coordinates="made,waiting")
+
+
+def in_simulators(scale, seed):
+    Path("balance.py").write_text(BALANCE)
+    room = f"size={round(12 * math.sqrt(scale))}"
+    steps, runs, agent = round(20_000 * scale), round(100 * scale), "py:balance.py:act"
+    cart, upright = "gym:CartPole-v1", 'P=? [G !"fallen"]'
+    bins = "x=0:6,v=1:-2:2:6,angle=2:6,turn=3:-2:2:6"
+    return {
+        "`trace`, MiniGrid": job(
+            "trace", "gym:MiniGrid-Empty-8x8-v0", const=room, output="traced.json.gz"
+        ),
+        "`sample`, CartPole": job(
+            "sample", cart, bins=bins, steps=steps, runs=20, seed=seed, output="sampled.json"
+        ),
+        "`check --runs`, CartPole": job("check", cart, upright, policy=agent, runs=runs, seed=seed),
+    }
+
+
+def cell(times):
+    if not times:
+        return ""
+    small, large = times[-2:]
+    return ("**{}**" if large > STEEP * small else "{}").format(f"{small:.2g} → {large:.2g}")
+
+
 def main():
-    seed = int(sys.argv[1]) if len(sys.argv) > 1 else secrets.randbelow(10**6)
-    times = {}
-    for side in (40, *SIDES):  # The first size only compiles and imports.
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            for name, (command, call) in jobs(side, prepare(side, seed)).items():
-                python = timed(call)[0]
-                shell = command_line(*command)[0] if command and side in SIDES else None
-                times.setdefault(name, {})[side] = python, shell
-                print(name, side, python, shell, file=sys.stderr)
-    small, large = SIDES
-    print(f"\nSeed {seed}.\n")
-    print("| Job | Python | Python, 10× the states | Growth | Shell | Shell, 10× the states |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for name, sizes in times.items():
-        (one, one_shell), (ten, ten_shell) = sizes[small], sizes[large]
-        shell = f"{one_shell:.2g} s | {ten_shell:.3g} s" if one_shell else " | "
-        print(f"| {name} | {one:.2g} s | {ten:.3g} s | {ten / one:.0f}× | {shell} |")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("word", nargs="?", default="")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
+    arguments, rows = parser.parse_args(), {}
+    for column, jobs in ((0, on_lake), (2, on_plant), (2, in_simulators)):
+        for scale in SCALES:
+            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+                for name, (words, call) in jobs(scale, arguments.seed).items():
+                    if arguments.word in name:
+                        python, shell = rows.setdefault(name, [[], [], [], []])[column : column + 2]
+                        python.append(timed(call)[0])
+                        if words and scale >= 1:
+                            shell.append(command_line(*words)[0])
+                        print(jobs.__name__, scale, name, python, shell, file=sys.stderr)
+    print(f"Seed {arguments.seed}.\n")
+    print("| Job | Lake, Python | Lake, shell | Other, Python | Other, shell |")
+    print("|---|--:|--:|--:|--:|")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(map(cell, cells))} |")
 
 
 if __name__ == "__main__":

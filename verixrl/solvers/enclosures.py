@@ -147,7 +147,7 @@ class _Search:
                 steps = gains.reduceat(rewarding, problem.choice_start[:-1]).astype(np.int64)
         if problem.is_chain and len(problem) > _LONG_CHAIN:
             # Values spread against the flow of runs, which need not head for the nearest gain.
-            flow = graph.likely_steps(problem)
+            flow = graph.steps_to_likely_exits(problem)
             steps = np.where(flow > 0, flow, flow.max() + steps) * (steps > 0)
         swept = np.flatnonzero(steps)
         swept = swept[

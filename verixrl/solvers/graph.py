@@ -76,13 +76,12 @@ def steps_to_exits(
     return reverse.steps(wanted, paying, surely, banned).astype(np.int64)
 
 
-def likely_steps(chain: Problem) -> Ints:
-    """The same for any exit, by the transitions that are at least half as likely as any other."""
-    chances, starts = chain.probabilities.floats(), chain.transition_start
-    likely = 2 * chances >= np.maximum.reduceat(chances, starts[:-1]).repeat(np.diff(starts))
-    layout = _layout(chain.choice_start, offsets(likely)[starts], chain.targets[likely])
-    reverse = _Reverse.of(layout, np.ones(len(chain), bool), len(chain.exits))
-    return reverse.steps(np.ones(len(chain.exits), bool), None).astype(np.int64)
+def steps_to_likely_exits(chain: Problem) -> Ints:
+    """The same for the exits that some state enters at least half as often as any successor."""
+    chances, firsts = chain.probabilities.floats(), chain.transition_start[:-1]
+    leaving = np.maximum.reduceat(chances * (chain.targets >= len(chain)), firsts)
+    likely = 2 * leaving >= np.maximum.reduceat(chances, firsts)
+    return steps_to_exits(chain, np.zeros(len(chain.exits), bool), likely)
 
 
 def approaching(problem: Problem, steps: Ints, wanted: Mask, allowed: Mask | None = None) -> Ints:

@@ -14,6 +14,8 @@ from verixrl.core.rationals import Rationals, split
 from verixrl.solvers.problem import Problem
 
 _KRYLOV_STEPS, _SPARSE_ROW = 150, 8
+_LAG = 80
+"""While a state so many layers back still moves, all that is taken in must be done again."""
 
 Scaled = tuple[Ints, Floats, Ints]
 """Indices into a table, and the table's mantissas and exponents."""
@@ -240,7 +242,8 @@ def sweep(
     lead = np.zeros(n)  # How far they may move before another choice can be the best.
     picks = np.zeros(n, np.uint32)
     while low < n:
-        layer = min(layer + 3, len(layers) - 1)
+        is_lagging = low < layers[max(layer - _LAG, 0)]
+        layer = min(layer + (1 if is_lagging else 3), len(layers) - 1)
         high = earliest = layers[layer]
         budget -= (high - low) // 8
         for state in range(np.uint32(low), np.uint32(high)):
