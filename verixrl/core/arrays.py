@@ -1,7 +1,6 @@
 """Array types, and the few array operations that NumPy lacks."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,13 +16,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function, **options: object) -> Function:
     """Compile with Numba on first call, and keep the machine code on disk."""
-    import numba
+    from verixrl.core.compiling import compiled
 
-    compile_lazily = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
-    try:
-        return cast(Function, compile_lazily(cache=True))
-    except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
-        return cast(Function, compile_lazily())
+    return cast(Function, compiled(function, **options))
 
 
 def inlined_kernel(function: Function) -> Function:

@@ -435,7 +435,9 @@ def explore(
         elif count > 1 and rules.is_chain:
             _mix(code, operations, out, count)
             count = 1
-        size, paid = out.transition_counts[first : first + count].sum(), out.state_rewards[here]
+        size, paid = 0, out.state_rewards[here]
+        for choice in range(first, first + count):
+            size += out.transition_counts[choice]
         for key in range(size):
             _prefetch(
                 states.slots.ctypes.data + 8 * (_hash(work.keys[key]) * len(states.slots) >> 31)

@@ -231,9 +231,9 @@ def _approaching(
 ) -> Ints:
     choice_start, transition_start, targets = layout
     picks = choice_start[:-1].copy()
-    for state in np.flatnonzero(moving):
+    for state in range(len(moving)):
         least = np.inf
-        for choice in range(choice_start[state], choice_start[state + 1]):
+        for choice in range(choice_start[state], choice_start[state + 1] * moving[state]):
             mean, nearer = 0.0, False
             for transition in range(transition_start[choice], transition_start[choice + 1]):
                 mean += table[index[transition]] * ahead[targets[transition]]
@@ -270,9 +270,10 @@ def _backward_search(
     n, count = len(choice_start) - 1, len(ends) - 2
     missing, steps = np.empty(n, np.int32), np.zeros(count, np.int32)
     queue, head, tail = np.empty(count, np.uint32), 0, 0
-    for number in np.flatnonzero(wanted):
-        queue[tail] = count - len(wanted) + number
-        tail += 1
+    for number in range(len(wanted)):
+        if wanted[number]:
+            queue[tail] = count - len(wanted) + number
+            tail += 1
     for state in range(n):
         missing[state] = choice_start[state + 1] - choice_start[state] if surely else 1
     for choice in range(len(paying)):

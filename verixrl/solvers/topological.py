@@ -282,7 +282,7 @@ def _extrapolate(values: Floats, changes: Floats) -> None:
     """Anderson's method: mix the last iterates so as to leave the least change."""
     n = _HISTORY - 1
     normal, row = np.zeros((n, n + 1)), np.empty(n + 1)
-    weight = 1 / (values.max() + _LEAST_VALUE)
+    weight = 1 / (max(values) + _LEAST_VALUE)
     for state in range(len(values)):
         for i in range(n):
             row[i] = (changes[i + 1, state] - changes[i, state]) * weight

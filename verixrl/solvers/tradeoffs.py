@@ -10,7 +10,6 @@ import math
 from fractions import Fraction
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.sparse import csr_array
 
 from verixrl.core.arrays import Floats, Mask
@@ -59,6 +58,8 @@ def success_bound(
             values = np.maximum.reduceat(worth, problem.choice_start[:-1])
         margin = error * (1 + weight * largest if signed else values[start]) + _SMALLEST
         return Fraction(values[start]) + Fraction(margin) - Fraction(weight) * least_value
+
+    from scipy.optimize import minimize_scalar  # It takes a tenth of a second to load.
 
     found = minimize_scalar(
         lambda logarithm: float(bound(logarithm)),
