@@ -78,7 +78,7 @@ def model_jobs(path, scale, random, **flags):
     flags["gamma"] = "0.99"
     found = verixrl.find_options(path, top=1, **flags)
     verixrl.save_certificate(found, "proof.json")
-    agent = verixrl.Policy.taking(found.model, found.benchmark.optimum.choices)
+    agent = verixrl.Policy.taking(found.model, found.reference.optimum.choices)
     Path("agent.csv").write_text(policy_csv(agent))
     verixrl.train(path, "other.csv", sweeps=200, **flags)
     write_log(agent, 10_000 * scale, random)

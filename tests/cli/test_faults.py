@@ -91,6 +91,21 @@ def test_it_runs_where_no_folder_can_hold_compiled_code():
     assert output == "100\n"
 
 
+def test_an_older_versions_compiled_code_is_replaced(tmp_path):
+    source = """
+from collections import namedtuple
+from verixrl.core.arrays import kernel
+{0} = namedtuple("{0}", "x")
+@kernel
+def first(pair):
+    return pair.x
+print(first({0}(7)))
+"""
+    for name in ("Before", "After"):
+        (tmp_path / "script.py").write_text(source.format(name))
+        assert subprocess.check_output([sys.executable, tmp_path / "script.py"]) == b"7\n"
+
+
 @pytest.mark.parametrize(
     "fault", [KeyError("x"), EOFError(), DisagreementError("They differ.", "m")]
 )

@@ -16,8 +16,12 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> Any:
         """Numba's own first loads the whole compiler and SciPy's BLAS: 0.1 s and 25 MB."""
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except (AttributeError, ImportError):
+            # An older version's index names a class that is gone. Numba reads it before its date.
+            self.flush()
+            return None
 
 
 def compiled(function: Callable[..., Any], **options: object) -> Any:
