@@ -51,8 +51,10 @@ def cases(kind):
 def measured(*arguments):
     """Seconds on the clock and of the processor, megabytes, and the output."""
     before = sum(os.times()[2:4])
-    seconds, megabytes, output = process(sys.executable, *arguments)
-    return (seconds, sum(os.times()[2:4]) - before, megabytes), output
+    seconds, _, output = process(sys.executable, *arguments)
+    used = sum(os.times()[2:4]) - before
+    # Peaks are brief, and sampling often enough to see them slows the run.
+    return (seconds, used, process(sys.executable, *arguments, interval=0.01)[1]), output
 
 
 def ours(file, constants, query):

@@ -29,14 +29,14 @@ def timed(work, repeats=1):
     return min(times), result
 
 
-def process(*command, **settings):
+def process(*command, interval=0.25, **settings):
     """Wall time, peak memory in MB of the process and its children together, and the output."""
     began, peak = time.perf_counter(), [0]
     child = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **settings)
     done = threading.Event()
 
     def watch():
-        while not done.wait(0.25):
+        while not done.wait(interval):
             try:
                 root = psutil.Process(child.pid)
                 # Proportional size counts the pages that a fork shares only once.

@@ -41,8 +41,10 @@ def until(
     if is_small and _is_wide(solution.values.take(needed[live]), negligible):
         with suppress(OverBudgetError):
             solution = isolated(partial(reach, exact=True), budget=allowance(len(mdp.successors)))
-    values, choices = solution.values.spread(live, target), mdp.choice_start[:-1].copy()
+    values, choices = solution.values, mdp.choice_start[:-1].copy()
     choices[live] = solution.choices
+    del solution, reach  # Spreading needs the memory.
+    values = values.spread(live, target)
     return Answers(values, choices, event=Until(mdp, hold, target, values.upper == 0, choices))
 
 

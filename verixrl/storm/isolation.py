@@ -149,8 +149,9 @@ class Job(Generic[Returned]):
 def _tune(libc: ctypes.CDLL) -> None:
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     # Storm starts Z3 to find each program's initial state. Keeping Z3's large tables on the heap
-    # saves mapping them anew, which takes half the time of building a small program.
-    if hasattr(libc, "mallopt"):
+    # saves mapping them anew, which takes half the time of building a small program. Other jobs
+    # would only hold more memory.
+    if "stormpy" in sys.modules and hasattr(libc, "mallopt"):
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
