@@ -22,6 +22,8 @@ SCALES = (0.15, 1, 10)
 """The first only imports and compiles."""
 STEEP = 15
 """Ten times the size should take less than so many times as long."""
+BRIEF = 0.3
+"""A call of fewer seconds gets the best of three."""
 RISK = 'P=? [F "hole"]'
 PLANT = """mdp
 module plant
@@ -117,7 +119,7 @@ def on_plant(scale, seed):
 
 def in_simulators(scale, seed):
     Path("balance.py").write_text(BALANCE)
-    room = f"size={round(12 * math.sqrt(scale))}"
+    room = f"size={2 + round(10 * math.sqrt(scale))}"  # With its walls.
     steps, runs, agent = round(20_000 * scale), round(100 * scale), "py:balance.py:act"
     cart, upright = "gym:CartPole-v1", 'P=? [G !"fallen"]'
     bins = "x=0:6,v=1:-2:2:6,angle=2:6,turn=3:-2:2:6"
@@ -150,7 +152,8 @@ def main():
                 for name, (words, call) in jobs(scale, arguments.seed).items():
                     if arguments.word in name:
                         python, shell = rows.setdefault(name, [[], [], [], []])[column : column + 2]
-                        python.append(timed(call)[0])
+                        first = timed(call)[0]
+                        python.append(first if first > BRIEF else min(first, timed(call, 2)[0]))
                         if words and scale >= 1:
                             shell.append(command_line(*words)[0])
                         print(jobs.__name__, scale, name, python, shell, file=sys.stderr)
