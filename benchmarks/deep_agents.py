@@ -110,25 +110,35 @@ def layout(random, kind, many_starts):
 class Copies:
     """Many episodes at once."""
 
-    def __init__(self, task, random):
+    def __init__(self, task, random, count=COPIES):
         self.task, self.random, self.paid = task, random, task.rewards(task.avoided)
-        self.starts = np.array(list(task.model.initial))
-        self.states = random.choice(self.starts, COPIES)
-        self.ages = random.integers(EPISODE_STEPS, size=COPIES)
+        self.starts, self.count = np.array(list(task.model.initial)), count
+        self.states = random.choice(self.starts, count)
+        self.ages = random.integers(EPISODE_STEPS, size=count)
+
+    def step(self, actions):
+        """Rewards, next states, and whether the episode goes on from those."""
+        sideways = 2 * (actions < 2) + self.random.integers(2, size=self.count)
+        moves = np.where(self.random.random(self.count) < self.task.slip, sideways, actions)
+        after = self.task.successors[self.states, moves]
+        going = ~self.task.model.absorbing[after] & (self.ages < EPISODE_STEPS)
+        rewards = self.paid[self.states, after]
+        self.states = np.where(going, after, self.random.choice(self.starts, self.count))
+        self.ages = (self.ages + 1) * going
+        return rewards, after, going
 
     def roll(self, table, steps):
-        """States, actions, rewards, next states, and whether the episode goes on from those."""
-        random, rows, bounds = self.random, [], table.cumsum(axis=1)[:, :-1]
+        """States and actions, then what `step` gives."""
+        rows, bounds = [], table.cumsum(axis=1)[:, :-1]
         for _ in range(steps):
-            actions = (random.random((COPIES, 1)) > bounds[self.states]).sum(axis=1)
-            sideways = 2 * (actions < 2) + random.integers(2, size=COPIES)
-            moves = np.where(random.random(COPIES) < self.task.slip, sideways, actions)
-            after = self.task.successors[self.states, moves]
-            going = ~self.task.model.absorbing[after] & (self.ages < EPISODE_STEPS)
-            rows.append((self.states, actions, self.paid[self.states, after], after, going))
-            self.states = np.where(going, after, random.choice(self.starts, COPIES))
-            self.ages = (self.ages + 1) * going
+            actions = (self.random.random((self.count, 1)) > bounds[self.states]).sum(axis=1)
+            rows.append((self.states, actions, *self.step(actions)))
         return [np.array(column) for column in zip(*rows, strict=True)]
+
+
+def observations(task):
+    valuations = task.model.valuations
+    return torch.tensor(4 * valuations / valuations.max(axis=0) - 2, dtype=torch.float32)
 
 
 def network(inputs, outputs, activation):
@@ -146,10 +156,8 @@ def trained(task, algorithm, random):
     """Each state's action probabilities. A batch looks its states up in one pass over them all."""
     torch.set_num_threads(1)
     torch.manual_seed(int(random.integers(2**31)))
-    valuations = task.model.valuations
-    seen = torch.tensor(4 * valuations / valuations.max(axis=0) - 2, dtype=torch.float32)
     learn = q_network if algorithm == "DQN" else actor_critic
-    return learn(Copies(task, random), seen, ~task.model.absorbing, algorithm)
+    return learn(Copies(task, random), observations(task), ~task.model.absorbing, algorithm)
 
 
 def actor_critic(copies, seen, alive, algorithm):
@@ -228,16 +236,17 @@ def is_included(task, table):
     return True
 
 
-def deep_agent(seed, case):
+def deep_agent(seed, case, trainer=trained, one_start_safety=True):
     """A task, a description and a policy; None if training fails to meet the inclusion rule."""
     random = np.random.default_rng([seed, case])
     kind, many_starts = KINDS[case % len(KINDS)], random.random() < 2 / 3
+    many_starts |= kind == "safety" and not one_start_safety
     algorithm = random.choice(["PPO", "A2C", "DQN"], p=[0.4, 0.4, 0.2])
     sampled = algorithm != "DQN" and random.random() < 0.5
     task = layout(random, kind, many_starts)
     while not is_included(task, best_for(task, task.avoided)):  # No training could meet it.
         task = layout(random, kind, many_starts)
-    table = trained(task, algorithm, random)
+    table = trainer(task, algorithm, random)
     table = table if sampled else np.eye(4)[table.argmax(axis=1)]
     if not is_included(task, table):
         return None

@@ -2,9 +2,9 @@
 
     python benchmarks/explanation_accuracy.py [STUDY]... [--cases N] [--seed N]
 
-The study `deep` trains networks (see deep_agents.py). In the others, the agents come from `train`,
-which shares no code with the scorer's solver, and are softmax, greedy and noisy in turn. `explain`
-sees only action probabilities.
+The studies `deep` and `brief` train networks on the tasks of deep_agents.py. In the others, the
+agents come from `train`, which shares no code with the scorer's solver, and are softmax, greedy and
+noisy in turn. `explain` sees only action probabilities.
 """
 
 import argparse
@@ -135,6 +135,18 @@ def episodes_csv(policy, count, random, steps=60):
 
 
 def deep(cases, seed):
+    """Stable-Baselines3's agents. One that only has to stay safe has many starts."""
+    from sb3_agents import trained
+
+    networks("deep", cases, seed, trainer=trained, one_start_safety=False)
+
+
+def brief(cases, seed):
+    """Networks from a quicker, rougher trainer, and safety from one start too."""
+    networks("brief", cases, seed)
+
+
+def networks(name, cases, seed, **training):
     """Each network is explained, then 50 of its episodes, then a random agent on its layout."""
     from deep_agents import deep_agent
 
@@ -144,7 +156,7 @@ def deep(cases, seed):
 
     counts, case, included = Counter(), -1, 0
     while included < (cases or 120):
-        if (found := deep_agent(seed, case := case + 1)) is None:
+        if (found := deep_agent(seed, case := case + 1, **training)) is None:
             continue
         (task, about, agent), random = found, np.random.default_rng([seed, case, 1])
         model, many, included = task.model, len(task.model.initial) > 1, included + 1
@@ -161,7 +173,7 @@ def deep(cases, seed):
         counts["random agents", "wrong" if aimless else "none"] += 1
         if given != task.truth:
             print(f"  case {case}, {', '.join(groups[2:])}: {task.truth} gave {given}", flush=True)
-    print(f"deep: {included} of {case + 1} trained agents meet the inclusion rule")
+    print(f"{name}: {included} of {case + 1} trained agents meet the inclusion rule")
     for group in sorted({group for group, _ in counts}):
         print(
             f"  {group}: " + ", ".join(f"{counts[group, x]} {x}" for x in ("true", "wrong", "none"))
@@ -240,7 +252,8 @@ def discovery(cases, seed):
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (deep, navigation, aimless, flag, discovery)}
+    every = deep, brief, navigation, aimless, flag, discovery
+    studies = {study.__name__: study for study in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(studies)}; default: all")
     parser.add_argument("--cases", type=int)

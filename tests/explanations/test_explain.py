@@ -72,9 +72,11 @@ def test_rivals_are_the_ties_that_other_runs_fulfil():
     best = verixrl.explain(mdp, agent, predicates="goal,vase,far=row=2&col=3").explanations[0]
 
     def successes(text):
-        """Every walk of up to nine states that completes the formula on its last."""
+        """The walks of up to nine states that complete the task; with none, the safe states."""
         given = read_predicates(mdp, "goal,vase,far=row=2&col=3")
         formula, truth = read_formula(mdp, text, given)[0], truth_of(given)
+        if task_of(formula) is None:
+            return Scope(12, labels=truth).where(invariant_of(formula)).tobytes()
         wanted, safe = (
             Scope(12, labels=truth).where(x)
             for x in (task_of(formula).operands[0], invariant_of(formula))

@@ -40,6 +40,8 @@ class Departure:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Explanation:
+    """One formula, with the others that fit as well, and the evidence for it."""
+
     formula: str
     """In Spot's syntax."""
     english: str
@@ -114,7 +116,7 @@ class ExplanationBuilder:
             milestones=tuple(map(str, steps)),
             scope=scope_note(formula),
             property=f"P=? [{event.prism(prism_atoms(mdp, self.predicates.values()))}]",
-            score=group.evidence - scorer.price(group.length),
+            score=group.evidence - scorer.price(fit, group.length),
             divergence=fit.divergence,
             margin=fit.divergence - leading,
             explained=max(1 - fit.divergence / max(scorer.null_divergence, 1e-12), 0.0),
@@ -146,7 +148,8 @@ class ExplanationBuilder:
             return "it is decided at the start, or no policy can fulfil it"
         if not group.fit.pursued:
             return "the agent fulfils it too seldom or too late to be trying"
-        if group.evidence > self.cache.scorer.threshold(group.length if self.chosen else 1):
+        length = group.fit.length(group.length) if self.chosen else 1
+        if group.evidence > self.cache.scorer.threshold(length):
             return ""
         # Where few choices matter, even the best policy gives little evidence. But to reach an
         # optimum that is neither 0 nor 1, and that random play misses, is no accident.

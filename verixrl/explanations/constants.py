@@ -4,21 +4,25 @@ NUDGE = 0.3
 """The share of random actions while visits are counted, so that states beside a path count too."""
 LEAST_NOISE = 0.05
 """Both agents are mixed with this much uniform noise, so that one odd action is not fatal."""
-LENIENCE = 0.5
-"""The chance that a formula's agent overlooks a violation, as one trained on a penalty does."""
-LEAST_DIVERGENCE = 0.005
+LENIENCE = 0.93
+"""The chance that a lenient agent overlooks a violation. A network that is trained on a penalty
+often avoids a region only where that costs it no detour."""
+BEST_PLAY_WEIGHT = 0.5
+"""What the fit under best play counts for beside each of the other two: few agents are optimal."""
+LEAST_DIVERGENCE = 0.01
 """As a share of the divergence from random play. Fitting closer than this is no more evidence."""
-RUN_WEIGHT = 0.05
-"""What the places that whole runs visit count for, beside the single decisions."""
-LEAST_STEPS = 0.1
+LEAST_STEPS = 0.05
 """Added to the steps that runs spend in a place, since far fewer than this are as good as none."""
-PRICE = 1.1
-"""A predicate costs this times log(1 + N) nats: about twice what the BIC asks for a parameter,
+PRICE = 1.0
+"""A predicate costs this times log(1 + N) nats: twice what the BIC asks for a parameter,
 since a network errs alike in neighbouring states."""
+UNMARKED_LENGTH = 3
+"""What counts in a formula's length for a predicate that the model does not single out: a goal
+where episodes go on, a subgoal that the state does not record, or one of an invariant with no task.
+Any agent meets and avoids many such places by chance."""
 TIE_SHARE = 0.5
-"""Formulas tie if their evidence differs by less than this share of a predicate's price."""
-NULL_NATS = 3.0
-"""The prior odds of random play, since the best of many formulas always fits a little."""
+"""Formulas tie if their evidence differs by less than this share of a predicate's price. Random
+play wins such a tie."""
 LEAST_SUCCESS = 0.25
 """An agent that gets less than this share of a task's best discounted value, or that keeps to
 invariants alone with less than this discounted chance, is not trying."""

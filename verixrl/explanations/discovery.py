@@ -16,9 +16,10 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.names import identifier
 from verixrl.core.parallel import Workers
 from verixrl.core.progress import stage
-from verixrl.core.terms import predicate
+from verixrl.core.terms import Term, predicate
 from verixrl.explanations.ranking import Group
 from verixrl.explanations.regions import Ball, Box, Region
+from verixrl.explanations.runs import Runs
 from verixrl.explanations.score_cache import ScoreCache
 from verixrl.explanations.scoring import Fit, Objective, Scorer, fit_roughly
 from verixrl.logic.evaluation import Scope
@@ -28,7 +29,7 @@ from verixrl.logic.predicates import Predicate, Predicates, scope_of
 MAX_AVOIDED = 3
 _SEEDS = 8
 _CLIMBS = 6
-_REGION_LENGTH, _COMPARISON_LENGTH = 2, 0.05
+_REGION_LENGTH, _COMPARISON_LENGTH = 2.5, 0.05
 """In predicates. A region is picked from many, and the simpler of two that fit alike is taken."""
 LEAST_KEPT = 0.75
 """Some region can be fitted to any agent's errors, so a proposed one must really be avoided."""
@@ -50,7 +51,7 @@ class _Sketch:
     length: int = 0
     """Of the user's part."""
     cost: float = np.inf
-    """Minus the score."""
+    """Minus the score, without the evidence from runs."""
 
 
 def discover(
@@ -63,7 +64,8 @@ def discover(
         sketches = [search.with_target(blank)]
         bar = 0.0
         if leader and leader.fit.pursued:
-            bar = min(cost := scorer.price(leader.length) - leader.fit.evidence, 0.0)
+            price = scorer.price(leader.fit, leader.length)
+            bar, cost = max(leader.evidence - price, 0.0), price - leader.fit.evidence
             where, goals = scope_of(given, mdp.n_states).where, goals_of(task_of(leader.leader))
             safe, kept = where(invariant := invariant_of(leader.leader)), len(invariant.names)
             if len(goals) == 1 or leader.leader == always(invariant):
@@ -71,8 +73,8 @@ def discover(
                 sketches.append(_Sketch(wanted, safe, length=leader.length, cost=cost))
             if kept:
                 sketches.append(search.with_target(replace(blank, invariant=safe, length=kept)))
-        best = min(map(search.completed, sketches), key=lambda sketch: sketch.cost)
-    if not best.cost < bar:
+        best = max(map(search.completed, sketches), key=search.score)
+    if not search.score(best) > bar:
         return {}
     found: dict[str, Predicate] = {}
     wishes = [("target", best.target)]
@@ -127,10 +129,18 @@ class _RegionSearch:
     def completed(self, sketch: _Sketch) -> _Sketch:
         while np.isfinite(sketch.cost) and len(sketch.avoided) < MAX_AVOIDED:
             longer = self._with_avoided(sketch)
-            if longer is None or not longer.cost < sketch.cost:
+            if longer is None or not self.score(longer) > self.score(sketch):
                 break
             sketch = longer
         return sketch
+
+    def score(self, sketch: _Sketch) -> float:
+        """With the evidence from runs, which is too slow for every step of a climb."""
+        if np.isinf(sketch.cost):
+            return -np.inf
+        formula, scope = self._formula(sketch)
+        runs = Runs(self.scorer, partial(Objective.of, letters=scope), scope.where)
+        return runs.evidence(formula) - sketch.cost
 
     def _with_avoided(self, sketch: _Sketch) -> _Sketch | None:
         """Start from where the sketch's agent goes and ours does not."""
@@ -239,7 +249,7 @@ class _RegionSearch:
             sketches.items(), self._fits(sketches.values()), self._fits(bare.values()), strict=True
         ):
             kept = fit.at_stake and fit.pursued and fit.success >= LEAST_KEPT * unhindered.success
-            cost = self._cost(sketch, fit.evidence) if kept else np.inf
+            cost = self._cost(sketch, fit) if kept else np.inf
             priced.append((region, replace(sketch, cost=cost)))
         return sorted(priced, key=lambda pair: pair[1].cost)
 
@@ -251,16 +261,19 @@ class _RegionSearch:
         self.fits |= zip(new, fits, strict=True)
         return [self.fits[key] for key in keys]
 
-    def _cost(self, sketch: _Sketch, evidence: float) -> float:
+    def _cost(self, sketch: _Sketch, fit: Fit) -> float:
         regions = filter(None, (sketch.target, *sketch.avoided))
         lengths = (_REGION_LENGTH + _COMPARISON_LENGTH * x.length(self.model) for x in regions)
-        return self.scorer.price(sketch.length + sum(lengths)) - evidence
+        return self.scorer.price(fit, sketch.length + sum(lengths)) - fit.evidence
 
     def _objective(self, sketch: _Sketch) -> Objective:
+        return Objective.of(*self._formula(sketch))
+
+    def _formula(self, sketch: _Sketch) -> tuple[Term, Scope]:
         safe = sketch.invariant.copy()
         for region in sketch.avoided:
             safe &= ~region.states(self.model)
         target = sketch.target.states(self.model) if sketch.target else sketch.task
         if target is None:
-            return Objective.of(_SAFETY, Scope(len(safe), labels={"safe": safe}))
-        return Objective.of(_SHAPE, Scope(len(safe), labels={"target": target, "safe": safe}))
+            return _SAFETY, Scope(len(safe), labels={"safe": safe})
+        return _SHAPE, Scope(len(safe), labels={"target": target, "safe": safe})

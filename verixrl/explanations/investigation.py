@@ -143,10 +143,10 @@ def _given(cache: ScoreCache, formulas: Sequence[Term]) -> _Ranking:
     for formula, fit in fits.items():
         equal = (x for x in fits if abs(fits[x].evidence - fit.evidence) <= scorer.tie)
         ties = tuple(Tie(str(other), fits[other].divergence) for other in equal if other != formula)
-        evidence = fit.evidence + scorer.run_evidence(cache.objective(formula))
+        evidence = fit.evidence + cache.runs.evidence(formula)
         length = sum(part.symbol == "predicate" for part in formula.walk())
         found.append(Group(formula, fit, evidence, length, ties=ties))
-    found.sort(key=lambda x: (not x.fit.pursued, scorer.price(x.length) - x.evidence))
+    found.sort(key=lambda x: (not x.fit.pursued, scorer.price(x.fit, x.length) - x.evidence))
     return _Ranking(found, "given", len(fits), len(fits), len(fits))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,11 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import time_limit_of
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
-from verixrl.core.terms import TRUE, Term, joined, negated
+from verixrl.core.terms import Term, joined, negated
 from verixrl.explanations.english import AGENT, Words
 from verixrl.explanations.events import Event, Tally
 from verixrl.explanations.evidence import LONGEST_HORIZON, Evidence
+from verixrl.explanations.runs import demands_of
 from verixrl.explanations.score_cache import ScoreCache
 from verixrl.formats.episodes import Episodes
 from verixrl.logic.formulas import (
@@ -22,16 +24,13 @@ from verixrl.logic.formulas import (
     eventually,
     goals_of,
     in_order,
-    invariant_of,
     keeping,
     meaning_of,
-    patrol_of,
     patrolling,
     task_of,
 )
 from verixrl.logic.predicates import Predicates, scope_of
 from verixrl.prism.writing.properties import prism_atoms
-from verixrl.solvers.estimates import BEST, LENIENT
 from verixrl.storm.properties import PropertyCheck
 from verixrl.views.numbers import counted, percent
 
@@ -85,14 +84,11 @@ def parts_of(
     atoms = prism_atoms(mdp, predicates.values())
     evidence, longest = cache.scorer.evidence, time_limit_of(mdp) or LONGEST_HORIZON
     for part, clause, event, rest in _questions(formula, predicates, evidence, longest):
-        liked = np.ones(mdp.n_choices, bool)
-        if rest != TRUE:
-            liked = cache.scorer.favourites(cache.objective(rest), BEST + LENIENT)
-        other = Policy.weighted(mdp, Rationals.where(liked, 1))
+        other = Policy.weighted(mdp, Rationals.where(cache.runs.indifferent(rest), 1))
         tally = event.tally(episodes) if episodes else None
         own = tally.interval if tally else event.chance(policy.chain(), exact)
         theirs = event.chance(other.chain(), exact)
-        share = tally or f"{percent(own)} of runs"
+        share = tally or f"{_share(own)} of runs"
         fact = f"In {share}, {clause}; with an agent that did not care, in"
         if clause.startswith(AGENT):
             fact = (
@@ -100,7 +96,7 @@ def parts_of(
             )
         yield Part(
             formula=str(part),
-            english=f"{fact} {percent(theirs)}.",
+            english=f"{fact} {_share(theirs)}.",
             property=f"P=? [{event.prism(atoms)}]",
             agent=own,
             tally=tally,
@@ -110,37 +106,42 @@ def parts_of(
         )
 
 
+def _share(chance: Enclosure) -> str:
+    return "under 0.1%" if 0 < chance.upper < Fraction(1, 1000) else percent(chance)
+
+
 def _questions(
     formula: Term, predicates: Predicates, evidence: Evidence, longest: int
 ) -> Iterator[_Question]:
     """No step bound exceeds `longest`."""
-    words, task, invariant = Words(predicates), task_of(formula), invariant_of(formula)
-    goals, patrol = goals_of(task), patrol_of(formula)
-
-    for place, goal in enumerate(goals[:-1]):
-        clause = f"{words.arrival(goal)} on the way to its goal"
-        rest = keeping(in_order(goals[:place] + goals[place + 1 :]), invariant)
-        yield _Question(eventually(goal), clause, Event(in_order(goals), predicates), rest)
-    for goal in goals[-1:] + patrol:
-        steps = _deadline(evidence, scope_of(predicates, len(evidence.stops)).where(goal), longest)
-        clause = f"{words.arrival(goal)} within {counted(steps, 'step')}"
-        part = patrolling([goal]) if patrol else eventually(goal)
-        yield _Question(part, clause, Event(eventually(goal), predicates, steps), TRUE)
-    if task and not goals:
-        yield _Question(task, f"{AGENT}completes the task", Event(task, predicates), TRUE)
-    for kept in invariant.conjuncts if invariant != TRUE else ():
-        places, broken = words.places(negated(kept)), eventually(negated(kept))
-        clause = f"{AGENT}meets {' or '.join(places)}" if places else words.condition(negated(kept))
-        others = joined("&", (each for each in invariant.conjuncts if each != kept))
-        rest = keeping(task or patrolling(patrol), others)
-        if task:
-            early = joined("&", (broken, Term("!", (meaning_of(keeping(task, kept)),))))
-            clause, event = f"{clause} on the way", Event(early, predicates)
+    words, task = Words(predicates), task_of(formula)
+    for kind, term, rest in demands_of(formula):
+        if kind == "subgoal":
+            clause, order = (
+                f"{words.arrival(term)} on the way to its goal",
+                in_order(goals_of(task)),
+            )
+            yield _Question(eventually(term), clause, Event(order, predicates), rest)
+        elif kind == "goal":
+            goal = scope_of(predicates, len(evidence.stops)).where(term)
+            steps = _deadline(evidence, goal, longest)
+            clause = f"{words.arrival(term)} within {counted(steps, 'step')}"
+            part = eventually(term) if task else patrolling([term])
+            yield _Question(part, clause, Event(eventually(term), predicates, steps), rest)
+        elif kind == "task":
+            yield _Question(term, f"{AGENT}completes the task", Event(term, predicates), rest)
         else:
-            steps = min(ENDLESS_STEPS, longest)
-            clause = f"{clause} within {counted(steps, 'step')}"
-            event = Event(broken, predicates, steps)
-        yield _Question(always(kept), clause, event, rest)
+            places, broken = words.places(negated(term)), eventually(negated(term))
+            clause = words.condition(negated(term))
+            clause = f"{AGENT}meets {' or '.join(places)}" if places else clause
+            if task:
+                early = joined("&", (broken, Term("!", (meaning_of(keeping(task, term)),))))
+                clause, event = f"{clause} on the way", Event(early, predicates)
+            else:
+                steps = min(ENDLESS_STEPS, longest)
+                clause = f"{clause} within {counted(steps, 'step')}"
+                event = Event(broken, predicates, steps)
+            yield _Question(always(term), clause, event, rest)
 
 
 def _deadline(evidence: Evidence, goal: Mask, longest: int) -> int:

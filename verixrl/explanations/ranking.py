@@ -16,7 +16,7 @@ _RARE = 1e-3
 """Discounted visits below which a predicate is said almost never to happen."""
 _ROUGH_ERROR = 0.1
 """How far screening may underrate a formula, in nats for each state of evidence."""
-_CONTENDERS, _MAX_REFINED = 10, 200
+_CONTENDERS, _MAX_REFINED = 30, 200
 """For speed, how many classes get their whole score, and how many may tie."""
 
 
@@ -63,12 +63,13 @@ def groups(cache: ScoreCache) -> Iterator[Group]:
         cache.refine(contenders)
         pursued = any(fit(key).pursued for key in contenders)
         scores = {
-            key: standing(key)[1] + cache.run_evidence(key)
+            key: standing(key)[1] + cache.run_evidence(simplest[key])
             for key in contenders
             if fit(key).pursued == pursued
         }
         best = max(scores, key=scores.__getitem__)
-        alike = (key for key in scores if simplest[key].length == simplest[best].length)
+        lengths = {key: fit(key).length(simplest[key].length) for key in scores}
+        alike = (key for key in scores if lengths[key] == lengths[best])
         close = (key for key in alike if scores[key] >= scores[best] - scorer.tie)
         lead = min(close, key=lambda key: (simplest[key].awkwardness, -scores[key]))
         near = [key for key in simplest if _shortfall(fit(key), fit(lead)) <= scorer.tie + slack]
@@ -98,7 +99,7 @@ def _group(cache: ScoreCache, leader: Hypothesis, fits: dict[Key, Fit]) -> Group
         first = simplest.setdefault(runs[key], text)
         reason = reasons.of_rewording(each) if runs[key] == runs[lead] else reasons.of_rival(each)
         ties.append(Tie(text, fits[key].divergence, reason, None if first == text else first))
-    evidence = fits[lead].evidence + cache.run_evidence(lead)
+    evidence = fits[lead].evidence + cache.run_evidence(leader)
     return Group(formula, fits[lead], evidence, leader.length, tuple(fits), tuple(ties))
 
 

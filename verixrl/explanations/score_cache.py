@@ -13,6 +13,7 @@ from verixrl.core.mdp import Mdp
 from verixrl.core.parallel import Workers
 from verixrl.core.terms import Term
 from verixrl.explanations.ordered_goals import Ordered
+from verixrl.explanations.runs import Runs
 from verixrl.explanations.scoring import Fit, Objective, Scorer, fit_roughly
 from verixrl.explanations.space import EMPTY, Candidate, Side
 from verixrl.logic.evaluation import Scope
@@ -48,7 +49,6 @@ class ScoreCache:
         self.fits: dict[Key, Fit | None] = {}
         """None for formulas that are decided at once, or that no policy can fulfil."""
         self._refined: set[Key] = set()
-        self._run_evidence: dict[Key, float] = {}
         self._letters = len(examples)
         self._all = _bits(evidence.reachable[examples])
         self._moving = _bits(~floats.absorbing[examples])
@@ -58,12 +58,14 @@ class ScoreCache:
         ]
         self._sides: dict[Side, int] = {}
         self._model, self._workers = mdp, workers
+        self._scope = Scope(self._letters, labels=self.truth)
+        self.runs = Runs(self.scorer, self.objective, lambda x: self._scope.where(x)[letters])
 
     def count(self, kind: type[Hypothesis]) -> int:
         return sum(isinstance(each, kind) for members in self.classes.values() for each in members)
 
     def objective(self, formula: Term) -> Objective:
-        return Objective.of(formula, Scope(self._letters, labels=self.truth))
+        return Objective.of(formula, self._scope)
 
     def key(self, hypothesis: Hypothesis) -> Key:
         if isinstance(hypothesis, Ordered):
@@ -106,12 +108,11 @@ class ScoreCache:
 
     def rough_score(self, hypothesis: Hypothesis) -> float:
         """Without the evidence from runs, which takes too long to find for every formula."""
-        return self.evidence(self.key(hypothesis)) - self.scorer.price(hypothesis.length)
+        fit = self.fits[self.key(hypothesis)]
+        return fit.evidence - self.scorer.price(fit, hypothesis.length) if fit else -np.inf
 
-    def run_evidence(self, key: Key) -> float:
-        if key not in self._run_evidence:
-            self._run_evidence[key] = self.scorer.run_evidence(self.objective(self._any(key)))
-        return self._run_evidence[key]
+    def run_evidence(self, hypothesis: Hypothesis) -> float:
+        return self.runs.evidence(hypothesis.formula(self.names))
 
     def successful_runs(self, key: Key) -> bytes | Key:
         """The same for two classes exactly if the same runs fulfil both, at the same step.

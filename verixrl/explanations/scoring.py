@@ -1,10 +1,10 @@
-"""The score of a formula, in nats: evidence from decisions and from runs, less its length's price.
+"""The evidence for a formula from an agent's decisions, and the price of its length, in nats.
 
-The formula's agent takes a softmax of its action values. It is fitted twice, with values that
-assume the best play from then on, and the agent's own. D is the geometric mean of the two weighted
-KL(agent || formula's agent), and D0 that from a random agent, which is the null model. With N
-states' worth of evidence, the decisions give N log(D0 / D): a likelihood ratio whose dispersion is
-estimated, as in the BIC of a regression.
+The formula's agent takes a softmax of its action values. It is fitted three times, with values that
+assume from then on the best play, the agent's own, and random play, which is what a learner first
+improves on. With D the weighted KL(agent || formula's agent), D0 that from a random agent, and N
+states' worth of evidence, each fit gives N log(D0 / D): a likelihood ratio whose dispersion is
+estimated, as in the BIC of a regression. `runs` has the rest of the score.
 
 The poster's score is KL(formula's agent || agent), at the model's discount and one temperature.
 """
@@ -19,21 +19,20 @@ import numpy as np
 from verixrl.core.arrays import Floats, Ints, Mask, members
 from verixrl.core.terms import Term
 from verixrl.explanations.constants import (
+    BEST_PLAY_WEIGHT,
     LEAST_DIVERGENCE,
-    LEAST_STEPS,
     LEAST_SUCCESS,
     LENIENCE,
-    NULL_NATS,
     PRICE,
-    RUN_WEIGHT,
     TIE_SHARE,
+    UNMARKED_LENGTH,
 )
 from verixrl.explanations.divergences import Rows, cross_entropies, posters_divergences, tune
 from verixrl.explanations.evidence import Evidence, Sample
 from verixrl.logic.automata import LOST, WON, Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import in_order, invariant_of, keeping, patrol_of
-from verixrl.solvers.estimates import BEST, LENIENT, OWN, action_values
+from verixrl.solvers.estimates import BEST, OWN, OWN_LENIENT, RANDOM_LENIENT, action_values
 
 POSTER_TEMPERATURE = 0.01
 ROUGH, FINE = 5e-2, 1e-4
@@ -82,6 +81,17 @@ class Fit:
     """The agent's discounted chance of fulfilling it."""
     pursued: bool
     """Whether that is enough, beside the best chance of a task, for the agent to be trying."""
+    has_task: bool
+    ends: bool
+    """Whether episodes end wherever the task is completed."""
+    recorded: bool
+    """Whether the state tells which subgoals have been met, so that an agent can know."""
+
+    def length(self, predicates: float) -> float:
+        """What the prior counts for a formula with so many."""
+        if not self.has_task:
+            return UNMARKED_LENGTH * predicates
+        return predicates + (UNMARKED_LENGTH - 1) * (2 - self.ends - self.recorded)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,19 +116,25 @@ class Scorer:
         """The price of one more predicate."""
         return PRICE * math.log1p(self.evidence.amount)
 
-    def price(self, length: float) -> float:
+    def price(self, fit: Fit, predicates: float) -> float:
         """Minus the logarithm of the prior. The poster's score only prefers the shorter of ties."""
-        return length * self.tie if self.poster else self.threshold(length)
+        return predicates * self.tie if self.poster else self.threshold(fit.length(predicates))
 
     def threshold(self, length: float) -> float:
         """The evidence that a formula needs to beat the null model."""
-        return NULL_NATS + length * self.step
+        return (length + TIE_SHARE) * self.step
 
     @cached_property
     def null_divergence(self) -> float:
         rows = self._rows(self.evidence.sample)
         random_play = Softmax(BEST, False, 0.0)
         return self._divergence(np.zeros((1, len(rows.choices))), rows, random_play)
+
+    @cached_property
+    def _least_divergence(self) -> float:
+        """Not a share of the null model's, which is 0 if the agent keeps to its first action."""
+        from_uniform = np.log(np.diff(self._starts)) - self._entropies
+        return LEAST_DIVERGENCE * max(float(self.evidence.weights @ from_uniform), 0) + 1e-12
 
     def fit(self, objective: Objective, tolerance: float = FINE) -> Fit:
         evidence, steps = self.evidence, self._steps(objective)
@@ -127,70 +143,56 @@ class Scorer:
         rows = self._rows(evidence.sample, shares, decided)
         worth = self._worth(values, rows)
         if self.poster:
-            agents = [Softmax(BEST, False, self.discount / POSTER_TEMPERATURE)]
+            agent = Softmax(BEST, False, self.discount / POSTER_TEMPERATURE)
+            divergences, weights = [self._divergence(worth, rows, agent)], [1.0]
         else:
             probe, probed = rows, worth
             if len(evidence.probe.states) < len(evidence.sample.states):
                 probe = self._rows(evidence.probe, shares, decided)
                 probed = self._worth(values, probe)
-            agents = [
-                Softmax(lane, *tune(probed[lane], probe, self.discount))
-                for lane in (BEST + LENIENT, OWN + LENIENT)
-            ]
-        divergences = [self._divergence(worth, rows, agent) for agent in agents]
-        gains = [self._gain(each) for each in divergences]
+            agents = [Softmax(x, *tune(probed[x], probe, self.discount)) for x in range(len(worth))]
+            by_lane = [self._divergence(worth, rows, each) for each in agents]
+            own_play = min(by_lane[OWN], by_lane[OWN_LENIENT])
+            agent, divergences = agents[BEST], [by_lane[BEST], own_play, by_lane[RANDOM_LENIENT]]
+            weights = [BEST_PLAY_WEIGHT, 1, 1]
+        floor = self._least_divergence
+        logarithms = np.log(np.add(divergences, floor))
+        gains = evidence.amount * (math.log(self.null_divergence + floor) - logarithms)
         # A start at which the formula is already decided says nothing about the agent.
         undecided = evidence.floats.initial * (steps[0] >= 0)
         best, own = undecided @ values[: len(undecided), [BEST, OWN]]
         if not objective.has_task:  # The values are minus the risk.
             best, own = 1.0, own + undecided.sum()
         return Fit(
-            divergence=math.prod(divergences) ** (1 / len(agents)),
-            evidence=sum(gains) / len(agents),
-            best_play_evidence=gains[0],
-            softmax=agents[0],
+            divergence=max(math.exp(np.average(logarithms, weights=weights)) - floor, 0.0),
+            evidence=float(np.dot(weights, gains)) / len(gains),
+            best_play_evidence=float(gains[0]),
+            softmax=agent,
             at_stake=bool(best > 0 if objective.has_task else undecided.any()),
             success=float(own),
             pursued=bool(own >= LEAST_SUCCESS * best),
+            has_task=objective.has_task,
+            recorded=shares is None or bool((shares.max(axis=0) == 1).all()),
+            ends=bool(evidence.stops[self.winning(objective) & evidence.reachable].all()),
         )
 
-    def run_evidence(self, objective: Objective) -> float:
-        """From the steps spent at the goal, and on violations, beside an agent that does not care.
+    def winning(self, objective: Objective) -> Mask:
+        """The states that can complete its task."""
+        return np.asarray((objective.steps == WON).any(axis=0)[self.letters])
 
-        That agent is random as to the goal, and takes the quickest way to it as to violations.
-        """
-        if self.poster:
-            return 0.0
-        evidence, steps = self.evidence, self._steps(objective)
-        won, lost = (steps == WON).any(axis=0), (steps == LOST).all(axis=0)
-        lost &= ~(evidence.stops & objective.has_task)  # To end elsewhere is to miss the goal.
-        stay = np.where(evidence.stops, 1 / (1 - evidence.discount), 1)
+    def visits(self, objective: Objective, chances: Floats) -> Floats:
+        """A policy's discounted visits to each state, until a task without memory is done."""
+        evidence, walk = self.evidence, self._walk(objective)
+        stops = evidence.stops | ((walk[0] == WON) & (len(walk) == 1))
+        return np.asarray(evidence.floats.visits(walk, chances, stops, self.discount).sum(axis=0))
 
-        def more(where: Mask, visits: Floats, fewer: Floats) -> float:
-            one, other = (LEAST_STEPS + each @ (stay * where) for each in (visits, fewer))
-            return math.log(one / other)
-
-        own, careless = evidence.visits, evidence.random_visits
-        ratio = more(won, own, careless)
-        if objective.has_task and lost.any():
-            memories = np.arange(len(steps), dtype=steps.dtype)[:, None]
-            heedless = objective._replace(
-                steps=np.where(objective.steps == LOST, memories, objective.steps)
-            )
-            quickest = self.favourites(heedless, BEST).astype(float)
-            quickest /= np.repeat(
-                np.add.reduceat(quickest, self._starts[:-1]), np.diff(self._starts)
-            )
-            walk, stops = self._walk(heedless), evidence.stops | (won & (len(steps) == 1))
-            own, careless = (
-                evidence.floats.visits(walk, chances, stops, evidence.discount).sum(axis=0)
-                for chances in (evidence.chances, quickest)
-            )
-        return RUN_WEIGHT * evidence.amount * (ratio + more(lost, careless, own))
-
-    def favourites(self, objective: Objective, lane: int) -> Mask:
+    def favourites(self, objective: Objective) -> Mask:
         """The choices that an agent that wanted the formula would like best."""
-        return self._favourites(*self._everywhere(objective), lane)
+        return self._favourites(*self._everywhere(objective))
+
+    def uniform_over(self, choices: Mask) -> Floats:
+        counts = np.add.reduceat(choices, self._starts[:-1], dtype=float)
+        return np.asarray(choices / np.repeat(counts, np.diff(self._starts)))
 
     def beside(self, objective: Objective, agent: Softmax) -> tuple[Floats, Mask]:
         """Each state's divergence from the formula's agent, and that agent's favourite choices."""
@@ -198,10 +200,10 @@ class Scorer:
         counted = rows._replace(weights=rows.weights * self.evidence.weights[rows.states])
         divergences = rows.weights * np.maximum(self._divergences(worth, counted, agent), 0)
         by_state = np.bincount(rows.states, divergences, len(self.letters)).astype(float)
-        return by_state, self._favourites(rows, worth, agent.lane)
+        return by_state, self._favourites(rows, worth)
 
-    def _favourites(self, rows: Rows, worth: Floats, lane: int) -> Mask:
-        rated = worth[lane] * np.repeat(rows.weights, np.diff(rows.start))
+    def _favourites(self, rows: Rows, worth: Floats) -> Mask:
+        rated = worth[BEST] * np.repeat(rows.weights, np.diff(rows.start))
         ratings = np.bincount(rows.choices, rated, len(self.evidence.target))
         best = np.repeat(np.maximum.reduceat(ratings, self._starts[:-1]), np.diff(self._starts))
         return np.asarray(ratings >= best - 10 * FINE * np.abs(best))
@@ -215,12 +217,6 @@ class Scorer:
         shares, decided = self._shares(objective, steps), None if objective.repeats else steps
         rows = self._rows(Sample(np.arange(n), np.ones(n)), shares, decided)
         return rows, self._worth(self._values(objective, steps, FINE), rows)
-
-    def _gain(self, divergence: float) -> float:
-        floor = LEAST_DIVERGENCE * self.null_divergence + 1e-12
-        return self.evidence.amount * math.log(
-            (self.null_divergence + floor) / (divergence + floor)
-        )
 
     def _divergence(self, worth: Floats, rows: Rows, agent: Softmax) -> float:
         return max(float(rows.weights @ self._divergences(worth, rows, agent)), 0.0)

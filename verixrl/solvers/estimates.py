@@ -3,7 +3,8 @@
 The product is not built: `steps[m, s]` is the memory after arriving in state s with memory m, and
 node m * n + s stands for that arrival. The steps are those of an automaton: -1 is success,
 and any lower number a violation, which leaves the memory as it was.
-Four lanes are solved in one pass: best play and a policy's own, each strict and lenient.
+Four lanes are solved in one pass: best play, a policy's own, and the lenient values of that policy
+and of random play.
 """
 
 from dataclasses import dataclass
@@ -15,8 +16,7 @@ from verixrl.core.arrays import Floats, Ints, Mask, distinct, kernel, offsets, o
 from verixrl.core.mdp import Mdp
 
 LANES = 4
-BEST, OWN, LENIENT = 0, 2, 1
-"""The strict lanes, and what to add to each for its lenient one."""
+BEST, OWN, OWN_LENIENT, RANDOM_LENIENT = range(LANES)
 _SUCCESS = -1
 _NEGLIGIBLE = 1e-280
 
@@ -121,9 +121,9 @@ def _values(
         if after[current] != _SUCCESS:
             waiting[current] = False
             base = index(bases[current])
-            best0 = best1 = -1.0
-            own0 = own1 = 0.0
-            for choice in range(index(choice_start[state]), index(choice_start[state + one])):
+            first, last = index(choice_start[state]), index(choice_start[state + one])
+            best, own, lenient, random = -1.0, 0.0, 0.0, 0.0
+            for choice in range(first, last):
                 sum0 = sum1 = sum2 = sum3 = 0.0
                 for at in range(
                     index(transition_start[choice]), index(transition_start[choice + one])
@@ -133,17 +133,17 @@ def _values(
                     sum1 += chance * values[target, 1]
                     sum2 += chance * values[target, 2]
                     sum3 += chance * values[target, 3]
-                best0, best1 = max(best0, sum0), max(best1, sum1)
-                own0, own1 = own0 + policy[choice] * sum2, own1 + policy[choice] * sum3
+                best, random = max(best, sum0), random + sum3
+                own, lenient = own + policy[choice] * sum1, lenient + policy[choice] * sum2
             moved = False
-            for lane, ahead in enumerate((best0, best1, own0, own1)):
+            for lane, ahead in enumerate((best, own, lenient, random / (last - first))):
                 # Subnormal numbers are a hundred times slower.
                 value = discount * ahead * (abs(ahead) > _NEGLIGIBLE)
                 if after[current] < 0:
-                    value = penalty + lane % 2 * lenience * (value - penalty)
+                    value = penalty + (lane > OWN) * lenience * (value - penalty)
                 values[current, lane] = value
                 # Where a policy does far worse than the best, its few digits do not matter.
-                scale = max(abs(value), abs(values[current, lane % 2]))
+                scale = max(abs(value), abs(values[current, BEST]))
                 moved |= abs(value - announced[current, lane]) > tolerance * scale
             if not moved:
                 continue
