@@ -28,6 +28,7 @@ nav:
       - reference/models.md
       - reference/agents.md
       - reference/routes.md
+      - reference/explanations.md
       - reference/formats.md
       - reference/limits.md
       - reference/proofs.md

@@ -64,13 +64,17 @@ class Explanation:
     tally: Tally | None = field(repr=False)
     """The logged episodes that fulfil it. No finite episode decides a patrol."""
     best_possible: Enclosure = field(repr=False)
+    """The same probability for the best policy."""
     objection: str = field(repr=False)
     """Why the formula does not explain the agent; empty if it does."""
     tied: tuple[str, ...] = field(repr=False)
+    """The formulas that fit the decisions as well, or better but not enough for their length."""
     ties: tuple[Tie, ...] = field(repr=False)
+    """The same, each with its `reason`, and `same_runs_as` if it rewords a simpler one."""
     rivals: int = field(repr=False)
     """How many of the ties are left if formulas that the same runs fulfil count once."""
     departures: tuple[Departure, ...] = field(repr=False)
+    """The states in which the agent strays most from the formula, by an estimate."""
     gamma: float = field(repr=False)
     temperature: float = field(repr=False)
     tree: Term = field(repr=False)

@@ -1,4 +1,4 @@
-"""Every tuned constant of the default score. docs/explanations.md states the score itself."""
+"""Every tuned constant of the default score, which docs/reference/explanations.md states."""
 
 NUDGE = 0.3
 """The share of random actions while visits are counted, so that states beside a path count too."""
