@@ -53,7 +53,6 @@ def measured(*arguments):
     before = sum(os.times()[2:4])
     seconds, _, output = process(sys.executable, *arguments)
     used = sum(os.times()[2:4]) - before
-    # Peaks are brief, and sampling often enough to see them slows the run.
     return (seconds, used, process(sys.executable, *arguments, interval=0.01)[1]), output
 
 

@@ -29,8 +29,11 @@ def timed(work, repeats=1):
     return min(times), result
 
 
-def process(*command, interval=0.25, **settings):
-    """Wall time, peak memory in MB of the process and its children together, and the output."""
+def process(*command, interval=None, **settings):
+    """Wall time, peak memory in MB of the process and its children together, and the output.
+
+    Memory is sampled only with an `interval`. That takes much of a core, so time another run.
+    """
     began, peak = time.perf_counter(), [0]
     child = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **settings)
     done = threading.Event()

@@ -10,11 +10,14 @@ import secrets
 import sys
 import tempfile
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from measure import SHARED, command_line, lake, line, process, timed
 
 GAMMA, SLIP = Fraction(19, 20), Fraction(1, 10)
+INTERVAL = 0.25
+"""Seconds between samples of memory."""
 
 
 def best_value(path, exact):
@@ -113,7 +116,8 @@ def algorithm_1(folder, seed):
 
 
 def three_options(job, target, *arguments):
-    seconds, megabytes, output = command_line("options", *arguments, "--gamma", "0.999", "--json")
+    run = partial(command_line, "options", *arguments, "--gamma", "0.999", "--json")
+    (seconds, _, output), megabytes = run(), run(interval=INTERVAL)[1]
     assert [option["verified"] for option in json.loads(output)["options"]] == [True] * 3
     line(job, seconds, None, target, megabytes)
 
@@ -128,11 +132,12 @@ def million(folder, seed):
 
 
 def start_up(folder, seed):
-    fresh = os.environ | {"NUMBA_CACHE_DIR": folder}
-    seconds, megabytes, _ = command_line("options", "two-ways", env=fresh)
-    line("`options two-ways`, the very first run", seconds, None, "15 s", megabytes)
-    seconds, megabytes, _ = min(command_line("options", "two-ways", env=fresh) for _ in range(5))
-    line("`options two-ways`", seconds, None, "1.2 s", megabytes)
+    def run(cache, interval=None):
+        fresh = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/{cache}"}
+        return command_line("options", "two-ways", env=fresh, interval=interval)
+
+    line("`options two-ways`, the very first run", run(0)[0], None, "15 s", run(1, INTERVAL)[1])
+    line("`options two-ways`", min(run(0)[0] for _ in range(5)), None, "1.2 s", run(0, 0.01)[1])
     line("`--help`", min(command_line("--help")[0] for _ in range(5)), None, "0.4 s", 0)
 
 
@@ -152,6 +157,8 @@ ROWS = (
     *(exact_30, exact_50, proven_300, proven_1000, algorithm_1, ranking),
     *(berlin, million, checking, start_up),
 )
+WHOLE_COMMANDS = berlin, million, start_up
+"""They measure their own memory."""
 
 
 def main():
@@ -168,9 +175,9 @@ def main():
     print(f"Seed {arguments.seed}.\n")
     print("| Job | verixrl | stormpy | Ratio | Target | Peak memory |\n|---|--:|--:|--:|--:|--:|")
     for name in arguments.rows or rows:
-        _, both, output = process(
-            sys.executable, __file__, name, "--seed", arguments.seed, "--here"
-        )
+        command = sys.executable, __file__, name, "--seed", arguments.seed, "--here"
+        interval = None if rows[name] in WHOLE_COMMANDS else INTERVAL
+        _, both, output = process(*command, interval=interval)
         for job, ours, theirs, target, megabytes in map(json.loads, output.splitlines()):
             versus = f"{theirs:.3g} s | {theirs / ours:.1f}×" if theirs else " | "
             memory = f"{both:,.0f} MB (both)" if megabytes is None else f"{megabytes:,.0f} MB"
