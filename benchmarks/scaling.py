@@ -138,7 +138,8 @@ def cell(times):
     if not times:
         return ""
     small, large = times[-2:]
-    return ("**{}**" if large > STEEP * small else "{}").format(f"{small:.2g} → {large:.2g}")
+    text = " → ".join(f"{float(f'{each:.2g}'):g}" for each in (small, large))
+    return f"**{text}**" if large > STEEP * small else text
 
 
 def main():
