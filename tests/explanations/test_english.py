@@ -47,6 +47,7 @@ def says(text, word, now=None):
     for opening, steps in (
         ("eventually ", later),
         ("on the next step ", [here + 1]),
+        ("one step after the start ", [1]),
         ("at the start ", [0]),
     ):
         if text.startswith(opening):

@@ -115,3 +115,46 @@ def test_a_minari_dataset_is_read_as_it_was_run(name, tmp_path, monkeypatch):
     assert all(mdp.initial[each.states[0]] == Fraction(1) for each in episodes.logged)
     with pytest.raises(verixrl.InputError, match="episode_0, step"):
         verixrl.explain("two-ways", episodes=tmp_path / "log-v0")
+
+
+def rows_of(path, actions, episode=0):
+    steps = zip(path, [*actions, ""], strict=True)
+    return "".join(f"{episode},{t},{r},{c},{action}\n" for t, ((r, c), action) in enumerate(steps))
+
+
+@pytest.mark.parametrize(
+    ("action", "after"), [("east", (0, 1)), ("south", (1, 0)), ("west", (0, 0))]
+)
+def test_one_step_is_no_evidence(write, action, after):
+    path = write("log.csv", HEADER + rows_of([(0, 0), after], [action]))
+    assert not verixrl.explain("two-ways", episodes=path).fits
+
+
+def test_the_indifferent_agent_starts_where_the_log_does(write):
+    """Four steps from the goal, a random agent arrives in four one time in 4 ** 4."""
+    mdp, path = world(["S......", ".......", "......G"]), [(2, col) for col in range(2, 7)]
+    rows = (rows_of(path, ["east"] * 4, episode) for episode in range(9))
+    log = write("log.csv", HEADER + "".join(rows))
+    result = verixrl.explain(mdp, episodes=log, formulas="F(goal)")
+    assert float(result.parts[0].indifferent) == pytest.approx(1 / 4**4)
+    assert "from the log's starts" in result.policy.reading
+
+
+def test_a_log_of_an_agent_with_memory_is_taken_as_it_ran(write):
+    """It goes west to the key, and back east. Nothing in the state says which way it is going."""
+    mdp, columns = world(["K...S..G"]), [*range(4, 0, -1), *range(8)]
+    rows = (rows_of([(0, x) for x in columns], ["west"] * 4 + ["east"] * 7, n) for n in range(9))
+    log = write("log.csv", HEADER + "".join(rows))
+    best = verixrl.explain(mdp, episodes=log, formulas="F(key & F(goal))").ranked[0]
+    assert best.tally.least == 9
+    assert "too seldom" not in best.objection
+
+
+def test_an_invariant_is_followed_no_longer_than_the_episodes(write):
+    mdp = world(["S.H.H", "H.H..", "..H.H"], ends="")
+    ring = [(0, 0), (0, 1), (1, 1), (2, 1), (2, 0), (2, 0), (2, 0)]
+    rows = (rows_of(ring, ["east", "south", "south", "west", "west", "west"], n) for n in range(20))
+    log = write("log.csv", HEADER + "".join(rows))
+    result = verixrl.explain(mdp, episodes=log, formulas="G(!hazard)")
+    assert result.parts[0].property == 'P=? [F<=6 "hazard"]'
+    assert "kept throughout 20 of 20 logged episodes" in str(result)

@@ -122,3 +122,19 @@ def test_discovery_proposes_nothing_that_the_agent_seldom_fulfils():
     best = verixrl.explain(car.model, car.agent, discover=True, top=1).explanations[0]
     assert best.formula.startswith("F(")
     assert float(best.satisfaction) > 0.5
+
+
+def test_an_impossible_formula_does_not_hide_a_true_one():
+    mdp = world(["S.K.D.G"])
+    formulas = ["F(goal) & G(!key)", "F(key & F(door & F(goal)))"]
+    result = verixrl.explain(mdp, learned(mdp, mdp.labels["goal"]), formulas=formulas)
+    assert result.ranked[0].formula == formulas[1]
+
+
+def test_a_subgoal_that_every_route_passes_is_met_by_an_indifferent_agent_too():
+    mdp = world(["K.S.R.G"])
+    task = "F(rug & F(key & F(goal)))"
+    agent = verixrl.train(mdp, formula=task, sweeps=300).policy
+    rug, key, _ = verixrl.explain(agent.model, agent, formulas=task).parts
+    assert (rug.agent.lower, rug.indifferent.lower) == (1, 1)
+    assert key.indifferent.upper < key.agent.lower == 1

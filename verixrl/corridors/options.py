@@ -41,7 +41,8 @@ class Option(TableAgent):
     """The route with any added cells: what `route` takes to get this very corridor."""
     description: str
     reaches_goal: Enclosure | None
-    """The chance that the alternative policy ever reaches a goal; None if the model has no goal."""
+    """The chance that the alternative policy ever reaches a goal, without breaking `avoid` or
+    `via`. None if the model has no goal."""
     reaches_goal_in_time: Enclosure | None = field(default=None, repr=False)
     """The same within the environment's time limit, if it has one."""
     interior: tuple[State, ...] = field(repr=False)

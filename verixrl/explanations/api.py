@@ -143,8 +143,10 @@ def explain(
 def _read_log(mdp: Mdp, path: Path, order: ActionOrder) -> Episodes:
     numbered = in_order(mdp, order)
     if path.is_dir() or path.suffix.lower() in minari.SUFFIXES:
-        return replace(minari.read_minari(numbered, path), model=mdp)
-    return replace(read_episode_table(numbered, path, order is not None), model=mdp)
+        log = minari.read_minari(numbered, path)
+    else:
+        log = read_episode_table(numbered, path, order is not None)
+    return replace(log, model=mdp).from_own_starts()
 
 
 def _predictions(found: ExplainResult) -> Iterator[Prediction]:

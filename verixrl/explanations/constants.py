@@ -10,12 +10,13 @@ often avoids a region only where that costs it no detour."""
 BEST_PLAY_WEIGHT = 0.5
 """What the fit under best play counts for beside each of the other two: few agents are optimal."""
 LEAST_DIVERGENCE = 0.01
-"""As a share of the divergence from random play. Fitting closer than this is no more evidence."""
+"""As a share of the divergence from random play. Fitting closer than this is no more evidence, nor
+is closer than 1 / (1 + N)², since a few decisions can fit by chance."""
 LEAST_STEPS = 0.05
 """Added to the steps that runs spend in a place, since far fewer than this are as good as none."""
-PRICE = 1.0
-"""A predicate costs this times log(1 + N) nats: twice what the BIC asks for a parameter,
-since a network errs alike in neighbouring states."""
+PRIOR_STATES = 5
+"""A predicate costs log(N + this) nats: twice what the BIC asks for a parameter, since a network
+errs alike in neighbouring states, and never next to nothing."""
 UNMARKED_LENGTH = 3
 """What counts in a formula's length for a predicate that the model does not single out: a goal
 where episodes go on, a subgoal that the state does not record, or one of an invariant with no task.

@@ -50,7 +50,8 @@ class Words:
             case "F":
                 return f"eventually {self.goal(part.operands[0])}"
             case "X":
-                return f"on the next step {self.enclosed(part.operands[0])}"
+                when = "one step after the start" if now else "on the next step"
+                return f"{when} {self.enclosed(part.operands[0])}"
             case "U":
                 meanwhile, goal = part.operands
                 kept = (self.enclosed if meanwhile.is_temporal else self.invariant)(meanwhile)

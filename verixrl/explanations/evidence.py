@@ -63,6 +63,8 @@ class Evidence:
     sample: Sample
     probe: Sample
     """A smaller sample, on which temperatures are fitted."""
+    logged: tuple[Ints, Ints] | None
+    """The states of a log's episodes, and where each episode begins among them."""
 
     def nudged_visits(self, steps: Ints) -> Floats:
         nudged = (1 - NUDGE) * self.chances + NUDGE * self.uniform
@@ -132,4 +134,5 @@ def gather(
         amount=amount,
         sample=Sample.of(weights, mdp.n_states if by_certainty else _SAMPLE_STATES),
         probe=Sample.of(weights, _PROBE_STATES),
+        logged=episodes.likeliest_runs() if episodes else None,
     )

@@ -12,7 +12,7 @@ from verixrl.core.enclosure import Enclosure
 from verixrl.core.mdp import time_limit_of
 from verixrl.core.policy import Policy
 from verixrl.core.rationals import Rationals
-from verixrl.core.terms import Term, joined, negated
+from verixrl.core.terms import TRUE, Term, joined, negated
 from verixrl.explanations.english import AGENT, Words
 from verixrl.explanations.events import Event, Tally
 from verixrl.explanations.evidence import LONGEST_HORIZON, Evidence
@@ -54,7 +54,7 @@ class Part:
     indifferent: Enclosure
     """Under `indifferent_policy`."""
     indifferent_policy: Policy = field(repr=False)
-    """It picks at random among the choices that are best for the rest of the formula."""
+    """It picks at random among the best choices for the rest of the formula, or else among all."""
     event: Event = field(repr=False)
 
     def checks(self, policy: Policy) -> list[PropertyCheck]:
@@ -83,17 +83,21 @@ def parts_of(
     mdp = policy.model
     atoms = prism_atoms(mdp, predicates.values())
     evidence, longest = cache.scorer.evidence, time_limit_of(mdp) or LONGEST_HORIZON
+    if episodes and not task_of(formula):  # An episode that was cut off shows nothing later.
+        runs = (episodes.endings(each)[0] for each in episodes.logged)
+        longest = min([longest, *(max(len(x) - 1, 1) for x in runs if not evidence.stops[x[-1]])])
     for part, clause, event, rest in _questions(formula, predicates, evidence, longest):
+        whom = "an agent that did not care"
+        if rest != TRUE and not cache.scorer.is_recorded(cache.objective(rest)):
+            rest, whom = TRUE, "a random agent"  # No table of the states can pursue the rest.
         other = Policy.weighted(mdp, Rationals.where(cache.runs.indifferent(rest), 1))
         tally = event.tally(episodes) if episodes else None
         own = tally.interval if tally else event.chance(policy.chain(), exact)
         theirs = event.chance(other.chain(), exact)
         share = tally or f"{_share(own)} of runs"
-        fact = f"In {share}, {clause}; with an agent that did not care, in"
+        fact = f"In {share}, {clause}; with {whom}, in"
         if clause.startswith(AGENT):
-            fact = (
-                f"It {clause.removeprefix(AGENT)} in {share}; an agent that did not care would in"
-            )
+            fact = f"It {clause.removeprefix(AGENT)} in {share}; {whom} would in"
         yield Part(
             formula=str(part),
             english=f"{fact} {_share(theirs)}.",
@@ -117,10 +121,8 @@ def _questions(
     words, task = Words(predicates), task_of(formula)
     for kind, term, rest in demands_of(formula):
         if kind == "subgoal":
-            clause, order = (
-                f"{words.arrival(term)} on the way to its goal",
-                in_order(goals_of(task)),
-            )
+            clause = f"{words.arrival(term)} on the way to its goal"
+            order = in_order([term, goals_of(task)[-1]])
             yield _Question(eventually(term), clause, Event(order, predicates), rest)
         elif kind == "goal":
             goal = scope_of(predicates, len(evidence.stops)).where(term)
@@ -132,7 +134,7 @@ def _questions(
             yield _Question(term, f"{AGENT}completes the task", Event(term, predicates), rest)
         else:
             places, broken = words.places(negated(term)), eventually(negated(term))
-            clause = words.condition(negated(term))
+            clause = f"at some step {words.condition(negated(term))}"
             clause = f"{AGENT}meets {' or '.join(places)}" if places else clause
             if task:
                 early = joined("&", (broken, Term("!", (meaning_of(keeping(task, term)),))))

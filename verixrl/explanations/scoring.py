@@ -23,7 +23,7 @@ from verixrl.explanations.constants import (
     LEAST_DIVERGENCE,
     LEAST_SUCCESS,
     LENIENCE,
-    PRICE,
+    PRIOR_STATES,
     TIE_SHARE,
     UNMARKED_LENGTH,
 )
@@ -32,11 +32,21 @@ from verixrl.explanations.evidence import Evidence, Sample
 from verixrl.logic.automata import LOST, WON, Automaton
 from verixrl.logic.evaluation import Scope
 from verixrl.logic.formulas import in_order, invariant_of, keeping, patrol_of
-from verixrl.solvers.estimates import BEST, OWN, OWN_LENIENT, RANDOM_LENIENT, action_values
+from verixrl.solvers.estimates import (
+    BEST,
+    LANES,
+    OWN,
+    OWN_LENIENT,
+    RANDOM_LENIENT,
+    action_values,
+    decisions,
+)
 
 POSTER_TEMPERATURE = 0.01
 ROUGH, FINE = 5e-2, 1e-4
 """Relative tolerances of value iteration: for screening, and for the figures that are shown."""
+_TOLERANCE_EACH_TRANSITION = 1e-8
+"""Random play's values spread slowly, so on a large model they are found more roughly."""
 
 
 class Objective(NamedTuple):
@@ -114,7 +124,7 @@ class Scorer:
     @property
     def step(self) -> float:
         """The price of one more predicate."""
-        return PRICE * math.log1p(self.evidence.amount)
+        return math.log(self.evidence.amount + PRIOR_STATES)
 
     def price(self, fit: Fit, predicates: float) -> float:
         """Minus the logarithm of the prior. The poster's score only prefers the shorter of ties."""
@@ -134,11 +144,15 @@ class Scorer:
     def _least_divergence(self) -> float:
         """Not a share of the null model's, which is 0 if the agent keeps to its first action."""
         from_uniform = np.log(np.diff(self._starts)) - self._entropies
-        return LEAST_DIVERGENCE * max(float(self.evidence.weights @ from_uniform), 0) + 1e-12
+        share = max(LEAST_DIVERGENCE, (1 + self.evidence.amount) ** -2)
+        return share * max(float(self.evidence.weights @ from_uniform), 0) + 1e-12
 
     def fit(self, objective: Objective, tolerance: float = FINE) -> Fit:
         evidence, steps = self.evidence, self._steps(objective)
-        values, shares = self._values(objective, steps, tolerance), self._shares(objective, steps)
+        tolerances = np.full(LANES, tolerance)
+        coarse = len(evidence.floats.arrays.successors) * _TOLERANCE_EACH_TRANSITION
+        tolerances[RANDOM_LENIENT] = np.clip(coarse, tolerance, ROUGH)
+        values, shares = self._values(objective, steps, tolerances), self._shares(objective, steps)
         decided = None if objective.repeats else steps
         rows = self._rows(evidence.sample, shares, decided)
         worth = self._worth(values, rows)
@@ -161,6 +175,10 @@ class Scorer:
         # A start at which the formula is already decided says nothing about the agent.
         undecided = evidence.floats.initial * (steps[0] >= 0)
         best, own = undecided @ values[: len(undecided), [BEST, OWN]]
+        if evidence.logged:  # Its frequencies alone would forget what the agent remembered.
+            won, lost = decisions(steps, *evidence.logged, self.discount)
+            own = won if objective.has_task else -lost
+        at_stake = bool(best > 0 if objective.has_task else undecided.any())
         if not objective.has_task:  # The values are minus the risk.
             best, own = 1.0, own + undecided.sum()
         return Fit(
@@ -168,13 +186,16 @@ class Scorer:
             evidence=float(np.dot(weights, gains)) / len(gains),
             best_play_evidence=float(gains[0]),
             softmax=agent,
-            at_stake=bool(best > 0 if objective.has_task else undecided.any()),
+            at_stake=at_stake,
             success=float(own),
-            pursued=bool(own >= LEAST_SUCCESS * best),
+            pursued=at_stake and bool(own >= LEAST_SUCCESS * best),
             has_task=objective.has_task,
-            recorded=shares is None or bool((shares.max(axis=0) == 1).all()),
+            recorded=_is_recorded(shares),
             ends=bool(evidence.stops[self.winning(objective) & evidence.reachable].all()),
         )
+
+    def is_recorded(self, objective: Objective) -> bool:
+        return _is_recorded(self._shares(objective, self._steps(objective)))
 
     def winning(self, objective: Objective) -> Mask:
         """The states that can complete its task."""
@@ -216,7 +237,8 @@ class Scorer:
         steps, n = self._steps(objective), len(self.letters)
         shares, decided = self._shares(objective, steps), None if objective.repeats else steps
         rows = self._rows(Sample(np.arange(n), np.ones(n)), shares, decided)
-        return rows, self._worth(self._values(objective, steps, FINE), rows)
+        best_only = np.where(np.arange(LANES) == BEST, FINE, np.inf)
+        return rows, self._worth(self._values(objective, steps, best_only), rows)
 
     def _divergence(self, worth: Floats, rows: Rows, agent: Softmax) -> float:
         return max(float(rows.weights @ self._divergences(worth, rows, agent)), 0.0)
@@ -242,10 +264,10 @@ class Scorer:
         steps = self._steps(objective)
         return np.where(steps == WON, 0, steps) if objective.repeats else steps
 
-    def _values(self, objective: Objective, steps: Ints, tolerance: float) -> Floats:
+    def _values(self, objective: Objective, steps: Ints, tolerances: Floats) -> Floats:
         evidence, penalty = self.evidence, objective.has_task - 1.0
         return evidence.floats.values(
-            steps, penalty, evidence.chances, self.discount, LENIENCE, tolerance
+            steps, penalty, evidence.chances, self.discount, LENIENCE, tolerances
         )
 
     def _shares(self, objective: Objective, steps: Ints) -> Floats | None:
@@ -275,6 +297,10 @@ class Scorer:
     def _worth(self, values: Floats, rows: Rows) -> Floats:
         arrays = self.evidence.floats.arrays
         return action_values(arrays, values, rows.states, rows.memories, rows.start)
+
+
+def _is_recorded(shares: Floats | None) -> bool:
+    return shares is None or bool((shares.max(axis=0) == 1).all())
 
 
 def fit_roughly(scorer: Scorer, objective: Objective) -> Fit:

@@ -70,6 +70,9 @@ def fulfilment(found: ExplainResult) -> str:
     best = found.ranked[0]
     who = "By the model's estimate, the" if found.caveat else "The"
     own = f"{who} agent fulfils it with probability {percent(best.satisfaction)}"
+    if best.tally and not best.automaton.has_task:
+        kept = f"It is kept throughout {best.tally} ({best.tally.interval.percentages()})"
+        return f"{kept}; over an endless run the best possible is {percent(best.best_possible)}."
     if best.tally:
         own = f"It is fulfilled in {best.tally} ({best.tally.interval.percentages()})"
     elif found.episodes:

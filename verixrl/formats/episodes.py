@@ -1,13 +1,15 @@
 """Logged episodes, as states and choices of a model."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints
+from verixrl.core.arrays import Floats, Ints, offsets
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
@@ -29,6 +31,7 @@ class Episodes:
     model: Mdp
     path: Path
     logged: tuple[Episode, ...]
+    moved_starts: bool = False
 
     def __post_init__(self) -> None:
         if not any(len(each.choices) for each in self.logged):
@@ -50,18 +53,35 @@ class Episodes:
         mdp = self.model
         seen = np.add.reduceat(self.counts, mdp.choice_start[:-1]) > 0
         weights = Rationals.over(self.counts + ~seen[mdp.choice_states], 1)
+        steps = self.counts.sum()
         reading = (
-            f"The agent is known only by its log: {self.counts.sum():,} steps in "
+            f"The agent is known only by its log: {steps:,} step{'s' * int(steps > 1)} in "
             f"{seen.sum():,} of the {mdp.n_states:,} states."
         )
+        reading += " All figures are from the log's starts, not the model's." * self.moved_starts
         return replace(Policy.weighted(mdp, weights), covered=seen, reading=reading)
 
     def endings(self, episode: Episode) -> list[Ints]:
-        """Its states, with each one that its last action may have led to if the log omits that."""
+        """Its states, and if the log omits the last, each possible one, the likeliest first."""
         if len(episode.choices) < len(episode.states):
             return [episode.states]
         first, last = self.model.transition_start[episode.choices[-1] + np.arange(2)]
-        return [np.append(episode.states, end) for end in self.model.successors[first:last]]
+        chances = self.model.probabilities.take(np.arange(first, last)).floats()
+        ends = self.model.successors[first:last][np.argsort(-chances, kind="stable")]
+        return [np.append(episode.states, end) for end in ends]
+
+    def likeliest_runs(self) -> tuple[Ints, Ints]:
+        """Every episode's states in one array, and where each episode begins."""
+        runs = [self.endings(each)[0] for each in self.logged]
+        return np.concatenate(runs).astype(np.int64), offsets(np.array(list(map(len, runs))))
+
+    def from_own_starts(self) -> "Episodes":
+        """If an episode begins where the model's do not, on a model that starts as the log does."""
+        firsts = Counter(int(each.states[0]) for each in self.logged)
+        if firsts.keys() <= self.model.initial.keys():
+            return self
+        initial = {state: Fraction(n, len(self.logged)) for state, n in sorted(firsts.items())}
+        return replace(self, model=replace(self.model, initial=initial), moved_starts=True)
 
 
 class LogReader:

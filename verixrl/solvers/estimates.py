@@ -30,6 +30,10 @@ class Arrays(NamedTuple):
     probabilities: Floats
     predecessor_start: Ints
     predecessors: Ints
+    order: Ints
+    """The states by strongly connected component, with successors first."""
+    component_end: Ints
+    """For each state, where its component ends in that order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +44,14 @@ class FloatModel:
 
     @classmethod
     def of(cls, mdp: Mdp) -> "FloatModel":
+        from scipy.sparse import csgraph, csr_array
+
         n = np.int64(mdp.n_states)
         sources = owners(mdp.transition_start[mdp.choice_start])
         targets, predecessors = np.divmod(distinct(mdp.successors * n + sources), n)
+        edges = csr_array((np.ones(len(targets)), (predecessors, targets)), (n, n))
+        # SciPy numbers successors first. Another order would only be slower.
+        components = csgraph.connected_components(edges, connection="strong")[1]
         arrays = Arrays(
             mdp.choice_start.astype(np.uint32),
             mdp.transition_start.astype(np.uint32),
@@ -50,6 +59,8 @@ class FloatModel:
             mdp.probabilities.floats(),
             offsets(np.bincount(targets, minlength=n)).astype(np.uint32),
             predecessors.astype(np.uint32),
+            np.argsort(components, kind="stable").astype(np.uint32),
+            np.cumsum(np.bincount(components))[components].astype(np.uint32),
         )
         initial = np.zeros(n)
         initial[list(mdp.initial)] = [float(chance) for chance in mdp.initial.values()]
@@ -62,14 +73,15 @@ class FloatModel:
         policy: Floats,
         discount: float,
         lenience: float,
-        tolerance: float,
+        tolerance: float | Floats,
     ) -> Floats:
-        """Each node's value in each lane.
+        """Each node's value in each lane, to a tolerance for all or for each.
 
         Success pays 1. A violation ends the run and pays `penalty`, which is at most 0; in a
         lenient lane, it is overlooked with probability `lenience`.
         """
-        return _values(self.arrays, steps, penalty, policy, discount, lenience, tolerance)
+        tolerances = np.full(LANES, tolerance, float)
+        return _values(self.arrays, steps, penalty, policy, discount, lenience, tolerances)
 
     def arrivals(self, policy: Floats, goal: Mask, steps: int) -> Floats:
         """A policy's chance of having met the goal by each step, until that stops changing."""
@@ -97,10 +109,13 @@ def _values(
     policy: Floats,
     discount: float,
     lenience: float,
-    tolerance: float,
+    tolerances: Floats,
 ) -> Floats:
-    """Value iteration from 0, which backs up a node only after a successor has moved."""
-    choice_start, transition_start, successors, probabilities, before_start, before = model
+    """Value iteration from 0, which backs up a node only after a successor has moved.
+
+    Components are taken in one at a time, so that no node is backed up for values that will move.
+    """
+    choice_start, transition_start, successors, probabilities, before_start, before = model[:6]
     memories, n = steps.shape
     index, one = np.uint64, np.uint64(1)
     after, size = steps.ravel(), index(steps.size)
@@ -108,13 +123,21 @@ def _values(
     bases, waiting = np.empty(steps.size, np.uint32), np.zeros(steps.size, np.bool_)
     queue = np.empty(steps.size + 1, np.uint32)
     head = tail = index(0)
+    taken = 0
     for node in range(steps.size):
         bases[node] = after[node] * n if after[node] >= 0 else node - node % n
         if after[node] == _SUCCESS or (after[node] < 0 and penalty < 0):
             values[node], waiting[node] = after[node] == _SUCCESS, True
-            queue[tail] = node
-            tail += one
-    while head != tail:
+    while head != tail or taken < n:
+        if head == tail:
+            members = model.order[taken : model.component_end[model.order[taken]]]
+            taken, head, tail = taken + len(members), index(0), index(0)
+            for offset in range(0, steps.size, n):
+                for member in members:
+                    if waiting[offset + member]:
+                        queue[tail] = offset + member
+                        tail += one
+            continue
         current = index(queue[head])
         head = index(0) if head == size else head + one
         state = current if memories == 1 else current % index(n)
@@ -144,7 +167,7 @@ def _values(
                 values[current, lane] = value
                 # Where a policy does far worse than the best, its few digits do not matter.
                 scale = max(abs(value), abs(values[current, BEST]))
-                moved |= abs(value - announced[current, lane]) > tolerance * scale
+                moved |= abs(value - announced[current, lane]) > tolerances[lane] * scale
             if not moved:
                 continue
             for lane in range(LANES):
@@ -154,8 +177,9 @@ def _values(
                 earlier = memory * index(n) + before[at]
                 if not waiting[earlier] and index(bases[earlier]) + state == current:
                     waiting[earlier] = True
-                    queue[tail] = earlier
-                    tail = index(0) if tail == size else tail + one
+                    if model.component_end[before[at]] <= taken:
+                        queue[tail] = earlier
+                        tail = index(0) if tail == size else tail + one
     return values
 
 
@@ -174,6 +198,21 @@ def action_values(
                 for lane in range(LANES):
                     worth[lane, place] += model.probabilities[at] * values[target, lane]
     return worth
+
+
+@kernel
+def decisions(steps: Ints, states: Ints, run_start: Ints, discount: float) -> tuple[float, float]:
+    """The discounted shares of some runs that succeed and that fail, after their first state."""
+    won = lost = 0.0
+    for run in range(len(run_start) - 1):
+        memory, share = steps[0, states[run_start[run]]], 1 / (len(run_start) - 1)
+        for at in range(run_start[run] + 1, run_start[run + 1]):
+            if memory < 0:
+                break
+            memory, share = steps[memory, states[at]], share * discount
+            won += share * (memory == _SUCCESS)
+            lost += share * (memory < _SUCCESS)
+    return won, lost
 
 
 @kernel
