@@ -70,7 +70,8 @@ def test_an_ending_that_the_log_omits_is_not_guessed(write):
         (HEADER + "1,0,0,0,east\n1,0,0,1,east\n", "step 0 twice"),
         (HEADER + "1,0,0,0,\n1,1,0,1,east\n", "the episode goes on"),
         (HEADER + "1,0,0,0,2\n", "unknown action"),
-        (HEADER + ",0,0,0,east\n", "episode is empty"),
+        (HEADER + ",0,0,0,east\n", "episode is missing"),
+        (HEADER + "NaN,0,0,0,east\n1,1,0,1,east\n", "episode is missing"),
         (HEADER + "1,0,0,0,\n", "no episode has an action"),
     ],
 )

@@ -3,6 +3,7 @@
 An episode's last row may leave the action empty, to say where it ended.
 """
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from verixrl.formats.policy_tables import action_numbers, state_keys, whole_numb
 from verixrl.formats.sheets import Sheet
 
 _STEP = Variable("step", 0, 2**62)
+_MISSING = re.compile(r"|nan|n/?a|null|none|#.*[!?]|#n/a", re.IGNORECASE)
+"""What pandas, R and spreadsheets write for no value."""
 
 
 def read_episode_table(mdp: Mdp, path: Path, numbered: bool) -> Episodes:
@@ -50,8 +53,8 @@ def read_episode_table(mdp: Mdp, path: Path, numbered: bool) -> Episodes:
 
 
 def _name(cell: str) -> str:
-    if not cell:
-        raise InputError("the episode is empty. Give each row its episode's number or name.")
+    if _MISSING.fullmatch(cell):
+        raise InputError("the episode is missing. Give each row its episode's number or name.")
     return cell
 
 
