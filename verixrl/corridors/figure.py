@@ -111,7 +111,7 @@ def _numbers(axes: Axes, options: Sequence[Option]) -> None:
         axes.plot(bound, place, "o", color=hue, mfc="white", ms=5, clip_on=False, zorder=3)
         axes.plot(success, place, "o", color=hue, ms=6, clip_on=False, zorder=3)
         timely = option.reaches_goal_in_time
-        arrival = {"goal in time": timely} if timely else {"reaches goal": option.reaches_goal}
+        arrival = {"is on time": timely} if timely else {"reaches goal": option.reaches_goal}
         shares = {**arrival, "value": option.kept}
         first = ", ".join(f"{what} {percent(share)}" for what, share in shares.items() if share)
         if option.simulator_success:
