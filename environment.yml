@@ -16,7 +16,7 @@ dependencies:
       - lazy-loader>=0.4
       - matplotlib>=3.9
       - networkx>=3.4
-      - numba>=0.61
+      - numba>=0.61,<0.69
       - numpy>=2.0
       - pydantic>=2.7
       - python-flint>=0.7

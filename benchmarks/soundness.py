@@ -218,11 +218,11 @@ def certify(mdp: Mdp, corridor: Corridor, tally: Counter[str], saved: list[str])
     for exact in (True, False):
         yield f"certificate of an option, exact={exact}"
         solution = optimum(mdp, exact)
-        benchmark = Reference(mdp, solution, solution)
+        reference = Reference(mdp, solution, solution)
         with suppress(NotProvenError):  # `check` counts these.
-            option = option_of("A", LocalProblem(benchmark, corridor, exact), None, Agreement.EXACT)
-            saved.append(corridor_certificate(benchmark, (option,), 2))
-            audit(json.loads(saved[-1]), benchmark.value.upper, tally)
+            option = option_of("A", LocalProblem(reference, corridor, exact), None, Agreement.EXACT)
+            saved.append(corridor_certificate(reference, (option,), 2))
+            audit(json.loads(saved[-1]), reference.value.upper, tally)
 
 
 def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
@@ -253,9 +253,9 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
         solution = optimum(mdp, exact)
         compare("optimal value", solution, best, tally)
         yield f"option, exact={exact}"
-        benchmark = Reference(mdp, solution, solution)
+        reference = Reference(mdp, solution, solution)
         try:
-            option = option_of("A", LocalProblem(benchmark, corridor, exact), None, Agreement.EXACT)
+            option = option_of("A", LocalProblem(reference, corridor, exact), None, Agreement.EXACT)
         except NotProvenError:
             tally["options for which floats were too coarse, and verixrl said so"] += 1
             return
@@ -269,7 +269,7 @@ def check(mdp: Mdp, corridor: Corridor, tally: Counter[str]) -> Iterator[str]:
         ):
             compare(name, found, replace(question, policy=policy).storms_answer(), tally)
     close = Agreement.CLOSE
-    for check in (*value_checks(benchmark, close), *option_checks(option.local, close)):
+    for check in (*value_checks(reference, close), *option_checks(option.local, close)):
         yield f"Storm's floating-point engine, {check.what}"
         try:
             check.run(mdp)

@@ -10,6 +10,7 @@ from tests import reference
 from tests.generate import mdp_of, random_rows
 from verixrl.solvers import Problem, Values, long_runs
 from verixrl.solvers.interval_iteration import interval_iteration
+from verixrl.theorems.certificates import witness
 
 
 def narrowed(model, n, maximize):
@@ -75,3 +76,23 @@ def test_on_a_lake_full_of_holes_the_best_chance_and_the_least_risk_add_up_to_on
     risk = verixrl.check(path, 'Pmin=? [F "hole"]').value
     assert 0 < best.upper - best.lower < 1e-9 * best.lower
     assert 1 in best + risk
+    verixrl.save_certificate(verixrl.check(path, 'Pmax=? [F "goal"]'), proof := write("c.json", ""))
+    (claim,) = verixrl.audit(proof).statements
+    assert not claim.value.is_exact
+    assert best.lower <= claim.value.lower <= claim.value.upper <= best.upper
+
+
+@pytest.mark.parametrize("best", [max, min])
+def test_the_unrounded_bounds_pass_an_exact_backup(best):
+    """That makes them a certificate's witness. Rounded to one float, they need not."""
+    model = waiting_model(random.Random(1), 4, 12)
+    values, _ = narrowed(model, 4, best is max)
+    written = witness(values)
+    for end, side in (("lower", -1), ("upper", 1)):
+        pairs = zip(written[end]["numerators"], written[end]["exponents"], strict=True)
+        bound = [*(int(text, 16) * Fraction(2) ** power for text, power in pairs), 1, 0]
+        for state in range(4):
+            steps = (outcomes.items() for _, outcomes in model[state].values())
+            backup = best(sum(chance * bound[to] for to, chance in each) for each in steps)
+            assert side * backup <= side * bound[state]
+            assert bound[state] in values[state]

@@ -10,6 +10,8 @@ the differences' absolute values. So a run pays only for how far its value moves
 waiting. Policy iteration on nudged gains proposes each bound, and one more pass proves it.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from verixrl.core.arrays import Floats, Ints, Mask, bare_kernel, owners
@@ -41,19 +43,21 @@ Nudge = tuple[float, float, float]
 def narrowed(problem: Problem, known: Solution, negligible: float = 0) -> Solution:
     """A solution of `interval_iteration`, with no effort spent on values below `negligible`."""
     n, sense, firsts = len(problem), 1 if problem.maximize else -1, problem.choice_start[:-1]
-    bounds = dict(zip((-1, 1), known.values.ends(), strict=True))
+    bounds = {
+        side: np.outer(end, [1, 0]) for side, end in zip((-1, 1), known.values.ends(), strict=True)
+    }
     payoffs = dict(zip((-1, 1), problem.payoffs.ends(), strict=True))
     system, rounding = plain_system(problem, np.arange(n)), rounding_bound(problem)
 
     def proven(choices: Ints, side: int) -> Floats | None:
-        """Plain floats above the true values if `side` is 1, or else below."""
+        """The values, if they are above the true ones where `side` is 1, or else below."""
         gains, states = np.empty(len(choices)), owners(problem.choice_start)[choices]
         _gains(system, values, states.astype(np.int64), choices, (side * rounding, 0.0, 0.0), gains)
         holds = (side * gains <= 0).all() and (np.abs(values) < 2).all()
-        return np.clip(np.nextafter(values[:n, 0], side * np.inf), 0, 1) if holds else None
+        return _nearer(values[:n], np.array([side > 0, 0.0]), side) if holds else None
 
     # First the bound that one policy attains, and then the one that no policy passes.
-    values = np.outer(np.append(bounds[-sense], payoffs[-sense]), [1, 0])
+    values = np.vstack([bounds[-sense], np.outer(payoffs[-sense], [1, 0])])
     picks, floor = problem.places(known.choices) - firsts, negligible * _POLICY_SHARE
     choices = firsts + _iterate(problem, values, picks, -sense, floor)
     if (attained := proven(choices, -sense)) is None:
@@ -64,8 +68,19 @@ def narrowed(problem: Problem, known: Solution, negligible: float = 0) -> Soluti
     _iterate(smaller, fewer, np.zeros(len(smaller), np.int64), sense, floor)
     values[:n] = fewer[merged]
     if (unpassed := proven(np.arange(len(problem.choices)), sense)) is not None:
-        bounds[sense] = sense * np.minimum(sense * bounds[sense], sense * unpassed)
-    return Solution(problem.states, Values.between(bounds[-1], bounds[1]), problem.choices[choices])
+        bounds[sense] = _nearer(bounds[sense], unpassed, sense)
+    lower, upper = (
+        np.where(side * ends[:, 1] > 0, np.nextafter(ends[:, 0], side * np.inf), ends[:, 0])
+        for side, ends in bounds.items()
+    )
+    found = replace(Values.between(lower, upper), unrounded=np.stack([*bounds.values()], axis=1))
+    return Solution(problem.states, found, problem.choices[choices])
+
+
+def _nearer(one: Floats, other: Floats, side: int) -> Floats:
+    """In each state, the closer of two bounds. A second float is less than the first's last bit."""
+    high, low = (side * (one - other)).T
+    return np.where(((high < 0) | ((high == 0) & (low <= 0)))[:, None], one, other)
 
 
 def _levelled(problem: Problem, values: Floats) -> tuple[Problem, Ints]:

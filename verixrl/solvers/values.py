@@ -25,6 +25,9 @@ class Values:
     exponents: Ints
     numerators: BigInts | None = None
     denominator: int = 1
+    unrounded: Floats | None = None
+    """If the ends were rounded outwards after their proof: for each entry and end, two floats
+    whose sum was proven. A certificate needs those."""
 
     @classmethod
     def exact(cls, numerators: BigInts, denominator: int) -> "Values":
@@ -69,7 +72,7 @@ class Values:
 
     def __neg__(self) -> "Values":
         numerators = None if self.numerators is None else -self.numerators
-        return replace(self, lower=-self.upper, upper=-self.lower, numerators=numerators)
+        return Values(-self.upper, -self.lower, self.exponents, numerators, self.denominator)
 
     def __sub__(self, other: "Values") -> "Values":
         """Enclosed, and a point where both sides are and one is 0 or they are equal."""
@@ -93,6 +96,7 @@ class Values:
             self.exponents[positions],
             None if self.numerators is None else self.numerators[positions],
             self.denominator,
+            None if self.unrounded is None else self.unrounded[positions],
         )
 
     def then(self, other: "Values") -> "Values":
@@ -129,7 +133,11 @@ class Values:
         spread.lower[own], spread.upper[own] = self.lower, self.upper
         if self.exponents.any():  # Memory that is never written costs nothing.
             spread.exponents[own] = self.exponents
-        return spread
+        if self.unrounded is None:
+            return spread
+        unrounded = ones[:, None, None] * np.array([[1.0, 0.0]] * 2)
+        unrounded[own] = self.unrounded
+        return replace(spread, unrounded=unrounded)
 
     def at_most_one(self) -> "Values":
         if self.is_exact:

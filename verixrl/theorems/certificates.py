@@ -124,6 +124,9 @@ def witness(values: Values) -> Entry:
     """Hexadecimal, because Python reads decimal integers in quadratic time, and only short ones."""
     if values.numerators is not None:
         return {"lower": _vector(values.numerators.tolist(), [0] * len(values), values.denominator)}
+    if values.unrounded is not None:
+        lower, upper = values.unrounded.transpose(1, 2, 0)
+        return {"lower": _summed_vector(*lower), "upper": _summed_vector(*upper)}
     return {
         "lower": _binary_vector(values.lower, values.exponents),
         "upper": _binary_vector(values.upper, values.exponents),
@@ -137,6 +140,14 @@ def solved(mdp: Mdp, solution: Solution) -> Entry:
 def _binary_vector(scaled: Floats, exponents: Ints) -> Entry:
     mantissas, powers = binary(scaled, exponents)
     return _vector(mantissas.tolist(), powers.tolist(), 1)
+
+
+def _summed_vector(high: Floats, low: Floats) -> Entry:
+    (one, first), (other, second) = (binary(x, np.zeros(len(x), np.int64)) for x in (high, low))
+    least = np.minimum(first, second)
+    sums = one.astype(object) << (first - least).astype(object)
+    sums += other.astype(object) << (second - least).astype(object)
+    return _vector(sums.tolist(), least.tolist(), 1)
 
 
 def _vector(numerators: list[int], exponents: list[int], denominator: int) -> Entry:
