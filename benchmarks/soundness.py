@@ -49,6 +49,7 @@ from verixrl.prism.writing import program_of
 from verixrl.solvers import NotProvenError, Solution, optimum
 from verixrl.solvers.components import Quotient
 from verixrl.solvers.interval_iteration import interval_iteration
+from verixrl.solvers.long_runs import narrowed
 from verixrl.storm.isolation import isolated
 from verixrl.storm.outcomes import Agreement, MismatchError
 from verixrl.theorems import auditor
@@ -355,7 +356,8 @@ def load_kernels() -> None:
     local.success_within(None)
     for index in range(20):
         list(check_undiscounted(draw(-1, index)[0], Counter()))
-    next(interval_iteration(Quotient.of(local.problem).problem))
+    merged = Quotient.of(local.problem).problem
+    narrowed(merged, next(interval_iteration(merged)))
     for seed in range(20):
         list(property_certificates(draw(0, seed)[0], Random(seed)))
 
