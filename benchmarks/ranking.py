@@ -69,6 +69,7 @@ def row(folder, seed):
     plain, discounted = storm_model(mdp, 1.0), storm_model(mdp, GAMMA)
     floats, atoms = FloatModel.of(mdp), {name: f'"{name}"' for name in mdp.labels}
     chances = agent.probabilities.floats()
+    best = np.where(np.arange(LANES) == BEST, FINE, np.inf)
     queries = untils = solves = 0
     for candidate in random.Random(seed).sample(list(space), SAMPLE):
         formula = candidate.formula(list(mdp.labels))
@@ -77,8 +78,8 @@ def row(folder, seed):
         seconds, theirs = storm_time(discounted, f'({safe}) U (({goal}) & ({safe}) & "alive")')
         untils += seconds
         steps = Automaton.of(formula).steps(Scope.of(mdp))
-        seconds, values = timed(partial(floats.values, steps, 0.0, chances, GAMMA, LENIENCE, FINE))
-        solves += seconds / LANES
+        seconds, values = timed(partial(floats.values, steps, 0.0, chances, GAMMA, LENIENCE, best))
+        solves += seconds
         assert np.allclose(values[:, BEST], theirs.get_value_vector()[:-1], rtol=1e-3, atol=1e-6)
     line("Ranking 1,408 formulas on capture the flag", ours, queries * space.size / SAMPLE, "10×")
     line("One product solve on capture the flag", solves / SAMPLE, untils / SAMPLE, "2×")

@@ -123,6 +123,7 @@ def _methods(size: Fraction) -> Iterator[tuple[Any, float, bool]]:
     """Storm's float methods, each with its share of the time, and whether it can refute a value.
 
     Only interval iteration can: it ends only if runs are short enough for rounding not to matter.
+    It often ends at once where policy iteration is slow, so it gets a brief turn before that.
     """
     kinds, size = stormpy.environments, max(Fraction(float(size)), Fraction(_SMALLEST_FLOAT))
     quick, direct, bounds = kinds.Environment(), factorising(), kinds.sound()
@@ -131,7 +132,7 @@ def _methods(size: Fraction) -> Iterator[tuple[Any, float, bool]]:
     bounds.solver().min_max().method = kinds.MinMaxMethod.INTERVAL_ITERATION
     bounds.solver().set_linear_equation_solver_type(kinds.EquationSolverType.NATIVE)
     bounds.solver().native().method = kinds.NativeLinearEquationSolverMethod.INTERVAL_ITERATION
-    for environment, share in ((quick, 0.2), (direct, 2), (bounds, 1)):
+    for environment, share in ((quick, 0.2), (bounds, 0.1), (direct, 2), (bounds, 1)):
         for solver in (environment.solver().min_max(), environment.solver().native()):
             # In the start's units: elsewhere, values near 0 may never settle relatively.
             solver.relative_termination_criterion = environment is not quick
