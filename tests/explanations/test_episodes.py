@@ -159,3 +159,12 @@ def test_an_invariant_is_followed_no_longer_than_the_episodes(write):
     result = verixrl.explain(mdp, episodes=log, formulas="G(!hazard)")
     assert result.parts[0].property == 'P=? [F<=6 "hazard"]'
     assert "kept throughout 20 of 20 logged episodes" in str(result)
+
+
+def test_a_log_from_one_of_several_starts_is_compared_from_that_one(write):
+    lake = write("lake.txt", "S........\n.........\n....S...G\n")
+    rows = (rows_of([(2, col) for col in range(4, 9)], ["east"] * 4, n) for n in range(9))
+    log = write("log.csv", HEADER + "".join(rows))
+    result = verixrl.explain(lake, episodes=log, formulas="F(goal)", slip=0)
+    assert float(result.parts[0].indifferent) == pytest.approx(1 / 4**4)
+    assert result.storm_coverage.value == "map"

@@ -3,7 +3,7 @@
 A state counts at most once, however long the agent stays in it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -89,8 +89,6 @@ def gather(
         # Equal estimates, or none (NaN), mean that the agent never learned what to do there.
         gaps = np.abs(policy.q_values - policy.q_values[firsts][owner])
         prefers &= np.logical_or.reduceat(gaps > 0, firsts)
-    if episodes:
-        floats = replace(floats, initial=episodes.starts)
     # The formula's agent must look as far ahead as the agent's median episode, if those end.
     median = (
         np.argmax(floats.arrivals(chances, stops, LONGEST_HORIZON) >= 0.5) if stops.any() else 0

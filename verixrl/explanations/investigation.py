@@ -102,7 +102,8 @@ def investigate(
     used, chosen = {**varying, **found, **untried}, not formulas and method.space == "default"
     builder = ExplanationBuilder(policy, episodes, used, cache, method.exact, chosen)
     parts, habitual = [], False
-    with stage("Checking with Storm"), CrossCheck(mdp) as storm:
+    as_built = episodes.given_model if episodes else None
+    with stage("Checking with Storm"), CrossCheck(mdp, as_built) as storm:
         with stage("Proving the probabilities"):
             ranked = [builder.assess(x, ranking.groups[0].fit.divergence) for x in ranking.groups]
             if ranked and not ranked[0].objection:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from verixrl.core.arrays import Floats, Ints, offsets
+from verixrl.core.arrays import Ints, offsets
 from verixrl.core.errors import InputError
 from verixrl.core.mdp import Mdp
 from verixrl.core.policy import Policy
@@ -31,7 +31,8 @@ class Episodes:
     model: Mdp
     path: Path
     logged: tuple[Episode, ...]
-    moved_starts: bool = False
+    given_model: Mdp | None = None
+    """The user's, if `model` has other starts."""
 
     def __post_init__(self) -> None:
         if not any(len(each.choices) for each in self.logged):
@@ -43,11 +44,6 @@ class Episodes:
         taken = np.concatenate([each.choices for each in self.logged])
         return np.bincount(taken, minlength=self.model.n_choices)
 
-    @property
-    def starts(self) -> Floats:
-        firsts = [each.states[0] for each in self.logged]
-        return np.bincount(firsts, minlength=self.model.n_states) / len(firsts)
-
     def policy(self) -> Policy:
         """The logged frequencies, and random choices in the states that were never met."""
         mdp = self.model
@@ -58,7 +54,8 @@ class Episodes:
             f"The agent is known only by its log: {steps:,} step{'s' * int(steps > 1)} in "
             f"{seen.sum():,} of the {mdp.n_states:,} states."
         )
-        reading += " All figures are from the log's starts, not the model's." * self.moved_starts
+        if self.given_model:
+            reading += " All figures are from the log's starts, not the model's."
         return replace(Policy.weighted(mdp, weights), covered=seen, reading=reading)
 
     def endings(self, episode: Episode) -> list[Ints]:
@@ -76,12 +73,12 @@ class Episodes:
         return np.concatenate(runs).astype(np.int64), offsets(np.array(list(map(len, runs))))
 
     def from_own_starts(self) -> "Episodes":
-        """If an episode begins where the model's do not, on a model that starts as the log does."""
+        """On a model that starts as the log does, so that its figures compare with the counts."""
         firsts = Counter(int(each.states[0]) for each in self.logged)
-        if firsts.keys() <= self.model.initial.keys():
-            return self
         initial = {state: Fraction(n, len(self.logged)) for state, n in sorted(firsts.items())}
-        return replace(self, model=replace(self.model, initial=initial), moved_starts=True)
+        if initial == self.model.initial:
+            return self
+        return replace(self, model=replace(self.model, initial=initial), given_model=self.model)
 
 
 class LogReader:

@@ -37,13 +37,14 @@ class CrossCheck:
     agreement: Agreement
     """The weakest that any check gave. Both are known once the block is left."""
 
-    def __init__(self, mdp: Mdp) -> None:
-        self._mdp = mdp
+    def __init__(self, mdp: Mdp, as_built: Mdp | None = None) -> None:
+        """`as_built` is the model that the source must give, if `mdp` is that with other starts."""
+        self._mdp, self._as_built = mdp, as_built or mdp
         self._running = ExitStack()
         self._jobs: list[Job[Agreement]] = []
 
     def __enter__(self) -> Self:
-        self._model = self._running.enter_context(Job(partial(_check_model, self._mdp)))
+        self._model = self._running.enter_context(Job(partial(_check_model, self._as_built)))
         return self
 
     def submit(self, checks: Sequence[Check], cores: int = 1) -> None:
@@ -58,7 +59,7 @@ class CrossCheck:
                     self.coverage = self._model.result()
                     self.agreement = _weakest([job.result() for job in self._jobs])
                 except MismatchError as error:
-                    raise _disagreement(self._mdp, f"Storm disagrees about {error}") from None
+                    raise _disagreement(self._as_built, f"Storm disagrees about {error}") from None
         return False
 
 
