@@ -248,7 +248,7 @@ class _RegionSearch:
         for (region, sketch), fit, unhindered in zip(
             sketches.items(), self._fits(sketches.values()), self._fits(bare.values()), strict=True
         ):
-            kept = fit.at_stake and fit.pursued and fit.success >= LEAST_KEPT * unhindered.success
+            kept = fit.pursued and fit.success >= LEAST_KEPT * unhindered.success
             cost = self._cost(sketch, fit) if kept else np.inf
             priced.append((region, replace(sketch, cost=cost)))
         return sorted(priced, key=lambda pair: pair[1].cost)

@@ -83,9 +83,10 @@ def parts_of(
     mdp = policy.model
     atoms = prism_atoms(mdp, predicates.values())
     evidence, longest = cache.scorer.evidence, time_limit_of(mdp) or LONGEST_HORIZON
-    if episodes and not task_of(formula):  # An episode that was cut off shows nothing later.
-        runs = (episodes.endings(each)[0] for each in episodes.logged)
-        longest = min([longest, *(max(len(x) - 1, 1) for x in runs if not evidence.stops[x[-1]])])
+    if evidence.logged and not task_of(formula):  # An episode that was cut off shows nothing later.
+        states, run_start = evidence.logged
+        steps = np.diff(run_start)[~evidence.stops[states[run_start[1:] - 1]]] - 1
+        longest = max(int(steps.min(initial=longest)), 1)
     for part, clause, event, rest in _questions(formula, predicates, evidence, longest):
         whom = "an agent that did not care"
         if rest != TRUE and not cache.scorer.is_recorded(cache.objective(rest)):

@@ -58,6 +58,7 @@ class Runs:
         evidence = scorer.evidence
         self._share = 1 / (1 + float(np.square(evidence.floats.initial).sum()))
         self._stay = np.where(evidence.stops, 1 / (1 - evidence.discount), 1)
+        self._indifferent: dict[Term, Mask] = {TRUE: np.ones(len(evidence.chances), bool)}
         self._visits: dict[Term, tuple[Floats, Floats]] = {
             TRUE: (evidence.visits, evidence.random_visits)
         }
@@ -71,9 +72,9 @@ class Runs:
 
     def indifferent(self, rest: Term) -> Mask:
         """The choices among which an agent that wants only `rest` picks at random."""
-        if rest == TRUE:
-            return np.ones(len(self._scorer.evidence.chances), bool)
-        return self._scorer.favourites(self._objective(rest))
+        if rest not in self._indifferent:
+            self._indifferent[rest] = self._scorer.favourites(self._objective(rest))
+        return self._indifferent[rest]
 
     def _log_ratio(self, formula: Term, demand: Demand) -> float:
         stay, sign = self._stay, 1
